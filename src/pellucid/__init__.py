@@ -1,0 +1,59 @@
+"""Fast, readable models for tables: the model shown is exactly the model that scores."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pellucid.runtime.errors import (
+    DataError,
+    ModelFileError,
+    ParameterError,
+    PellucidError,
+    PellucidWarning,
+    UnseenLevelWarning,
+)
+from pellucid.runtime.version import __version__
+
+if TYPE_CHECKING:
+    from pellucid.data.files.reader import read_table
+    from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
+    from pellucid.inspection.complexity import Complexity
+    from pellucid.inspection.explanation import Explanation
+    from pellucid.model import Model, load
+
+__all__ = [
+    "Complexity",
+    "DataError",
+    "EBMClassifier",
+    "EBMRegressor",
+    "Explanation",
+    "Model",
+    "ModelFileError",
+    "ParameterError",
+    "PellucidError",
+    "PellucidWarning",
+    "UnseenLevelWarning",
+    "__version__",
+    "load",
+    "read_table",
+]
+
+# Loaded on first use: NumPy, pandas and scikit-learn take seconds to import.
+_HOMES = {
+    "Complexity": "inspection.complexity",
+    "EBMClassifier": "estimators.ebm",
+    "EBMRegressor": "estimators.ebm",
+    "Explanation": "inspection.explanation",
+    "Model": "model",
+    "load": "model",
+    "read_table": "data.files.reader",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pellucid' has no attribute {name!r}")
+    return getattr(import_module(f"pellucid.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""The Explainable Boosting Machine. docs/ebm.md describes the method."""

@@ -1,0 +1,63 @@
+"""What a model knows of its columns: their names, kinds and levels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+Level = str | bool | int | float
+
+
+class Kind(StrEnum):
+    """How a column's values are understood."""
+
+    NUMERIC = "numeric"
+    DATE = "date"
+    DURATION = "duration"
+    BOOLEAN = "boolean"
+    CATEGORICAL = "categorical"
+    ORDINAL = "ordinal"
+
+    @property
+    def has_levels(self) -> bool:
+        return self in (Kind.BOOLEAN, Kind.CATEGORICAL, Kind.ORDINAL)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of a model's input.
+
+    Encoded, a column with levels holds int32 positions in `levels`, or one of the two codes
+    that follow them. Any other holds float64 with NaN for a gap: dates as seconds since
+    1970 and durations as seconds.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+    zoned: bool = False  # dates that carry a time zone, and are compared in UTC
+
+    @property
+    def missing_code(self) -> int:
+        return len(self.levels)
+
+    @property
+    def unseen_code(self) -> int:
+        return len(self.levels) + 1
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A model's columns, in training order."""
+
+    features: tuple[Feature, ...]
+    named: bool = True  # False after a fit on a bare array: columns then match by position
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+
+def level_text(level: Level) -> str:
+    """The spelling by which levels are matched and shown: 1, 1.0 and "1" are one level."""
+    if isinstance(level, float) and level.is_integer():
+        return str(int(level))
+    return str(level)

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: parameters in, an algorithm called, a Model out."""

@@ -1,0 +1,1 @@
+"""Fitted models as plain, read-only data, and how they score rows."""

@@ -1,0 +1,1 @@
+"""Questions put to a fitted model, answered as arrays and frames."""

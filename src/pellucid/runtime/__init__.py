@@ -1,0 +1,1 @@
+"""What every layer needs: compilation, vector lanes, threads, progress and errors."""

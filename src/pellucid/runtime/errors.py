@@ -1,0 +1,59 @@
+"""The errors and warnings that users can catch, and the wording that their messages share."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = str(Path(__file__).parent.parent)
+
+
+class PellucidError(ValueError):
+    """A mistake that the caller can mend. The message says how."""
+
+
+class DataError(PellucidError):
+    """A table, file, target or weight cannot be used as it is."""
+
+
+class ParameterError(PellucidError):
+    """An argument is invalid, or cannot be combined with another."""
+
+
+class ModelFileError(PellucidError):
+    """A model file is damaged, foreign, or from a newer release."""
+
+
+class PellucidWarning(UserWarning):
+    """The work went on, but its result may not be what the caller meant."""
+
+
+class UnseenLevelWarning(PellucidWarning):
+    """Rows hold levels that the model did not meet in training."""
+
+
+def warn(message: str, category: type[Warning] = PellucidWarning) -> None:
+    """Warn, pointing at the first line outside this package."""
+    frame: FrameType | None = sys._getframe()
+    depth = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, category, stacklevel=depth)
+
+
+def listing(values: Iterable[object], most: int = 5) -> str:
+    """Quote the first few values, and count the rest."""
+    quoted = [repr(value) for value in values]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists some."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from {listing(by_folded.values(), most=10)}."
