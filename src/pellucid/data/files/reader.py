@@ -1,0 +1,194 @@
+"""`read_table`: from a path to a typed frame."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pellucid.data.files.body import data_rows
+from pellucid.data.files.column import Column, Readings
+from pellucid.data.files.conventions import settle
+from pellucid.data.files.delimited import read_delimited
+from pellucid.data.files.grid import Grid
+from pellucid.data.files.header import find_header
+from pellucid.data.files.kinds import read_column, stored_kind
+from pellucid.data.files.names import final_names, match_column
+from pellucid.data.files.options import Options
+from pellucid.data.files.parquet import read_parquet, widened
+from pellucid.data.files.source import load
+from pellucid.data.files.text import DOUBTFUL_GAPS, GAPS
+from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.runtime.errors import DataError, ParameterError, warn
+
+__all__ = ["match_column", "read_table"]
+
+Values = dict[str, pa.ChunkedArray]
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    schema: Schema | None = None,
+    types: Mapping[str, str] | None = None,
+    missing: Sequence[str] | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Parquet or xlsx file, as people really save them.
+
+    Options are needed only where a file is ambiguous, and the error then names the one to pass.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, which may be gzipped.
+    schema : Schema, optional
+        A model's ``schema``, for prediction. It decides the names and types of the model's
+        columns. Other columns are left as they are.
+    types : mapping of str to str, optional
+        Kinds by column name: "numeric", "categorical" (text), "date", "duration" or "boolean".
+        They take precedence over `schema`.
+    missing : sequence of str, optional
+        The words that mean a gap, in place of the usual ones. A blank is always a gap.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year in dates such as 03/04/21.
+    separator : str, optional
+        The character between cells.
+    encoding : str, optional
+        The name of the text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    header_row : int, optional
+        The line that names the columns, counted from 1, or 0 if there is none.
+    sheet : str, optional
+        The name of the workbook's sheet to read.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns of numbers, booleans, dates, durations and text, under a default index.
+
+    Raises
+    ------
+    DataError
+        If the file is unreadable, damaged, ambiguous or past a limit.
+    ParameterError
+        If an option is invalid.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise ParameterError(f"path must name a file, not be a {type(path).__name__}.")
+    separator = "\t" if separator == r"\t" else separator  # as a shell passes it
+    options = Options(
+        types or {}, missing, decimal, date_order, separator, encoding, header_row, sheet
+    )
+    try:
+        values = _read_values(Path(path).expanduser(), schema, options)
+    except DataError as error:
+        raise DataError(f"{os.fspath(path)}: {error}") from error.__cause__
+    return pd.DataFrame({name: _series(cells) for name, cells in values.items()}, copy=False)
+
+
+def _read_values(path: Path, schema: Schema | None, options: Options) -> Values:
+    data, file_format = load(path)
+    if file_format == "parquet":
+        return _from_stored(read_parquet(data), schema, options)
+    if file_format == "xlsx":
+        from pellucid.data.files.workbook import read_workbook  # only workbooks need calamine
+
+        # Stored numbers are written out with this mark, so it must never be guessed.
+        options = replace(options, decimal=options.decimal or ".")
+        return _from_grid(read_workbook(data, options), ",", schema, options)
+    grid, separator = read_delimited(data, options)
+    del data  # the largest thing held, and no longer needed
+    return _from_grid(grid, separator, schema, options)
+
+
+def _from_grid(grid: Grid, separator: str, schema: Schema | None, options: Options) -> Values:
+    columns = _columns(grid, schema, options)
+    features = _features([column.name for column in columns], schema, options)
+    read = {
+        column.name: read_column(column, features.get(column.name), options)
+        if schema is None or column.name in features
+        else column.without([""]).cells
+        for column in columns
+    }
+    return _settled(read, options, separator)
+
+
+def _from_stored(table: pa.Table, schema: Schema | None, options: Options) -> Values:
+    """Stored types stand, except where the user or the model asks for or from text."""
+    names = final_names(table.column_names, schema)
+    read = dict(zip(names, map(widened, table.columns), strict=True))
+    for name, feature in _features(names, schema, options).items():
+        stored = read[name].type
+        if pa.types.is_nested(stored):
+            raise DataError(f"column {name!r} holds {stored}, not single values.")
+        if stored_kind(feature) != _kind_of(stored):
+            cells = Column(name, read[name].cast(pa.string()), np.arange(len(table)) + 1, "row")
+            read[name] = read_column(cells, feature, options)
+    return _settled(read, options, ",")
+
+
+def _kind_of(stored: pa.DataType) -> Kind | None:
+    if pa.types.is_integer(stored) or pa.types.is_floating(stored):
+        return Kind.NUMERIC
+    if pa.types.is_timestamp(stored):
+        return Kind.DATE
+    return Kind.DURATION if pa.types.is_duration(stored) else None
+
+
+def _columns(grid: Grid, schema: Schema | None, options: Options) -> list[Column]:
+    """The named columns. One without a name is an index or a remark, and not for fitting."""
+    header = find_header(grid, options.header_row, schema)
+    levels = (str(level) for f in (schema.features if schema else ()) for level in f.levels)
+    body = data_rows(grid, header, {*GAPS, *DOUBTFUL_GAPS, *(options.missing or ()), *levels})
+    labels = [f"x{position}" for position in range(body.widths[0])]
+    if header is not None:
+        [labels] = grid.rows(header, header + 1)
+    kept = []
+    for position, (label, cells) in enumerate(zip(labels, body.cells.columns, strict=False)):
+        if not re.fullmatch(r"(Unnamed: \d+)?", label):
+            kept.append((label, cells))
+        elif pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py():
+            if schema is None:
+                warn(f"Left out column {position + 1}, which has no name. Name it to keep it.")
+            elif schema.named:
+                kept.append((label or f"Unnamed: {position}", cells))
+    names = final_names([label for label, _ in kept], schema)
+    return [Column(n, c, body.lines, body.unit) for n, (_, c) in zip(names, kept, strict=True)]
+
+
+def _features(names: list[str], schema: Schema | None, options: Options) -> dict[str, Feature]:
+    """What is known beforehand of the file's columns, by name."""
+    features: dict[str, Feature] = {}
+    if schema is not None and schema.named:
+        present = set(names)
+        features = {f.name: f for f in schema.features if f.name in present}
+    elif schema is not None:
+        features = dict(zip(names, schema.features, strict=False))
+    for typed, kind in options.types.items():
+        name = match_column(str(typed), names)
+        features[name] = Feature(name, Kind(kind))
+    return features
+
+
+def _settled(
+    read: dict[str, pa.ChunkedArray | Readings], options: Options, separator: str
+) -> Values:
+    undecided = [values for values in read.values() if isinstance(values, Readings)]
+    return read | settle(undecided, options, separator)
+
+
+def _series(values: pa.ChunkedArray) -> pd.Series:
+    nullable = {pa.bool_(): pd.BooleanDtype()} if values.null_count else {}
+    return values.to_pandas(types_mapper=nullable.get)
