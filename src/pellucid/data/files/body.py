@@ -1,9 +1,11 @@
 """Telling rows of data from the blank rows, units, totals and notes around them."""
 
+import math
 import re
 from collections.abc import Collection
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pellucid.data.files.grid import Grid
@@ -15,6 +17,7 @@ from pellucid.runtime.errors import DataError, warn
 _TOTAL = r"(?i)^((grand |sub[- ]?)?totals?|totale|totaal|sum|summe|gesamt|average|mean) ?:?$"
 _NOTE = r"(?i)[#*©]|(source|notes?)\b|\(?\d+ rows"
 _ROWS_INSPECTED = 20
+_TERMS_OF_A_SUM = 5  # fewer may add up to the last row by chance
 
 
 def data_rows(grid: Grid, header: int | None, values: Collection[str]) -> Grid:
@@ -46,17 +49,17 @@ def _without_blank_rows(grid: Grid) -> Grid:
 
 
 def _check_widths(body: Grid, least: int, most: int, header: str) -> None:
-    """Trailing separators do no harm, but a row with other cells too few or too many is shifted."""
-    ragged = body.widths < least
+    """Trailing separators do no harm if the header or most rows have them too."""
+    ragged = (body.widths < least) | (body.widths > max(most, np.median(body.widths)))
     for cells in body.cells.columns[least:]:
         filled = pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy()
         ragged |= filled & (body.widths > most)
     if ragged.any():
         row = int(ragged.argmax())
         raise DataError(
-            f"{body.place(row)} has {body.widths[row]} cells, but {header} has {least}. Mend it, "
-            f"or pass the right header or separator, such as {hint('header_row', 2)} or "
-            f"{hint('separator', ';')}."
+            f"{body.place(row)} should have {least} cells, like {header}, "
+            f"not {body.widths[row]}. Mend it, or pass the right header or separator, such as "
+            f"{hint('header_row', 2)} or {hint('separator', ';')}."
         )
 
 
@@ -96,6 +99,25 @@ def _is_unique(body: Grid, position: int, label: str) -> bool:
     return pc.sum(pc.equal(pc.utf8_trim_whitespace(body.cells[position]), label)).as_py() == 1
 
 
+def without_sums(values: dict[str, pa.ChunkedArray], last: str) -> dict[str, pa.ChunkedArray]:
+    """Typed columns less a last row that, whatever its label, adds up the rows above it."""
+    sums, has_gap, most_terms = 0, False, 0
+    for cells in values.values():
+        if not cells[-1].is_valid:
+            has_gap = True
+        elif cells.type in (pa.int64(), pa.float64()):
+            above = cells[:-1].drop_null().to_numpy().astype(float)
+            with np.errstate(all="ignore"):
+                total = above.sum()
+            if not (math.isfinite(total) and math.isclose(total, cells[-1].as_py(), rel_tol=1e-6)):
+                return values
+            sums, most_terms = sums + 1, max(most_terms, int(np.count_nonzero(above)))
+    if most_terms < _TERMS_OF_A_SUM or (sums == 1 and not has_gap):
+        return values
+    warn(f"Left out what is not data: {last} (the sums of the columns).")
+    return {name: cells[:-1] for name, cells in values.items()}
+
+
 def _interruptions(body: Grid, names: list[str]) -> dict[int, str]:
     """Subtotals, and the header again where files were joined."""
     first = pc.utf8_trim_whitespace(body.cells[0]).fill_null("")
@@ -116,6 +138,8 @@ def _units(body: Grid, values: Collection[str]) -> dict[int, str]:
     [first] = body.rows(0, 1)
     if any(map(looks_numeric, first)):
         return {}
+    if sum(map(bool, first)) > 1 and not "".join(first).strip("-–—="):
+        return {0: "dashes"}
     words, units = 0, []
     for word, *below in zip(*body.rows(0, _ROWS_INSPECTED), strict=True):
         if word and word not in values:

@@ -74,9 +74,16 @@ class Column:
             warn(f"Kept a column as text, though most of its cells are {noun}s ({fault}).")
             return False
         others = f" (nor {listing(words[1:])})" if words[1:] else ""
-        as_text = "" if self.declared else f", or {type_hint(self.name)} to keep the column as text"
-        raise DataError(
-            f"{fault}{others}. Mend it, or pass {missing_hint(words)} for a gap{as_text}."
+        ways = [f"{missing_hint(words)} for a gap"] if len(strays) <= _FEW_WORDS else []
+        if not self.declared:
+            ways.append(f"{type_hint(self.name)} to keep the column as text")
+        raise DataError(f"{fault}{others}. {', or pass '.join(['Mend it', *ways])}.")
+
+    def mixture(self, among: pa.Array, fault: str) -> DataError:
+        """The error for a column whose cells are not all written in one way."""
+        return DataError(
+            f"{self.locate(self.first(among))} {fault}. "
+            f"Write them alike, or pass {type_hint(self.name)} to keep the column as text."
         )
 
 

@@ -36,7 +36,8 @@ def _likeliest(readings: Readings, proven: list[str], separator: str) -> str:
     rival = next((other for other in others if other is not first and other != first), None)
     if rival is None:
         return next(iter(by_choice))
-    if len(proven) == 1 and proven[0] in by_choice:
+    # Between commas, a quoted "1,2" may be a list, and is too weak to turn 1.234 into 1234.
+    if len(proven) == 1 and proven[0] in by_choice and not proven[0] == separator == ",":
         return proven[0]
     # Semicolons come with decimal commas, commas with points, and tabs with either.
     is_pointed = separator == "," or (separator != ";" and not any_contains(column.cells, ","))

@@ -9,7 +9,8 @@ from pellucid.runtime.errors import DataError, listing, suggestion
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip()
+    """One spelling for texts that look the same."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
 
 
 def fold(name: str) -> str:

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 
 from pellucid.data.files.column import Column, Readings, all_match, any_contains, try_cast
 from pellucid.data.files.options import DECIMAL_MARKS, type_hint
-from pellucid.runtime.errors import DataError, warn
+from pellucid.data.schema import Kind
+from pellucid.runtime.errors import warn
 
 _SPACE = "[ \u00a0\u2009\u202f]"
 _GROUP = "[ \u00a0\u2009\u202f'’]"
@@ -38,15 +39,28 @@ def looks_numeric(cell: str) -> bool:
 
 def read_numbers(column: Column) -> Readings | None:
     """None if the column is text, as codes with leading zeros are."""
-    cells = column.cells
-    # Exactly the cells that start with a zero and another digit sort between these two.
-    padded = pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:"))
-    if not column.declared and pc.any(padded).as_py():
+    if not column.declared and _has_leading_zeros(column):
         return None
     by_mark = _plain_readings(column) or _formatted_readings(column)
     if not by_mark or any(values is None for values in by_mark.values()):
         return None
     return Readings(column, "decimal", by_mark)
+
+
+def _has_leading_zeros(column: Column) -> bool:
+    cells = column.cells
+    # Exactly the cells that start with a zero and another digit sort between these two.
+    padded = cells.filter(pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:")))
+    if not len(padded):
+        return False
+    codes = padded.filter(pc.match_substring_regex(padded, r"^\d+([.,]\d+)?$"))
+    is_rare = 0 < 20 * len(codes) < len(column.distinct)
+    if is_rare and len(pc.unique(pc.binary_length(column.distinct))) > 1:  # unlike postcodes
+        warn(
+            f"Kept a column as text for a leading zero ({column.locate(codes[0].as_py())}). "
+            f"Pass {type_hint(column.name, Kind.NUMERIC)} if it holds numbers."
+        )
+    return len(codes) > 0
 
 
 def _plain_readings(column: Column) -> dict[str, pa.ChunkedArray]:
@@ -74,8 +88,8 @@ def _formatted_readings(column: Column) -> dict[str, pa.ChunkedArray]:
         return {}
     marks = [mark for mark in DECIMAL_MARKS if not fits[mark].false_count]
     if not marks:
-        comma, point = (column.first(pc.invert(fits[mark])) for mark in DECIMAL_MARKS)
-        raise _mixture(column, comma, point, "decimal mark")
+        point = column.first(pc.invert(fits[","]))
+        raise column.mixture(pc.invert(fits["."]), f"has another decimal mark than {point!r}")
     is_percent = not bare.equals(column.distinct) and _is_percent(column)
     readings = {}
     for mark in marks:
@@ -90,7 +104,9 @@ def _formatted_readings(column: Column) -> dict[str, pa.ChunkedArray]:
     return readings
 
 
-def _narrowed(text: pa.ChunkedArray, floats: pa.ChunkedArray, declared: bool) -> pa.ChunkedArray:
+def _narrowed(
+    text: pa.ChunkedArray, floats: pa.ChunkedArray, declared: bool
+) -> pa.ChunkedArray | None:
     """Whole numbers as integers, or None if they are codes too long to hold exactly."""
     if not text.null_count:
         integers = try_cast(pc.ascii_ltrim(text, "+"), pa.int64())
@@ -105,16 +121,9 @@ def _is_percent(column: Column) -> bool:
     signs = pc.extract_regex(column.distinct, f"(?P<sign>{_SIGN}|$)").field("sign")
     found = pc.unique(signs).to_pylist()
     units = found if "%" in found else list(filter(None, found))
-    examples = [column.first(pc.equal(signs, unit)) for unit in units]
     if len(units) > 1:
-        raise _mixture(column, examples[1], examples[0], "unit")
+        usual = column.first(pc.equal(signs, units[0]))
+        raise column.mixture(pc.equal(signs, units[1]), f"has another unit than {usual!r}")
     if units == ["%"]:
         warn(f"Read the percentages in column {column.name!r} as fractions: 12% is 0.12.")
     return units == ["%"]
-
-
-def _mixture(column: Column, cell: str, other: str, what: str) -> DataError:
-    return DataError(
-        f"{column.locate(cell)} has another {what} than {other!r}. "
-        f"Write them alike, or pass {type_hint(column.name)} to keep the column as text."
-    )

@@ -43,17 +43,22 @@ class Options:
 
 def hint(option: str, value: str | int) -> str:
     """An option as Python and as the command line spell it."""
-    flag = f"--{option.replace('_', '-')} {shlex.quote(str(value))}"
+    flag = f"--{option.replace('_', '-')} {_shell_word(str(value))}"
     return f"{option}={_literal(value)} ({flag})"
 
 
 def type_hint(name: str, kind: Kind = Kind.CATEGORICAL) -> str:
-    return f"types={_literal({name: kind})} (--type {shlex.quote(f'{name}={kind}')})"
+    return f"types={_literal({name: kind})} (--type {_shell_word(f'{name}={kind}')})"
 
 
 def missing_hint(words: Sequence[str]) -> str:
-    flags = " ".join(f"--missing {shlex.quote(word)}" for word in words or [""])
+    flags = " ".join(f"--missing {_shell_word(word)}" for word in words or [""])
     return f"missing={_literal(words)} ({flags})"
+
+
+def _shell_word(text: str) -> str:
+    """Line breaks and escape codes from a file must not reach the terminal."""
+    return shlex.quote(text) if text.isprintable() else f"${text!r}"
 
 
 def _literal(value: object) -> str:

@@ -1,9 +1,12 @@
 """Parquet files, whose columns already have types."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from pellucid.data.files.column import Column
 from pellucid.data.files.limits import check_unpacked, check_width
+from pellucid.data.schema import Kind
 from pellucid.runtime.errors import DataError
 
 
@@ -40,3 +43,19 @@ def widened(values: pa.ChunkedArray) -> pa.ChunkedArray:
         except pa.ArrowInvalid:  # too long to hold exactly
             return values.cast(pa.string())
     return values
+
+
+def kind_of(stored: pa.DataType) -> Kind | None:
+    """The kind that a widened type needs no reading to be, if any."""
+    if pa.types.is_integer(stored) or pa.types.is_floating(stored):
+        return Kind.NUMERIC
+    if pa.types.is_timestamp(stored):
+        return Kind.DATE
+    return Kind.DURATION if pa.types.is_duration(stored) else None
+
+
+def as_text(name: str, values: pa.ChunkedArray) -> Column:
+    try:
+        return Column(name, values.cast(pa.string()), np.arange(len(values)) + 1, "row")
+    except pa.ArrowException as error:
+        raise DataError(f"column {name!r} holds {values.type}, not plain values.") from error

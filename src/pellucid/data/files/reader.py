@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pellucid.data.files.body import data_rows
+from pellucid.data.files.body import data_rows, without_sums
 from pellucid.data.files.column import Column, Readings
 from pellucid.data.files.conventions import settle
 from pellucid.data.files.delimited import read_delimited
@@ -20,7 +19,7 @@ from pellucid.data.files.header import find_header
 from pellucid.data.files.kinds import read_column, stored_kind
 from pellucid.data.files.names import final_names, match_column
 from pellucid.data.files.options import Options
-from pellucid.data.files.parquet import read_parquet, widened
+from pellucid.data.files.parquet import as_text, kind_of, read_parquet, widened
 from pellucid.data.files.source import load
 from pellucid.data.files.text import DOUBTFUL_GAPS, GAPS
 from pellucid.data.schema import Feature, Kind, Schema
@@ -122,7 +121,8 @@ def _from_grid(grid: Grid, separator: str, schema: Schema | None, options: Optio
         else column.without([""]).cells
         for column in columns
     }
-    return _settled(read, options, separator)
+    last = f"{grid.unit} {columns[0].lines[-1]}"
+    return without_sums(_settled(read, options, separator), last)
 
 
 def _from_stored(table: pa.Table, schema: Schema | None, options: Options) -> Values:
@@ -130,21 +130,9 @@ def _from_stored(table: pa.Table, schema: Schema | None, options: Options) -> Va
     names = final_names(table.column_names, schema)
     read = dict(zip(names, map(widened, table.columns), strict=True))
     for name, feature in _features(names, schema, options).items():
-        stored = read[name].type
-        if pa.types.is_nested(stored):
-            raise DataError(f"column {name!r} holds {stored}, not single values.")
-        if stored_kind(feature) != _kind_of(stored):
-            cells = Column(name, read[name].cast(pa.string()), np.arange(len(table)) + 1, "row")
-            read[name] = read_column(cells, feature, options)
+        if stored_kind(feature) != kind_of(read[name].type):
+            read[name] = read_column(as_text(name, read[name]), feature, options)
     return _settled(read, options, ",")
-
-
-def _kind_of(stored: pa.DataType) -> Kind | None:
-    if pa.types.is_integer(stored) or pa.types.is_floating(stored):
-        return Kind.NUMERIC
-    if pa.types.is_timestamp(stored):
-        return Kind.DATE
-    return Kind.DURATION if pa.types.is_duration(stored) else None
 
 
 def _columns(grid: Grid, schema: Schema | None, options: Options) -> list[Column]:
@@ -164,6 +152,8 @@ def _columns(grid: Grid, schema: Schema | None, options: Options) -> list[Column
                 warn(f"Left out column {position + 1}, which has no name. Name it to keep it.")
             elif schema.named:
                 kept.append((label or f"Unnamed: {position}", cells))
+    if not kept:
+        raise DataError("no column has a name.")
     names = final_names([label for label, _ in kept], schema)
     return [Column(n, c, body.lines, body.unit) for n, (_, c) in zip(names, kept, strict=True)]
 

@@ -30,7 +30,7 @@ def read_text(column: Column, missing: Sequence[str] | None) -> pa.ChunkedArray:
                 f"or {missing_hint([])} to keep it, or {missing_hint(['NA'])} for a gap."
             )
         gaps.remove("NA")
-    column = _composed(column.without(gaps))
+    column = _tidied(column.without(gaps))
     folded = pc.utf8_lower(column.distinct)
     counts = pc.value_counts(folded)
     if len(counts) < len(folded):
@@ -46,7 +46,7 @@ def read_levels(
     """Text in the spelling of a model's levels, none of which is ever a gap."""
     words = [level for level in levels if isinstance(level, str)]
     spelling = {tidy(word): word for word in words} | {word: word for word in words}
-    column = _composed(column.without(set(GAPS if missing is None else missing) - set(spelling)))
+    column = _tidied(column.without(set(GAPS if missing is None else missing) - set(spelling)))
     respelled = [spelling.get(cell, cell) for cell in column.distinct.to_pylist()]
     return column.spread(pa.array(respelled, pa.string()))
 
@@ -60,8 +60,7 @@ def _could_be_code(column: Column) -> bool:
     return len(others) > 0 and (has_regions or all_match(others, "^[A-Z]{2}$"))
 
 
-def _composed(column: Column) -> Column:
-    """An accent may be typed as part of its letter or after it; both make one level."""
+def _tidied(column: Column) -> Column:
     if not pc.string_is_ascii(column.distinct).false_count:
         return column
     return replace(column, cells=column.spread(pa.array(map(tidy, column.distinct.to_pylist()))))

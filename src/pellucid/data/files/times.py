@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pellucid.data.files.column import Column, Readings, try_cast
-from pellucid.data.files.options import DATE_ORDERS, type_hint
-from pellucid.runtime.errors import DataError, warn
+from pellucid.data.files.options import DATE_ORDERS
+from pellucid.runtime.errors import warn
 
 Integers = NDArray[np.int64]
 
@@ -50,10 +50,10 @@ def read_dates(column: Column, date_order: str | None) -> Readings | None:
         return None
     if not any(fit.all() for fit in fits.values()):
         misfit = pa.array(~max(fits.values(), key=np.count_nonzero))
-        raise _mixture(column, misfit, "orders day and month unlike the other dates")
+        raise column.mixture(misfit, "orders day and month unlike the other dates")
     zoned = pc.not_equal(parts["zone"], "")
     if zoned.true_count and zoned.false_count:
-        raise _mixture(column, pc.invert(zoned), "has no time zone, unlike other dates")
+        raise column.mixture(pc.invert(zoned), "has no time zone, unlike other dates")
     if has_short_years:
         warn(f"Read the two-digit years in column {column.name!r} as 1969 to 2068.")
     clock, stamp = _time_of_day(parts), pa.timestamp("us", "UTC" if zoned.true_count else None)
@@ -124,10 +124,3 @@ def _integers(field: pa.Array) -> Integers:
     words = coded.dictionary.to_pylist()
     numbers = [int(word) if word.isdigit() else _MONTH_NUMBERS.get(word, 0) for word in words]
     return np.array(numbers, dtype=np.int64)[coded.indices.to_numpy()]
-
-
-def _mixture(column: Column, among: pa.Array, fault: str) -> DataError:
-    return DataError(
-        f"{column.locate(column.first(among))} {fault}. "
-        f"Write them alike, or pass {type_hint(column.name)} to keep the column as text."
-    )
