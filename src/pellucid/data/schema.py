@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 Level = str | bool | int | float
 
@@ -43,6 +44,10 @@ class Feature:
     def unseen_code(self) -> int:
         return len(self.levels) + 1
 
+    @cached_property
+    def code_of_text(self) -> dict[str, int]:
+        return {level_text(level): code for code, level in enumerate(self.levels)}
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -50,6 +55,7 @@ class Schema:
 
     features: tuple[Feature, ...]
     named: bool = True  # False after a fit on a bare array: columns then match by position
+    exposure: int | None = None  # the position of the column that a rate is multiplied by
 
     @property
     def names(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""Speed and accuracy beside the peers. docs/benchmarks.md has the method and the figures."""

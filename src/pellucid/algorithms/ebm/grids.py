@@ -1,0 +1,113 @@
+"""The cells on which a term is boosted, and how they relate to the bins that users see."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pellucid.algorithms.bins import Binning
+from pellucid.algorithms.cuts import balanced_starts
+from pellucid.forms.axes import Axis, Intervals, LevelGroups
+from pellucid.runtime.arrays import Array, Floats, Integers
+
+# Putting many rare levels in the order of their effects would leak their rows' targets into the
+# pair, so they share one cell.
+_FEW_LEVELS, _ORDERABLE_LEVEL_ROWS = 6, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One column of a grid."""
+
+    axis: Axis
+    bin_of_code: Integers  # from the column's training codes to this axis's bins
+    cell_of_bin: Integers  # -1 for a bin that no training row speaks for, which scores zero
+    ordered: int = 0  # how many of a shape's first cells have an order
+    direction: int = 0
+
+    @cached_property
+    def cells(self) -> int:
+        return int(self.cell_of_bin.max()) + 1
+
+    @cached_property
+    def cell_of_code(self) -> Integers:
+        # Only validation rows reach a bin without a cell; the first cell serves them.
+        return np.maximum(self.cell_of_bin, 0)[self.bin_of_code].astype(np.uint16)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The cells of a shape (one side) or a pair (two)."""
+
+    sides: tuple[Side, ...]
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(side.cells for side in self.sides)
+
+    @cached_property
+    def cells(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def address(self) -> tuple[int, Array, int, Array]:
+        """Two columns, each with a step for each of its codes. A row's cell is their sum."""
+        first, last = self.sides[0], self.sides[-1]
+        stride = last.cells if len(self.sides) == 2 else 0
+        outer = first.cell_of_code * np.uint16(stride)
+        return first.axis.feature, outer, last.axis.feature, last.cell_of_code
+
+
+def shape_side(binning: Binning) -> Side:
+    """A cell for each bin that holds rows. An empty interval goes with its neighbour."""
+    filled = binning.weight > 0
+    cell = np.where(filled, filled.cumsum() - 1, -1)
+    ordered = int(filled[: binning.ordered].sum())
+    if ordered:
+        cell[: binning.ordered] = np.maximum(filled[: binning.ordered].cumsum() - 1, 0)
+    return Side(binning.axis, np.arange(len(cell)), cell, ordered, binning.direction)
+
+
+def pair_side(binning: Binning, effect: Floats, most_cells: int, row_weight: float) -> Side:
+    """A coarser side, with all of its cells in one order. `effect` is each bin's main effect."""
+    if isinstance(binning.axis, Intervals) or binning.ordered:
+        return _coarse_order(binning, most_cells)
+    return _order_by_effect(binning, binning.axis, effect, most_cells, row_weight)
+
+
+def _coarse_order(binning: Binning, most_cells: int) -> Side:
+    """Merge neighbouring bins. Gaps and special values keep their own cells, at the low end."""
+    fine, ordered = binning.axis, binning.ordered
+    filled = np.flatnonzero(binning.weight[:ordered])
+    starts = filled[balanced_starts(binning.weight[filled], most_cells)]
+    merged = len(starts) + 1
+    apart = binning.weight[ordered:] > 0
+    bin_of_code = np.concatenate(
+        [starts.searchsorted(np.arange(ordered), "right"), merged + np.arange(len(apart))]
+    )
+    regular = apart.sum() + np.arange(merged) if len(filled) else [-1]
+    cell = np.concatenate([regular, np.where(apart, apart.cumsum() - 1, -1)])
+    if isinstance(fine, Intervals):
+        return Side(Intervals(fine.feature, fine.cuts[starts - 1], fine.special), bin_of_code, cell)
+    return Side(LevelGroups(fine.feature, bin_of_code[fine.group_of_level]), bin_of_code, cell)
+
+
+def _order_by_effect(
+    binning: Binning, fine: LevelGroups, effect: Floats, most_cells: int, row_weight: float
+) -> Side:
+    filled = np.flatnonzero(binning.weight)
+    weight = binning.weight[filled]
+    rare = (weight < _ORDERABLE_LEVEL_ROWS * row_weight) & (len(filled) > _FEW_LEVELS)
+    place = np.where(rare, 0.0, effect[filled]).argsort(kind="stable").argsort()
+    place[rare] = place[rare].min(initial=len(place))
+    rank = np.unique(place, return_inverse=True)[1]
+    starts = balanced_starts(np.bincount(rank, weight), most_cells)
+    cell_of_code = np.full(fine.n_bins, -1)
+    cell_of_code[filled] = starts.searchsorted(rank, "right")
+    cells, group = np.unique(cell_of_code[: fine.n_regular], return_inverse=True)
+    return Side(
+        LevelGroups(fine.feature, group[fine.group_of_level]),
+        np.concatenate([group, len(cells) + np.arange(2)]),
+        np.concatenate([cells, cell_of_code[fine.n_regular :]]),
+    )

@@ -1,0 +1,129 @@
+"""The binned rows that the bags share, and their division into folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.algorithms.bins import Binning, bin_column
+from pellucid.algorithms.ebm.gradients import Targets
+from pellucid.algorithms.folds import grouped_folds, stratified_folds
+from pellucid.algorithms.objectives import Objective, root_mean_square
+from pellucid.data.training import Training
+from pellucid.forms.output import Link
+from pellucid.runtime import lanes
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.threads import BLOCK_ROWS, Workers
+
+EVALUATION_FOLD = lanes.WIDTH  # holds the user's eval_set, on which no bag trains
+
+# A row with this share of all the weight stands for many, as in a table of counts. Holding it out
+# whole would distort a bag, so its repeats are dealt among the folds.
+_HEAVY_SHARE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The training rows, then copies of the heavy ones for the other folds, then the eval_set."""
+
+    binnings: dict[int, Binning]  # by column
+    codes: Array  # uint16 (columns, rows)
+    y: Floats
+    weight: Floats
+    offset: Floats
+    training: int  # how many rows come before the copies
+    heavy: Integers
+    repeats: Integers  # of each heavy row
+    groups: Integers | None
+
+    @property
+    def evaluation_start(self) -> int:
+        return self.training + (lanes.WIDTH - 1) * len(self.heavy)
+
+
+def bin_rows(training: Training, max_bins: int, workers: Workers) -> Rows:
+    """Choose every column's bins and lay the rows out."""
+    sample, evaluation = training.sample, training.evaluation
+    count = len(sample.y)
+    heavy, repeats = _heavy_rows(training)
+    copies = np.tile(heavy, lanes.WIDTH - 1)
+    extra = [] if evaluation is None else [evaluation]
+
+    def lay_out(own: Array, others: list[Array]) -> Array:
+        return np.concatenate([own, own[copies], *others])
+
+    y = lay_out(sample.y, [part.y for part in extra])
+    codes = np.zeros((len(sample.columns), len(y)), np.uint16)
+
+    def bin_one(at: int) -> Binning:
+        feature, hints = training.schema.features[at], training.hints[at]
+        column, weight = sample.columns[at], sample.sample_weight
+        binning, own = bin_column(at, feature, column, weight, hints, max_bins)
+        codes[at] = lay_out(own, [binning.axis.bins(part.columns[at]) for part in extra])
+        return binning
+
+    binnings = (workers if count > BLOCK_ROWS else Workers()).map(bin_one, training.predictors)
+    return Rows(
+        dict(zip(training.predictors, binnings, strict=True)),
+        codes,
+        y,
+        lay_out(sample.weight, [part.weight for part in extra]),
+        lay_out(training.offset(sample), [training.offset(part) for part in extra]),
+        count,
+        heavy,
+        repeats,
+        training.groups,
+    )
+
+
+def _heavy_rows(training: Training) -> tuple[Integers, Integers]:
+    weight = training.sample.sample_weight
+    if weight is None or training.groups is not None or (weight % 1).any():
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    heavy = np.flatnonzero(weight >= max(lanes.WIDTH, _HEAVY_SHARE * weight.sum()))
+    return heavy, np.minimum(weight[heavy], 2**53).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """Puts the target near one, for float32: a true score is `origin + unit * working score`."""
+
+    y: Floats
+    start: Floats  # the best constant's working scores, as (rows or 1, outputs)
+    origin: Floats
+    unit: float = 1.0
+
+
+def working_scale(rows: Rows, objective: Objective) -> Scale:
+    """Standardise a regression's target. Classes need only their starting scores."""
+    y, weight, offset = (part[: rows.training] for part in (rows.y, rows.weight, rows.offset))
+    constant = objective.best_shift(y, np.tile(offset[:, None], objective.outputs), weight)
+    if objective.link is Link.IDENTITY:
+        unit = root_mean_square(y - constant, weight) or 1.0
+        return Scale((rows.y - constant) / unit, np.zeros((1, 1)), constant, unit)
+    if objective.link is Link.LOG:
+        mean = np.average(y, weights=weight)
+        return Scale(rows.y / mean, rows.offset[:, None] + constant - np.log(mean), np.log([mean]))
+    return Scale(rows.y, constant[None, :], np.zeros(objective.outputs))
+
+
+def deal(rows: Rows, scale: Scale, rng: np.random.Generator) -> Targets:
+    """Split the rows afresh. Each bag trains on every fold but its own, and is judged on that."""
+    count, width = rows.training, lanes.WIDTH
+    fold = np.full(len(rows.y), EVALUATION_FOLD, np.uint8)
+    if rows.groups is None:
+        fold[:count] = stratified_folds(rows.y[:count], width, rng)
+    else:
+        fold[:count] = grouped_folds(rows.y[:count], rows.groups, width, rng)
+    weight = rows.weight.copy()
+    copies = np.concatenate([rows.heavy, np.arange(count, rows.evaluation_start)])
+    fold[copies] = np.repeat(np.arange(width), len(rows.heavy))
+    weight[copies] *= (rng.multinomial(rows.repeats, [1 / width] * width).T / rows.repeats).ravel()
+    for part in np.split(weight, [rows.evaluation_start]):
+        part /= part.mean() if len(part) else 1
+    trains, judges = lanes.zeros(2, width + 1)
+    trains[:width] = 1 - np.eye(width)
+    if rows.evaluation_start < len(fold):
+        judges[EVALUATION_FOLD] = 1 / width
+    else:
+        judges[:width] = np.eye(width)
+    return Targets(scale.y.astype(np.float32), weight.astype(np.float32), fold, trains, judges)

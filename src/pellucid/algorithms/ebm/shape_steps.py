@@ -1,0 +1,155 @@
+"""Boosts one column's shape on its histogram alone, in all bags at once.
+
+A step of Δ on a cell changes its gradient sum to G − H·Δ, so the rows are not needed again.
+The first cells may have an order, and are fitted with stumps. The others (levels, gaps and
+special values) are fitted each on its own.
+"""
+
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.jit import helper, kernel
+from pellucid.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    exp,
+    if_greater,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+)
+
+STEP_BUDGET = 6.0  # a visit takes at most this many steps, divided by the learning rate
+RIDGE_ROWS = 2.0
+SMOOTHING_RIDGE_ROWS = 150.0
+# A step blends all stumps; one with this share less gain than the best weighs e times less. The
+# blend is a ramp where the truth is smooth and the gains are alike, and stays sharp at a jump.
+SOFTNESS = 0.12
+
+
+@kernel
+def boost_shape(
+    histogram: Array,
+    table: Array,
+    update: Array,
+    stumps: Array,
+    ordered: int,
+    direction: int,
+    spike_threshold: float,
+    smoothing: float,
+    threshold: float,
+    rate: float,
+    row_curvature: float,
+) -> float:
+    """Smooth, then step while the gain beats `threshold`; return the best gain that is left.
+
+    The steps' sum is left in `update` and added to `table`. `stumps` is scratch space.
+    """
+    ridge = splat(RIDGE_ROWS * row_curvature)
+    for cell in range(len(table)):
+        store(update, cell, 0.0)
+    # One value that stands out from its neighbours takes two stumps, each of them too weak to
+    # be noticed, so it gets steps of its own.
+    for cell in range(ordered if ordered > 2 and not direction else 0):
+        _lone_steps(histogram, update, cell, spike_threshold, rate, ridge)
+    best = splat(0.0)
+    for step in range(1 + int(STEP_BUDGET / rate) if ordered > 1 else 0):
+        size = rate if step else smoothing
+        best = _fit_stumps(histogram, table, update, stumps, ordered, direction, size, ridge)
+        sizes = if_greater(best, threshold, rate, 0) if step else splat(smoothing)
+        if step and total(sizes) == 0:
+            break
+        sharpness = 1 / (best * SOFTNESS + 1e-30) if step else splat(0.0)
+        _blend_stumps(histogram, update, stumps, ordered, sizes, best, sharpness)
+    for cell in range(ordered, len(table)):
+        # With no neighbours to lean on, a cell is smoothed by moving less the fewer its rows.
+        held_back = load(histogram, 2 * cell + 1) * (1 + smoothing)
+        held_back += SMOOTHING_RIDGE_ROWS * row_curvature
+        _move(histogram, update, cell, smoothing * load(histogram, 2 * cell) / held_back)
+        best = maximum(best, _lone_steps(histogram, update, cell, threshold, rate, ridge))
+    for cell in range(len(table)):
+        store(table, cell, load(table, cell) + load(update, cell))
+    return total(best) / WIDTH
+
+
+@helper
+def _move(histogram: Array, update: Array, cell: int, step: Lanes) -> None:
+    store(update, cell, load(update, cell) + step)
+    store(histogram, 2 * cell, load(histogram, 2 * cell) - step * load(histogram, 2 * cell + 1))
+
+
+@helper
+def _fit_stumps(
+    histogram: Array,
+    table: Array,
+    update: Array,
+    stumps: Array,
+    ordered: int,
+    direction: int,
+    size: float,
+    ridge: Lanes,
+) -> Lanes:
+    """Store each cut's gain and its values below and above; return the best gain."""
+    all_gradient = all_curvature = gradient = curvature = best = splat(0.0)
+    for cell in range(ordered):
+        all_gradient += load(histogram, 2 * cell)
+        all_curvature += load(histogram, 2 * cell + 1)
+    for cut in range(ordered - 1):
+        gradient += load(histogram, 2 * cut)
+        curvature += load(histogram, 2 * cut + 1)
+        below = gradient / (curvature + ridge)
+        above = (all_gradient - gradient) / (all_curvature - curvature + ridge)
+        if direction:  # against the constraint, a stump may flatten an earlier rise, but no more
+            rise = load(table, cut + 1) - load(table, cut)
+            slack = maximum((rise + load(update, cut + 1) - load(update, cut)) * direction, 0)
+            against = (below - above) * (size * direction)
+            share = if_greater(against, slack, slack / against, 1)
+            below, above = below * share, above * share
+        gain = below * gradient + above * (all_gradient - gradient)
+        store(stumps, 3 * cut, gain)
+        store(stumps, 3 * cut + 1, below)
+        store(stumps, 3 * cut + 2, above)
+        best = maximum(gain, best)
+    return best
+
+
+@helper
+def _blend_stumps(
+    histogram: Array,
+    update: Array,
+    stumps: Array,
+    ordered: int,
+    size: Lanes,
+    best: Lanes,
+    sharpness: Lanes,
+) -> None:
+    """Take a step of the stumps' weighted mean. With no sharpness, all cuts weigh the same."""
+    all_weight = step = splat(0.0)
+    for cut in range(ordered - 1):
+        weight = exp((load(stumps, 3 * cut) - best) * sharpness)
+        below, above = load(stumps, 3 * cut + 1), load(stumps, 3 * cut + 2)
+        all_weight += weight
+        step += weight * below
+        store(stumps, 3 * cut, weight * (above - below))
+    store(stumps, 3 * (ordered - 1), 0.0)
+    size /= all_weight
+    for cell in range(ordered):
+        _move(histogram, update, cell, size * step)
+        step += load(stumps, 3 * cell)
+
+
+@helper
+def _lone_steps(
+    histogram: Array, update: Array, cell: int, threshold: float, rate: float, ridge: Lanes
+) -> Lanes:
+    """Step one cell while its gain beats `threshold`; return the last gain seen."""
+    gain = splat(0.0)
+    for _ in range(int(STEP_BUDGET / rate)):
+        gradient = load(histogram, 2 * cell)
+        step = gradient / (load(histogram, 2 * cell + 1) + ridge)
+        gain = step * gradient
+        sizes = if_greater(gain, threshold, rate, 0)
+        if total(sizes) == 0:
+            break
+        _move(histogram, update, cell, sizes * step)
+    return gain

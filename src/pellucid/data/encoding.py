@@ -1,0 +1,97 @@
+"""Turns a table into the arrays that a schema describes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data import values
+from pellucid.data.frames import Frame, as_frame
+from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
+from pellucid.runtime.arrays import Array, Integers
+from pellucid.runtime.errors import DataError, ParameterError, UnseenLevelWarning, listing, suggestion, warn
+
+_BOOLEAN_SPELLINGS = {"0": "False", "1": "True", "false": "False", "true": "True"}
+
+
+def encode(schema: Schema, table: Any) -> list[Array]:
+    """The schema's columns of `table`, encoded as `Feature` describes."""
+    frame = as_frame(table)
+    columns = []
+    for feature, position in zip(schema.features, _positions(schema, frame), strict=True):
+        series = frame.column(position)
+        columns.append(encode_column(feature, series))
+        if feature.kind.has_levels:
+            _warn_of_unseen(feature, series, columns[-1])
+    if schema.exposure is not None:
+        check_exposure(schema.names[schema.exposure], columns[schema.exposure])
+    return columns
+
+
+def check_exposure(name: str, exposure: Array) -> None:
+    if len(bad := np.flatnonzero(~(np.isfinite(exposure) & (exposure >= 0)))):
+        raise DataError(
+            f"The exposure {name!r} must be a number of zero or more in every row, but data row "
+            f"{bad[0] + 1:,} has {exposure[bad[0]]:g}."
+        )
+
+
+def _positions(schema: Schema, frame: Frame) -> list[int]:
+    names = schema.names
+    position = {name: at for at, name in enumerate(frame.names)}
+    absent = [name for name in names if name not in position]
+    if frame.named and not absent:
+        frame.refuse_repeated(names)
+        return [position[name] for name in names]
+    if frame.named and schema.named:
+        spare = [name for name in frame.names if name not in names]
+        hint = f" It does have {listing(spare)}." if spare else ""
+        raise DataError(f"The table has no column {listing(absent)}, which the model needs.{hint}")
+    if len(frame.names) != len(names):
+        raise DataError(
+            f"X has {len(frame.names)} features, but pellucid is expecting {len(names)} features "
+            "as input. Without names on both sides, columns are matched by position."
+        )
+    return list(range(len(names)))
+
+
+def encode_column(feature: Feature, series: pd.Series) -> Array:
+    if feature.kind.has_levels:
+        return level_codes(feature, *values.levels(series, feature.name))
+    if feature.kind is Kind.NUMERIC:
+        return values.numbers(series, feature.name)
+    seconds, zoned = values.seconds(series, feature.name, feature.kind)
+    if zoned not in (None, feature.zoned):
+        mend = "had a time zone in training and has none" if feature.zoned else "had no time zone in training but has one"
+        raise DataError(f"Column {feature.name!r} {mend} here. Use tz_localize to make them agree.")
+    return seconds
+
+
+def level_codes(feature: Feature, found: Integers, distinct: list[Level]) -> Integers:
+    """Translate positions in `distinct`, with -1 for a gap, into the feature's codes."""
+    spellings = [level_text(level) for level in distinct]
+    if feature.kind is Kind.BOOLEAN:
+        spellings = [_BOOLEAN_SPELLINGS.get(text.lower(), text) for text in spellings]
+    codes = [feature.code_of_text.get(text, feature.unseen_code) for text in spellings]
+    return np.array([*codes, feature.missing_code], np.int32)[found]
+
+
+def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers) -> None:
+    unseen = codes == feature.unseen_code
+    if count := int(unseen.sum()):
+        examples = listing(values.levels(series[unseen], feature.name)[1], most=3)
+        rows = "1 row has a level" if count == 1 else f"{count:,} rows have levels"
+        warn(
+            f"Column {feature.name!r}: {rows} not seen in training ({examples}), "
+            "which get the average effect.",
+            UnseenLevelWarning,
+        )
+
+
+def position_of(name: object, names: list[str], option: str) -> int:
+    """Where the column that an option names stands. A whole number counts from zero."""
+    if str(name) in names:
+        return names.index(str(name))
+    if isinstance(name, int | np.integer) and 0 <= name < len(names):
+        return int(name)
+    raise ParameterError(f"{option} names {name!r}, which is not a column. {suggestion(name, names)}")

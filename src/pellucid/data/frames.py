@@ -1,0 +1,98 @@
+"""Takes any table that a user holds, and hands out its columns as pandas series."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from pellucid.runtime.errors import DataError, listing
+from pellucid.runtime.limits import MAX_COLUMNS
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A table whose columns are converted only when asked for, so unused ones cost nothing."""
+
+    names: list[str]
+    rows: int
+    column: Callable[[int], pd.Series]
+    named: bool = True
+
+    def refuse_repeated(self, names: list[str]) -> None:
+        counts = Counter(self.names)
+        if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+            raise DataError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
+
+
+def as_frame(table: Any) -> Frame:
+    """Wrap a pandas, polars or pyarrow table, an array, a dict of columns, or a list of rows."""
+    frame = table if isinstance(table, Frame) else _wrap(table)
+    if len(frame.names) > MAX_COLUMNS:
+        raise DataError(f"X has {len(frame.names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    return frame
+
+
+def _wrap(table: Any) -> Frame:
+    if hasattr(table, "toarray"):
+        raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
+    table = _records_as_pandas(table)
+    if isinstance(table, pd.DataFrame):
+        series = [column for _, column in table.items()]
+        return Frame([str(name) for name in table.columns], len(table), series.__getitem__)
+    if nw.dependencies.is_polars_lazyframe(table):
+        raise DataError("X is a lazy frame. Pass X.collect().")
+    if nw.dependencies.is_pyarrow_table(table):  # narwhals would refuse any repeated name
+        return Frame(table.column_names, len(table), lambda at: table.column(at).to_pandas())
+    if nw.dependencies.is_into_dataframe(table):
+        other = nw.from_native(table, eager_only=True)
+        return Frame(other.columns, len(other), lambda at: other[:, at].to_pandas())
+    return _wrap_array(table)
+
+
+def _records_as_pandas(table: Any) -> Any:
+    if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
+        table = [table]
+    has_records = isinstance(table, list) and table and isinstance(table[0], Mapping)
+    has_fields = isinstance(table, np.ndarray) and table.dtype.names
+    if not (has_records or has_fields or isinstance(table, Mapping)):
+        return table
+    try:
+        return pd.DataFrame(table)
+    except ValueError as error:
+        raise DataError(f"X is not a table: {error}") from None
+
+
+def _wrap_array(table: Any) -> Frame:
+    # As objects, so that one text column does not turn a list's numbers into text.
+    array = np.array(table, object) if isinstance(table, list | tuple) else np.asanyarray(table)
+    if array.ndim != 2:
+        raise DataError(
+            f"X must be a table of rows and columns, not a {array.ndim}-dimensional "
+            f"{type(table).__name__}. Reshape your data: X.reshape(-1, 1) is one column and "
+            "X.reshape(1, -1) one row. To read a file, use pellucid.read_table."
+        )
+    if isinstance(array, np.matrix):
+        array = np.asarray(array)
+    names = [f"x{at}" for at in range(array.shape[1])]
+    return Frame(names, len(array), lambda at: pd.Series(array[:, at], copy=False), named=False)
+
+
+def as_series(values: Any, role: str, rows: int) -> pd.Series:
+    """One value for each row, by position: a target, weights or groups."""
+    if nw.dependencies.is_into_dataframe(values) and len((frame := as_frame(values)).names) == 1:
+        values = frame.column(0).rename(frame.names[0])
+    elif nw.dependencies.is_into_series(values) and not isinstance(values, pd.Series):
+        values = nw.from_native(values, series_only=True).to_pandas()
+    if not isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
+        values = np.array(values, object) if isinstance(values, list) else np.asanyarray(values)
+        if values.shape[1:] == (1,):
+            values = values[:, 0]
+        if values.ndim != 1:
+            raise DataError(f"{role} should be a 1d array, one value a row, not of shape {values.shape}.")
+    if len(values) != rows:
+        raise DataError(f"{role} has {len(values):,} values, but X has {rows:,} rows.")
+    return pd.Series(values).infer_objects()

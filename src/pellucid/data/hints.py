@@ -1,0 +1,12 @@
+"""What the user has said about a column beyond its kind, in encoded units."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hints:
+    """A column's own cuts, special values and monotone direction."""
+
+    cuts: tuple[float, ...] | None = None
+    special: tuple[float, ...] = ()  # for a column with levels, their positions
+    direction: int = 0

@@ -1,0 +1,121 @@
+"""Checks and encodes what comes with the rows: labels, numeric targets, weights and groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data import values
+from pellucid.data.schema import Kind, level_text
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.errors import DataError, ParameterError, listing
+from pellucid.runtime.limits import MAX_CLASSES
+
+_FEW_CLASSES = 30  # beyond this, labels that look like measurements are refused
+_USE_A_REGRESSOR = "To predict a quantity, use a regressor (--task regression)."
+
+
+def refuse_gaps(series: pd.Series, role: str, among: Array | bool = True) -> None:
+    gaps = np.flatnonzero(series.isna().to_numpy() & among)
+    if len(gaps):
+        raise DataError(
+            f"{role} is missing (NaN) in {len(gaps):,} of {len(series):,} rows, first in data row "
+            f"{gaps[0] + 1:,}. Drop those rows or fill them in."
+        )
+
+
+def find_classes(y: pd.Series) -> Array:
+    """The sorted labels, in the user's own type."""
+    distinct = pd.Series(y.unique().tolist(), dtype=object).infer_objects()
+    kind = values.stored_kind(distinct, "y")
+    if kind is Kind.NUMERIC:
+        stored = getattr(y.dtype, "numpy_dtype", y.dtype)
+        classes = np.sort(distinct.to_numpy(stored if stored.kind in "iuf" else None))
+        _refuse_quantities(classes, len(y))
+    elif kind is Kind.BOOLEAN or all(isinstance(label, str) for label in distinct):
+        classes = np.sort(distinct.to_numpy())
+    else:
+        raise DataError(
+            "Unknown label type: labels must be all text, all whole numbers or all booleans, "
+            f"but the target has {listing(distinct)}."
+        )
+    if len(classes) < 2:
+        raise DataError(
+            f"The target has only one class, {classes.tolist()[0]!r}. A classifier needs rows of "
+            "at least two."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise DataError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES}.")
+    return classes
+
+
+def _refuse_quantities(classes: Array, rows: int) -> None:
+    whole = classes.dtype.kind != "O" and np.isfinite(classes).all() and not (classes % 1).any()
+    numbered = whole and np.ptp(classes) < 2 * len(classes) <= rows
+    if not whole or (len(classes) > _FEW_CLASSES and not numbered):
+        raise DataError(
+            f"Unknown label type: the target looks continuous, with {len(classes):,} distinct "
+            f"numbers such as {listing(classes[-3:].tolist())}. {_USE_A_REGRESSOR} If these are "
+            "classes, pass them as text."
+        )
+
+
+def class_positions(y: pd.Series, classes: Array) -> Floats:
+    """Each label's position in `classes`."""
+    found, distinct = pd.factorize(y)
+    position = {label: at for at, label in enumerate(classes.tolist())}
+    if strays := [label for label in distinct.tolist() if label not in position]:
+        raise DataError(f"The target has labels that training lacks: {listing(strays)}.")
+    return np.array([position[label] for label in distinct.tolist()], np.float64)[found]
+
+
+def finite_numbers(series: pd.Series, role: str) -> Floats:
+    refuse_gaps(series, role)
+    try:
+        numbers = values.numbers(series, role)
+    except DataError:
+        examples = listing(values.levels(series, role)[1], most=3)
+        advice = " To predict labels, use a classifier." if role == "The target" else ""
+        raise DataError(f"{role} must be numbers, but has values like {examples}.{advice}") from None
+    if not np.isfinite(numbers).all():
+        raise DataError(f"{role} contains NaN or infinity. Drop those rows or correct them.")
+    return numbers
+
+
+def sample_weights(series: pd.Series) -> Floats:
+    weight = finite_numbers(series, "sample_weight")
+    if (weight < 0).any():
+        raise DataError(f"sample_weight cannot be negative, but has {weight.min():g}.")
+    if not weight.any():
+        raise DataError("Every sample weight is zero, which leaves no rows.")
+    return weight
+
+
+def class_weights(option: Any, classes: Array, y: Floats, weight: Floats | None) -> Floats | None:
+    """A weight for each class, from "balanced" or a mapping of labels."""
+    if option is None:
+        return None
+    if option == "balanced":
+        totals = np.bincount(y.astype(np.intp), weight)
+        return totals.mean() / totals
+    if not isinstance(option, Mapping):
+        raise ParameterError(f"class_weight must be 'balanced' or a dict, not {option!r}.")
+    labels = classes.tolist()
+    position = {key: at for at, label in enumerate(labels) for key in (label, level_text(label))}
+    weights = np.ones(len(classes))
+    for label, value in option.items():
+        if label not in position:
+            raise ParameterError(f"class_weight names {label!r}; the classes are {listing(labels)}.")
+        if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+            raise ParameterError(f"class_weight for {label!r} must be above zero, not {value!r}.")
+        weights[position[label]] = value
+    return weights
+
+
+def group_numbers(series: pd.Series) -> Integers:
+    refuse_gaps(series, "groups")
+    numbers, distinct = pd.factorize(series)
+    if len(distinct) < 2:
+        raise DataError("groups has a single group, so no rows could be held out.")
+    return numbers

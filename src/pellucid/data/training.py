@@ -1,0 +1,51 @@
+"""Training data as learners receive it: checked, encoded, and free of frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.data.hints import Hints
+from pellucid.data.schema import Schema
+from pellucid.runtime.arrays import Array, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Encoded rows with their targets. No row has a weight of zero."""
+
+    columns: list[Array]
+    y: Floats  # numbers, or positions in the classes
+    sample_weight: Floats | None = None
+    class_weight: Floats | None = None  # for each class
+
+    @property
+    def weight(self) -> Floats:
+        """Each row's weight in the loss."""
+        weight = np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
+        if self.class_weight is None:
+            return weight
+        return weight * self.class_weight[self.y.astype(np.intp)]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All that a learner knows of its task."""
+
+    schema: Schema
+    hints: tuple[Hints, ...]  # for each column
+    sample: Sample
+    groups: Integers | None = None  # numbered from zero, without gaps
+    evaluation: Sample | None = None
+    target: str | None = None
+    classes: Array | None = None
+
+    @property
+    def predictors(self) -> list[int]:
+        """The positions of the columns to learn from."""
+        return [at for at in range(len(self.schema.features)) if at != self.schema.exposure]
+
+    def offset(self, sample: Sample) -> Floats:
+        """The part of each row's score that is given, not learned."""
+        if self.schema.exposure is None:
+            return np.zeros(len(sample.y))
+        return np.log(sample.columns[self.schema.exposure])

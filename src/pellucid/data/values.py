@@ -1,0 +1,131 @@
+"""Reads one column's values as numbers, times or levels, however they are stored."""
+
+import datetime
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data.schema import Kind, Level
+from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.errors import DataError, listing
+
+_KIND_OF_DTYPE = {
+    "b": Kind.BOOLEAN,
+    "i": Kind.NUMERIC,
+    "u": Kind.NUMERIC,
+    "f": Kind.NUMERIC,
+    "M": Kind.DATE,
+    "m": Kind.DURATION,
+}
+_KIND_OF_OBJECTS = {
+    "boolean": Kind.BOOLEAN,
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], Kind.NUMERIC),
+    **dict.fromkeys(["date", "datetime", "datetime64", "period"], Kind.DATE),
+    **dict.fromkeys(["timedelta", "timedelta64", "time"], Kind.DURATION),
+}
+
+
+def stored_kind(series: pd.Series, name: str) -> Kind | None:
+    """The kind that a column's storage implies, or None if it holds nothing to tell by."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return Kind.ORDINAL if series.dtype.ordered else Kind.CATEGORICAL
+    if series.dtype.kind == "c":
+        raise DataError(f"Complex data not supported, in column {name!r}.")
+    if series.dtype.kind in _KIND_OF_DTYPE:
+        return _KIND_OF_DTYPE[series.dtype.kind]
+    if isinstance(series.dtype, pd.StringDtype):
+        return Kind.CATEGORICAL
+    present = series.dropna().astype(object)
+    if present.empty:
+        return None
+    return _KIND_OF_OBJECTS.get(pd.api.types.infer_dtype(present), Kind.CATEGORICAL)
+
+
+def numbers(series: pd.Series, name: str) -> Floats:
+    """float64 with NaN for gaps. Text is taken only if all of it spells numbers."""
+    kind = stored_kind(series, name)
+    if series.dtype.kind in "biuf":
+        return series.to_numpy(np.float64, na_value=np.nan)
+    codes, distinct = _factorized(series, name)
+    strays = [value for value in distinct if _as_number(value) is None]
+    if strays or kind in (Kind.DATE, Kind.DURATION) and distinct:
+        shown = listing(map(as_level, strays or distinct))
+        raise DataError(f"Column {name!r} should hold numbers, but has {shown}.")
+    return np.array([*map(_as_number, distinct), np.nan])[codes]
+
+
+def _as_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def seconds(series: pd.Series, name: str, kind: Kind) -> tuple[Floats, bool | None]:
+    """Dates as seconds since 1970, or durations as seconds, to the microsecond.
+
+    Also says whether the values carry a time zone, or None if there are none.
+    """
+    gaps = series.isna().to_numpy()
+    if gaps.all():
+        return np.full(len(series), np.nan), None
+    times = _as_times(series, name, kind)
+    zoned = getattr(times, "tz", None) is not None
+    micros = (times.tz_convert(None) if zoned else times).as_unit("us").to_numpy().view(np.int64)
+    return np.where(gaps | times.isna(), np.nan, micros / 1e6), zoned
+
+
+def _as_times(series: pd.Series, name: str, kind: Kind) -> pd.Index:
+    if isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    if not isinstance(series.dtype, np.dtype | pd.DatetimeTZDtype):
+        series = series.astype(object)
+    first = series.dropna().iloc[:1]
+    try:
+        if stored_kind(series, name) not in (kind, Kind.CATEGORICAL):
+            raise ValueError
+        if kind is Kind.DURATION:
+            is_clock = isinstance(first.iloc[0], datetime.time)
+            return pd.TimedeltaIndex(series.map(str, na_action="ignore") if is_clock else series)
+        # Only ISO 8601 text, which has one reading; read_table handles other spellings.
+        zoned = pd.to_datetime(first, format="ISO8601").dt.tz is not None
+        return pd.DatetimeIndex(pd.to_datetime(series, format="ISO8601", utc=zoned))
+    except (TypeError, ValueError, OverflowError):
+        example = "2024-01-31" if kind is Kind.DATE else "2 days 03:00:00"
+        raise DataError(
+            f"Column {name!r} should hold {kind}s (as text, like {example!r}), but some of its "
+            f"values are not. It starts with {as_level(first.iloc[0])!r}."
+        ) from None
+
+
+def levels(series: pd.Series, name: str) -> tuple[Integers, list[Level]]:
+    """The distinct values, and each row's position among them or -1 for a gap."""
+    codes, distinct = _factorized(series, name)
+    return codes, [as_level(value) for value in distinct]
+
+
+def _factorized(series: pd.Series, name: str) -> tuple[Integers, list[Any]]:
+    try:
+        codes, distinct = pd.factorize(series.array)
+    except (TypeError, NotImplementedError):
+        raise DataError(
+            f"Column {name!r} holds lists or other containers. A cell must be one number, text, "
+            "boolean or date."
+        ) from None
+    return codes, distinct.tolist()
+
+
+def as_level(value: Any) -> Level:
+    """A plain value that a model file can hold."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bool) or (isinstance(value, int) and abs(value) < 2**63):
+        return value
+    if isinstance(value, Real | Decimal) and abs(float(value)) < 2**53:
+        return int(float(value)) if float(value).is_integer() else float(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

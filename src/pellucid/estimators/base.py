@@ -1,0 +1,141 @@
+"""What all estimators do alike. A learner adds its parameters and a `_learn` method."""
+
+import sys
+import warnings
+from contextlib import nullcontext
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.data.preparation import Declarations, prepare
+from pellucid.data.training import Training
+from pellucid.estimators import parameters
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Fitted, Record, Validation
+from pellucid.forms.output import Link, Output
+from pellucid.model import Model
+from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.progress import listening
+from pellucid.runtime.threads import Workers
+from pellucid.views.progress import ProgressLines
+
+_NOT_RECORDED = ("n_jobs", "verbose")  # they do not change the model
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator that ends in a `Model`."""
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _objective(self, training: Training) -> Objective:
+        raise NotImplementedError
+
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Additive, Validation | None]:
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None
+    ) -> Self:
+        """Learn a model and keep it as ``model_``.
+
+        Parameters
+        ----------
+        X : pandas, polars or pyarrow table, or array
+            Numbers, text, booleans, dates and gaps, as they are.
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+            Zero leaves a row out, and a whole number repeats it.
+        groups : array-like of shape (rows,), optional
+            Rows of one group, such as one patient's, stay together in every internal split.
+        eval_set : (X, y) or (X, y, sample_weight), optional
+            Rows that decide when to stop, in place of the internal folds.
+        """
+        options = self.get_params()
+        rng = parameters.generator(self.random_state)
+        threads = parameters.thread_count(self.n_jobs)
+        described = {name: options[name] for name in Declarations.__annotations__ if name in options}
+        declared = Declarations(is_classifier(self), **described)
+        training = prepare(X, y, sample_weight, groups, eval_set, declared)
+        _warn_of_column_vector(y)
+        objective = self._objective(training)
+        shown = listening(ProgressLines(sys.stderr)) if self.verbose else nullcontext()
+        with shown, Workers(threads) as workers:
+            form, validation = self._learn(training, objective, rng, workers)
+        recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
+        record = Record(
+            type(self).__name__, len(training.sample.y), parameters.plain(recorded), validation
+        )
+        output = Output(objective.link, training.target, training.classes)
+        self.model_ = Model(Fitted(training.schema, form, output, record))
+        return self
+
+    @property
+    def _model(self) -> Model:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.schema.features)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._model.schema.named:
+            raise AttributeError("The training data had no column names.")
+        return np.array(self._model.schema.names, object)
+
+    def predict(self, X: Any) -> Array:
+        """A label for each row or, for a regression, the expected target."""
+        return self._model.predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _warn_of_column_vector(y: Any) -> None:
+    if len(getattr(y, "shape", ())) == 2:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """An estimator of labels, by log loss."""
+
+    def _objective(self, training: Training) -> Objective:
+        count = 0 if training.classes is None else len(training.classes)
+        return Objective(Link.LOGIT) if count == 2 else Objective(Link.SOFTMAX, count)
+
+    @property
+    def classes_(self) -> Any:
+        return self._model.classes
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, with a column for each of ``classes_``."""
+        return self._model.predict_proba(X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second of two classes, or a score for each of more."""
+        scores = self._model.predict_score(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class Regressor(RegressorMixin, Estimator):
+    """An estimator of a quantity, by the loss that its ``objective`` names."""
+
+    def _objective(self, training: Training) -> Objective:
+        return parameters.regression_objective(self.objective, self.tweedie_power, training)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.objective != "squared_error"
+        return tags

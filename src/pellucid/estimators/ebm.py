@@ -1,0 +1,152 @@
+"""Explainable Boosting Machines."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.ebm.fit import Settings, fit_ebm
+from pellucid.algorithms.objectives import Objective
+from pellucid.data.options import is_list
+from pellucid.data.training import Training
+from pellucid.estimators import parameters
+from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Validation
+from pellucid.runtime.deadline import Deadline
+from pellucid.runtime.errors import ParameterError, warn
+from pellucid.runtime.jit import stopwatch
+from pellucid.runtime.limits import MAX_BAGS, MAX_BINS
+from pellucid.runtime.threads import Workers
+
+_PAIRS_PER_COLUMN, _MOST_PAIRS = 5, 400
+
+_SHARED_DOC = """interactions : "auto", int or list of pairs of columns, default "auto"
+        At most this many pairs, the strongest that validation accepts, or exactly the pairs
+        listed. "auto" tries five for each column, up to 400.
+    feature_types : dict or list, optional
+        For a column: a kind ("numeric", "categorical", "ordinal", "boolean", "date" or
+        "duration"), its levels in order, or your own cuts.
+    special_values : list or dict of lists, optional
+        Codes that get an effect of their own, outside the column's order. One flat list
+        serves all numeric columns.
+    monotone_constraints : dict or list, optional
+        For a column: 1 if the prediction may only rise with it, or -1 if only fall. Such a
+        column is kept out of pairs, so the constraint holds for the whole model.
+    learning_rate : float, default 0.2
+        The share of a full step that each step on a shape takes.
+    max_bins : int, default 512
+        The most intervals in a numeric column's shape.
+    outer_bags : int, default 8
+        Models to average, rounded up to a multiple of eight. Eight cost as much as one.
+    time_limit : float, optional
+        Seconds after which boosting ends with the best model so far, and a warning.
+    random_state : int, generator or None, default 0
+    n_jobs : int, default -1
+        Threads; -1 is all usable cores. The model does not depend on it.
+    verbose : bool, default False
+        Report progress on standard error.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model, to read, explain, plot and save."""
+
+
+class _EBM(Estimator):
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Additive, Validation]:
+        if objective.outputs > 1 and any(hints.direction for hints in training.hints):
+            raise ParameterError(
+                "monotone_constraints need two classes or a regression: with more classes, "
+                "there is no one score to rise or fall."
+            )
+        settings = Settings(
+            self._pairs(training),
+            parameters.number("learning_rate", self.learning_rate, 0.001, 1),
+            parameters.whole_number("max_bins", self.max_bins, 2, MAX_BINS),
+            parameters.whole_number("outer_bags", self.outer_bags, 1, MAX_BAGS),
+        )
+        limit = None if self.time_limit is None else parameters.number("time_limit", self.time_limit, 0)
+        with stopwatch() as watch:
+            deadline = Deadline(watch, limit)
+            learned = fit_ebm(training, objective, settings, rng, workers, deadline)
+        if deadline.was_reached:
+            warn(f"The fit was cut short by time_limit={limit:g}, and is the best found by then.")
+        return learned
+
+    def _pairs(self, training: Training) -> int | list[tuple[int, int]]:
+        if is_list(self.interactions):
+            return parameters.named_pairs(self.interactions, training)
+        if self.interactions == "auto":
+            return min(_PAIRS_PER_COLUMN * len(training.predictors), _MOST_PAIRS)
+        return parameters.whole_number("interactions, unless 'auto' or pairs,", self.interactions, 0)
+
+
+class EBMClassifier(_EBM, Classifier):
+    __doc__ = f"""An Explainable Boosting Machine for two or more classes.
+
+    The log-odds are a sum of one shape for each column and a table for each of a few pairs.
+
+    Parameters
+    ----------
+    class_weight : "balanced" or dict, optional
+        A weight for each label. Probabilities then describe the weighted classes.
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: Any = None,
+        interactions: Any = "auto",
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        learning_rate: float = 0.2,
+        max_bins: int = 512,
+        outer_bags: int = 8,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class EBMRegressor(_EBM, Regressor):
+    __doc__ = f"""An Explainable Boosting Machine for a quantity, a count or a cost.
+
+    The prediction, or its logarithm, is a sum of one shape for each column and a table for
+    each of a few pairs.
+
+    Parameters
+    ----------
+    objective : {{"squared_error", "poisson", "gamma", "tweedie"}}, default "squared_error"
+        The last three use a log link, so their effects multiply.
+    tweedie_power : float, default 1.5
+        From 1 (Poisson) to 2 (Gamma).
+    exposure : str, optional
+        The column of `X` that multiplies the prediction, such as years at risk.
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        objective: str = "squared_error",
+        tweedie_power: float = 1.5,
+        exposure: str | int | None = None,
+        interactions: Any = "auto",
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        learning_rate: float = 0.2,
+        max_bins: int = 512,
+        outer_bags: int = 8,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())

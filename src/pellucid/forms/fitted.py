@@ -1,0 +1,41 @@
+"""Everything that a fitted model is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pellucid.data.schema import Schema
+from pellucid.forms.additive import Additive
+from pellucid.forms.output import Output
+from pellucid.runtime.version import __version__
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The loss on the rows that chose when to stop, beside that of the best constant."""
+
+    metric: str
+    loss: float
+    constant_loss: float
+    source: str  # "out-of-fold" or "eval_set"
+
+
+@dataclass(frozen=True)
+class Record:
+    """Where a model came from. Scoring never uses it."""
+
+    learner: str
+    rows: int
+    parameters: Mapping[str, Any]
+    validation: Validation | None = None
+    version: str = __version__
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A schema, a form, an output and a record. Every layer below `Model` works on this."""
+
+    schema: Schema
+    form: Additive
+    output: Output
+    record: Record

@@ -1,0 +1,98 @@
+"""Scores many tables at once: each column is searched once, whatever the number of its terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pellucid.forms.axes import Axis, Intervals, LevelGroups
+from pellucid.forms.terms import Table
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.jit import kernel
+
+
+class Lookup:
+    """Tables laid out flat, over the finest bins that any of them gives a column."""
+
+    def __init__(self, tables: Sequence[Table], outputs: int) -> None:
+        axes = [axis for table in tables for axis in table.axes]
+        self._features = sorted({axis.feature for axis in axes})
+        self._finest = _finest_intervals(axes)
+        self._scores = np.concatenate(
+            [np.empty((0, outputs)), *(table.scores.reshape(-1, outputs) for table in tables)]
+        )
+        self._lay_out(tables)
+
+    def _lay_out(self, tables: Sequence[Table]) -> None:
+        """A term's cell is the sum of two entries of `_steps`, one chosen by each of its codes."""
+        slot = {feature: position for position, feature in enumerate(self._features)}
+        steps: list[Array] = [np.empty(0, np.intp)]
+        sides, used, first_cell = [], 0, 0
+        for table in tables:
+            first, last = table.axes[0], table.axes[-1]
+            inner = self._bin_of_code(last) + first_cell
+            outer = self._bin_of_code(first) * (last.n_bins if len(table.axes) == 2 else 0)
+            sides.append((slot[first.feature], used, slot[last.feature], used + len(outer)))
+            steps += [outer, inner]
+            used += len(outer) + len(inner)
+            first_cell += table.scores[..., 0].size
+        self._steps = np.concatenate(steps).astype(np.uint32)
+        self._sides = np.array(sides, np.intp).reshape(-1, 4)
+
+    def _bin_of_code(self, axis: Axis) -> Integers:
+        if isinstance(axis, LevelGroups):
+            return axis.bin_of_code
+        return axis.bins_of(self._finest[axis.feature])
+
+    def _codes(self, columns: Sequence[Array]) -> Integers:
+        codes = np.empty((len(self._features), len(columns[0])), np.uint32)
+        for row, feature in zip(codes, self._features, strict=True):
+            finest = self._finest.get(feature)
+            row[:] = columns[feature] if finest is None else finest.bins(columns[feature])
+        return codes
+
+    def total(self, columns: Sequence[Array]) -> Floats:
+        """The sum of all tables, as (rows, outputs)."""
+        return self._add_up(columns, np.zeros(len(self._sides), np.intp), 1)[0]
+
+    def parts(self, columns: Sequence[Array]) -> Floats:
+        """Each table's score, as (tables, rows, outputs)."""
+        return self._add_up(columns, np.arange(len(self._sides)), len(self._sides))
+
+    def _add_up(self, columns: Sequence[Array], destination: Integers, count: int) -> Floats:
+        sums = np.zeros((count, len(columns[0]), self._scores.shape[1]))
+        _add_tables(self._codes(columns), self._sides, self._steps, self._scores, destination, sums)
+        return sums
+
+
+def _finest_intervals(axes: Sequence[Axis]) -> dict[int, Intervals]:
+    by_feature: dict[int, list[Intervals]] = {}
+    for axis in dict.fromkeys(axes):
+        if isinstance(axis, Intervals):
+            by_feature.setdefault(axis.feature, []).append(axis)
+    return {
+        feature: Intervals(
+            feature,
+            np.unique(np.concatenate([axis.cuts for axis in group])),
+            tuple({value for axis in group for value in axis.special}),
+        )
+        for feature, group in by_feature.items()
+    }
+
+
+@kernel
+def _add_tables(
+    codes: Array, sides: Array, steps: Array, scores: Array, destination: Array, sums: Array
+) -> None:
+    outputs = scores.shape[1]
+    for table in range(len(sides)):
+        outer_codes, outer = codes[sides[table, 0]], steps[sides[table, 1] :]
+        inner_codes, inner = codes[sides[table, 2]], steps[sides[table, 3] :]
+        target = sums[destination[table]]
+        if outputs == 1:  # twice as fast without the loop over outputs
+            for row in range(len(target)):
+                target[row, 0] += scores[outer[outer_codes[row]] + inner[inner_codes[row]], 0]
+        else:
+            for row in range(len(target)):
+                cell = outer[outer_codes[row]] + inner[inner_codes[row]]
+                for output in range(outputs):
+                    target[row, output] += scores[cell, output]

@@ -1,0 +1,65 @@
+"""How scores become means, probabilities and labels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from pellucid.runtime.arrays import Array, Floats, read_only
+
+
+class Link(StrEnum):
+    """The scale on which a model's parts add up."""
+
+    IDENTITY = "identity"
+    LOG = "log"
+    LOGIT = "logit"  # one output: the log-odds of the second class
+    SOFTMAX = "softmax"  # an output for each class
+
+    def mean(self, scores: Floats) -> Floats:
+        """The expected target for (rows, outputs) scores, in the same shape."""
+        if self is Link.IDENTITY:
+            return scores
+        if self is Link.LOG:
+            return np.exp(scores)
+        if self is Link.LOGIT:
+            return 1 / (1 + np.exp(np.minimum(-scores, 700)))
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """What a model predicts."""
+
+    link: Link
+    target: str | None = None  # the target's name, if it had one
+    classes: Array | None = None  # sorted labels, in the user's own type
+    threshold: float = 0.5  # of two classes, the second is chosen above this probability
+
+    def __post_init__(self) -> None:
+        if self.classes is not None:
+            object.__setattr__(self, "classes", read_only(self.classes, self.classes.dtype))
+
+    @property
+    def scored_classes(self) -> Array | None:
+        """The class that each output speaks for."""
+        if self.classes is not None and self.link is Link.LOGIT:
+            return self.classes[1:]
+        return self.classes
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """(rows, classes) probabilities."""
+        return self.link.mean(np.hstack([-scores, scores]) if self.link is Link.LOGIT else scores)
+
+    def chosen(self, scores: Floats) -> Array:
+        """The position of each row's predicted class."""
+        if self.link is Link.LOGIT:
+            return (self.link.mean(scores)[:, 0] > self.threshold).astype(np.intp)
+        return self.link.mean(scores).argmax(axis=1)
+
+    def predictions(self, scores: Floats) -> Array:
+        """A label for each row, or a regression's mean."""
+        if self.classes is None:
+            return self.link.mean(scores)[:, 0]
+        return self.classes[self.chosen(scores)]

@@ -1,0 +1,30 @@
+"""How much there is to read in a model."""
+
+from dataclasses import dataclass
+
+from pellucid.forms.fitted import Fitted
+
+
+@dataclass(frozen=True)
+class Complexity:
+    """The size of a model. What a form does not have counts as zero.
+
+    Attributes
+    ----------
+    terms : int
+        The parts that are added up, not counting the intercept.
+    rules, conditions : int
+        Rules, and the conditions in them.
+    bins : int
+        The bins of all shapes and the cells of all pairs.
+    """
+
+    terms: int = 0
+    rules: int = 0
+    conditions: int = 0
+    bins: int = 0
+
+
+def complexity(fitted: Fitted) -> Complexity:
+    bins = sum(table.scores[..., 0].size for table in fitted.form.tables.values())
+    return Complexity(terms=len(fitted.form.terms), bins=bins)

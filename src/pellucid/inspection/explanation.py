@@ -1,0 +1,50 @@
+"""Splits each row's score into the parts that add up to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pellucid.forms.fitted import Fitted
+from pellucid.inspection.wording import term_names
+from pellucid.runtime.arrays import Array, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Scores in parts: ``baseline + contributions.sum(axis=1)`` is ``predict_score``.
+
+    Attributes
+    ----------
+    baseline : ndarray of shape (outputs,)
+        The score before any term is added.
+    contributions : ndarray of shape (rows, terms, outputs)
+    names : list of str
+        The terms' names.
+    classes : ndarray of shape (outputs,), or None
+        The class that each output speaks for; None for a regression.
+    """
+
+    baseline: Floats
+    contributions: Floats
+    names: list[str]
+    classes: Array | None = None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A column for each term, and a line for each row or, with many classes, row and class."""
+        rows, terms, outputs = self.contributions.shape
+        index = pd.RangeIndex(rows, name="row")
+        if outputs > 1:
+            index = pd.MultiIndex.from_product([index, self.classes], names=["row", "class"])
+        values = self.contributions.transpose(0, 2, 1).reshape(rows * outputs, terms)
+        return pd.DataFrame(values, index, self.names)
+
+    def __repr__(self) -> str:
+        return f"Explanation, with a baseline of {self.baseline}:\n{self.to_frame()!r}"
+
+
+def explain(fitted: Fitted, columns: Sequence[Array]) -> Explanation:
+    form = fitted.form
+    return Explanation(
+        form.intercept, form.contributions(columns), term_names(fitted), fitted.output.scored_classes
+    )

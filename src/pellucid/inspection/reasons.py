@@ -1,0 +1,93 @@
+"""The few terms that push each row hardest toward an outcome."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pellucid.forms.additive import batches
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Link
+from pellucid.inspection.importances import training_weight
+from pellucid.inspection.wording import cell_texts, find_class, term_names
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.errors import ParameterError
+
+_DIRECTIONS = ("lower", "higher")  # a regression's two outcomes
+_BATCH_VALUES = 2**22
+
+
+def reasons(
+    fitted: Fitted, columns: Sequence[Array], k: int, reference: str, toward: object
+) -> pd.DataFrame:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise ParameterError(f"k must be a whole number of at least 1, not {k!r}.")
+    floor = _reference_pushes(fitted, reference)
+    outcome = _outcomes(fitted, columns, toward)
+    learned = np.array(list(fitted.form.tables), np.intp)
+    terms, pushes, start = [], [], 0
+    for batch in batches(columns, 1 + _BATCH_VALUES // max(floor.size, 1)):
+        wanted = outcome[start : start + len(batch[0])]
+        start += len(wanted)
+        shares = _pushes(fitted, fitted.form.contributions(batch)[:, learned]) - floor
+        push = shares[np.arange(len(wanted)), :, wanted]
+        strongest = np.argsort(-push, axis=1, kind="stable")[:, :k]
+        terms.append(learned[strongest])
+        pushes.append(np.take_along_axis(push, strongest, axis=1))
+    effect = np.concatenate(pushes)
+    row, rank = np.nonzero(effect > 0)
+    term = np.concatenate(terms)[row, rank]
+    names = np.array(_DIRECTIONS) if fitted.output.classes is None else fitted.output.classes
+    return pd.DataFrame(
+        {
+            "row": row,
+            "rank": rank + 1,
+            "toward": names[outcome[row]],
+            "term": np.array(term_names(fitted), object)[term],
+            "condition": _conditions(fitted, columns, row, term),
+            "effect": effect[row, rank],
+        }
+    )
+
+
+def _pushes(fitted: Fitted, scores: Floats) -> Floats:
+    """Replace the last axis, of outputs, by one of outcomes."""
+    if fitted.output.link is Link.SOFTMAX:
+        return scores
+    return np.concatenate([-scores, scores], axis=-1)
+
+
+def _reference_pushes(fitted: Fitted, reference: str) -> Floats:
+    """For each learned term and outcome, the push from which reasons are measured."""
+    if reference not in ("mean", "best"):
+        raise ParameterError(f"reference must be 'mean' or 'best', not {reference!r}.")
+    tables = fitted.form.tables.values()
+    floor = _pushes(fitted, np.zeros((len(tables), len(fitted.form.intercept))))
+    if reference == "best":
+        for row, table in zip(floor, tables, strict=True):
+            row[:] = _pushes(fitted, table.scores[training_weight(table) > 0]).min(axis=0)
+    return floor
+
+
+def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integers:
+    """The outcome that each row's reasons argue for: the one asked for, or the row's own."""
+    form, output = fitted.form, fitted.output
+    if output.classes is not None:
+        if toward is None:
+            return output.chosen(form.scores(columns))
+        return np.full(len(columns[0]), find_class(fitted, toward))
+    if toward is None:
+        return (form.learned_scores(columns)[:, 0] >= 0).astype(np.intp)
+    if toward not in _DIRECTIONS:
+        raise ParameterError(f"For a regression, toward is 'higher' or 'lower', not {toward!r}.")
+    return np.full(len(columns[0]), _DIRECTIONS.index(toward))
+
+
+def _conditions(fitted: Fitted, columns: Sequence[Array], row: Integers, term: Integers) -> Array:
+    texts = np.empty(len(row), object)
+    for at, table in fitted.form.tables.items():
+        if len(chosen := np.flatnonzero(term == at)):
+            bins = [axis.bins(columns[axis.feature][row[chosen]]) for axis in table.axes]
+            cells = np.ravel_multi_index(bins, table.scores.shape[:-1])
+            texts[chosen] = np.array(cell_texts(fitted.schema, table), object)[cells]
+    return texts

@@ -1,0 +1,88 @@
+"""The whole model as one frame, with a row for each bin."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data.encoding import encode_column
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Link
+from pellucid.forms.terms import Offset, Table
+from pellucid.inspection.importances import training_weight
+from pellucid.inspection.wording import cell_texts, find_table, term_name
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.errors import ParameterError
+
+_COLUMNS = ["term", "class", "bin", "rows", "weight", "events", "effect", "spread"]
+
+
+def model_table(fitted: Fitted, base: object) -> pd.DataFrame:
+    shifts = _base_scores(fitted, base)
+    intercept = fitted.form.intercept + sum(shifts.values())
+    parts = [_lines(fitted, "(intercept)", ["every row"], intercept)]
+    for term in fitted.form.terms:
+        name = term_name(fitted.schema, term)
+        if isinstance(term, Offset):
+            parts.append(_lines(fitted, name, [f"adds log({name})"], np.array([np.nan])))
+        else:
+            parts.append(term_lines(fitted, term, shifts.get(term, 0.0)))
+    return finished(fitted, pd.concat(parts, ignore_index=True))
+
+
+def finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
+    """Put the columns in order, with those that this model's link calls for."""
+    many_outputs = fitted.output.link is Link.SOFTMAX
+    frame = lines.reindex(columns=[name for name in _COLUMNS if name != "class" or many_outputs])
+    if fitted.output.link is Link.LOG:
+        frame["relativity"] = np.exp(frame["effect"])
+    return frame.astype({"rows": "Int64"})
+
+
+def term_lines(fitted: Fitted, table: Table, shift: Floats | float = 0.0) -> pd.DataFrame:
+    schema, outputs = fitted.schema, table.scores.shape[-1]
+    lines = _lines(fitted, term_name(schema, table), cell_texts(schema, table), table.scores - shift)
+    if table.evidence is None:
+        return lines
+    return lines.assign(
+        rows=table.evidence.rows.repeat(outputs),
+        weight=table.evidence.weight.repeat(outputs),
+        events=table.evidence.events.ravel(),
+        spread=table.evidence.spread.ravel(),
+    )
+
+
+def _lines(fitted: Fitted, term: str, bins: list[str], effects: Floats) -> pd.DataFrame:
+    outputs, classes = effects.shape[-1], fitted.output.scored_classes
+    return pd.DataFrame(
+        {
+            "term": term,
+            "class": None if classes is None else np.tile(classes, len(bins)),
+            "bin": np.array(bins, object).repeat(outputs),
+            "effect": effects.ravel(),
+        }
+    )
+
+
+def _base_scores(fitted: Fitted, base: object) -> dict[Table, Floats]:
+    """The score of each shape's base bin, which moves from the shape into the intercept."""
+    if base is None:
+        return {}
+    if isinstance(base, Mapping):
+        return dict(_base_of(fitted, name, value) for name, value in base.items())
+    if base != "commonest":
+        raise ParameterError(f"base must be 'commonest' or a dict of column values, not {base!r}.")
+    shapes = [table for table in fitted.form.tables.values() if len(table.axes) == 1]
+    return {table: table.scores[training_weight(table).argmax()] for table in shapes}
+
+
+def _base_of(fitted: Fitted, name: object, value: Any) -> tuple[Table, Floats]:
+    table = find_table(fitted, name)
+    if len(table.axes) > 1:
+        raise ParameterError(f"base takes single columns, not the pair {name!r}.")
+    feature = fitted.schema.features[table.features[0]]
+    column = encode_column(feature, pd.Series([value], dtype=object))
+    if feature.kind.has_levels and column[0] == feature.unseen_code:
+        raise ParameterError(f"base gives {value!r}, which is not a level of {feature.name!r}.")
+    return table, table.scores[table.axes[0].bins(column)[0]]

@@ -1,0 +1,165 @@
+"""The public face of a fitted model. It forwards, and computes nothing itself."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from pellucid.data.encoding import encode
+from pellucid.data.schema import Schema
+from pellucid.forms.fitted import Fitted, Record
+from pellucid.inspection.complexity import Complexity, complexity
+from pellucid.inspection.explanation import Explanation, explain
+from pellucid.inspection.importances import importances
+from pellucid.inspection.reasons import reasons
+from pellucid.inspection.table import model_table
+from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.errors import ParameterError
+from pellucid.storage import loading, saving
+from pellucid.views.summary import summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Model:
+    """A fitted model: read-only data that scores, explains, prints, plots and saves itself.
+
+    Get one from an estimator's ``model_`` or from `load`. Wherever a method takes `X`, that is
+    a pandas, polars or pyarrow table, whose columns are matched by name, or an array, whose
+    columns are matched by position.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that the model needs. Pass it to `read_table` to read a file for scoring."""
+        return self._fitted.schema
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels, in the order of `predict_proba`'s columns; None for a regression."""
+        return self._fitted.output.classes
+
+    @property
+    def record(self) -> Record:
+        """The learner, its parameters, the number of training rows and the validation loss."""
+        return self._fitted.record
+
+    def predict(self, X: Any) -> Array:
+        """A label for each row or, for a regression, the expected target."""
+        return self._fitted.output.predictions(self.predict_score(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, of shape (rows, classes)."""
+        if self.classes is None:
+            raise ParameterError("A regression has no class probabilities. Use predict.")
+        return self._fitted.output.probabilities(self.predict_score(X))
+
+    def predict_score(self, X: Any) -> Floats:
+        """Scores on the scale where the parts add up, of shape (rows, outputs).
+
+        Two classes have one output, the log-odds of the second. More classes have one each.
+        """
+        return self._fitted.form.scores(encode(self.schema, X))
+
+    def explain(self, X: Any) -> Explanation:
+        """Each term's exact contribution to each row's score."""
+        return explain(self._fitted, encode(self.schema, X))
+
+    def reasons(
+        self, X: Any, k: int = 4, reference: Literal["mean", "best"] = "mean", toward: Any = None
+    ) -> pd.DataFrame:
+        """The terms that push each row hardest toward an outcome.
+
+        Parameters
+        ----------
+        X : table
+        k : int, default 4
+            The most reasons for a row. A term that does not push that way is never one.
+        reference : {"mean", "best"}, default "mean"
+            Measure a term's push from its training mean, or from its bin that least favours
+            the outcome ("points below the maximum").
+        toward : label, "higher" or "lower", optional
+            The outcome: a class, or a direction for a regression. By default each row's own
+            predicted class, or the side of the average on which it falls.
+
+        Returns
+        -------
+        DataFrame
+            A line for each reason: ``row`` (its position in `X`), ``rank``, ``toward``,
+            ``term``, ``condition`` and ``effect``.
+        """
+        return reasons(self._fitted, encode(self.schema, X), k, reference, toward)
+
+    def importances(self, X: Any = None, by: Literal["term", "feature"] = "term") -> pd.DataFrame:
+        """Mean absolute contributions over `X`, or over the training rows, largest first.
+
+        With ``by="feature"``, a pair's importance is shared equally between its two columns.
+        """
+        return importances(self._fitted, None if X is None else encode(self.schema, X), by)
+
+    def table(self, base: Literal["commonest"] | Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """The whole model, with the intercept first and then a line for each bin.
+
+        Parameters
+        ----------
+        base : "commonest" or dict, optional
+            Show shapes relative to their heaviest bins, or to the bins of the given
+            ``{column: value}``, with the intercept moved to match. By default each term
+            averages zero over the training rows.
+
+        Returns
+        -------
+        DataFrame
+            ``term``, ``bin``, ``rows``, ``weight``, ``events``, ``effect`` and ``spread``;
+            also ``class`` with over two classes, and ``relativity`` under a log link.
+        """
+        return model_table(self._fitted, base)
+
+    def complexity(self) -> Complexity:
+        """How many terms, rules, conditions and bins there are to read."""
+        return complexity(self._fitted)
+
+    def plot(
+        self,
+        term: str | tuple[str, str] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        toward: Any = None,
+    ) -> "Axes":
+        """Draw a column's shape, a pair's table, or with no `term` the importances.
+
+        Parameters
+        ----------
+        term : str or (str, str), optional
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        toward : label, optional
+            The class whose score is drawn. By default the second of two classes or, of more,
+            those that the term moves most.
+        """
+        from pellucid.views.plots.choose import plot  # matplotlib is slow to import
+
+        return plot(self._fitted, term, ax, toward)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, whole or not at all."""
+        saving.save(self._fitted, path)
+
+    def __repr__(self) -> str:
+        return summary(self._fitted)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. Nothing in the file is run.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, is not a model, or needs a newer release.
+    """
+    return Model(loading.load(path))

@@ -1,0 +1,26 @@
+"""Lets long work say what it is doing to whoever listens, without knowing who that is."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, str], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def report(stage: str, detail: str = "") -> None:
+    """Announce the current stage of work and how far it has come."""
+    listener = _listener.get()
+    if listener is not None:
+        listener(stage, detail)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send the reports made inside the block to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

@@ -1,0 +1,53 @@
+"""Shares work among threads so that the result never depends on their number."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this, handing rows to another thread costs more than it saves. It also bounds how far a
+# float32 sum over one block can drift.
+BLOCK_ROWS = 65_536
+
+
+def row_blocks(rows: int) -> list[tuple[int, int]]:
+    """Near-equal (start, stop) ranges, fixed by the number of rows alone."""
+    count = max(1, -(-rows // BLOCK_ROWS))
+    return list(itertools.pairwise(rows * block // count for block in range(count + 1)))
+
+
+class Workers:
+    """Threads that last as long as one `with` block, so none is left behind for a fork."""
+
+    def __init__(self, count: int = 1) -> None:
+        self._count = count
+        self._pool = ThreadPoolExecutor(max(count - 1, 1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Apply `function` to each item. The caller works too; results keep the items' order."""
+        if self._count == 1 or len(items) == 1:
+            return [function(item) for item in items]
+        results: dict[int, Result] = {}
+        waiting = iter(list(enumerate(items)))
+
+        def drain() -> None:
+            for position, item in waiting:
+                results[position] = function(item)
+
+        others = [self._pool.submit(drain) for _ in range(min(self._count, len(items)) - 1)]
+        try:
+            drain()
+        finally:
+            list(waiting)  # after Ctrl-C or an error, leave the others nothing more to start
+        for other in others:
+            other.result()
+        return [results[position] for position in range(len(items))]

@@ -1,0 +1,81 @@
+"""The model file's structure, with the checks that need only types."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from pellucid.data.schema import Level, Schema
+from pellucid.forms.fitted import Record
+from pellucid.forms.output import Link
+
+FORMAT = "pellucid-model"
+VERSION = 1
+
+Position = Annotated[int, Meta(ge=0, lt=2**31)]
+Count = Annotated[int, Meta(ge=0, lt=2**62)]
+Size = Annotated[float, Meta(ge=0)]
+ClassType = Literal[
+    "text", "bool", "float16", "float32", "float64",
+    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+]  # fmt: skip
+
+
+class Header(Struct):
+    """The part of the file that every version has."""
+
+    format: str = ""
+    format_version: int = 0
+
+
+class Part(Struct, forbid_unknown_fields=True):
+    """A field that this release does not know might change the scores, so it is refused."""
+
+
+class IntervalsPart(Part, tag="intervals"):
+    feature: Position
+    cuts: list[float]
+    special: list[float]
+
+
+class LevelGroupsPart(Part, tag="levels"):
+    feature: Position
+    group_of_level: list[Position]
+
+
+class EvidencePart(Part):
+    rows: list[Count]
+    weight: list[Size]
+    events: list[float]
+    spread: list[Size]
+
+
+class TablePart(Part, tag="table"):
+    axes: Annotated[list[IntervalsPart | LevelGroupsPart], Meta(min_length=1, max_length=2)]
+    scores: list[float]
+    evidence: EvidencePart | None = None
+
+
+class OffsetPart(Part, tag="offset"):
+    feature: Position
+
+
+class AdditivePart(Part, tag="additive"):
+    intercept: list[float]
+    terms: list[TablePart | OffsetPart]
+
+
+class OutputPart(Part):
+    link: Link
+    target: str | None
+    classes: list[Level] | None
+    class_type: ClassType | None
+    threshold: Annotated[float, Meta(ge=0, le=1)]
+
+
+class Document(Part):
+    format: str
+    format_version: int
+    record: Record
+    schema: Schema
+    output: OutputPart
+    form: AdditivePart

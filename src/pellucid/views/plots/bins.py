@@ -1,0 +1,44 @@
+"""A shape with levels or a few intervals: a line for each bin, with its error bar."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pellucid.data.schema import Kind, Schema
+from pellucid.forms.terms import Table
+from pellucid.inspection.importances import training_weight
+from pellucid.inspection.wording import bin_label
+from pellucid.runtime.arrays import Integers
+from pellucid.views.plots import style
+from pellucid.views.plots.series import Series
+
+_MOST_BINS = 28
+_DENSITY_WIDTH = 0.25  # of the axes, for the heaviest bin
+
+
+def draw_bins(ax: Axes, schema: Schema, table: Table, series: list[Series], scale: str) -> None:
+    shown, hidden = _shown_bins(schema, table, series[0])
+    weight, lines = training_weight(table), np.arange(len(shown))
+    for number, one in enumerate(series):
+        at = lines + (number - (len(series) - 1) / 2) * 0.6 / len(series)
+        scores, margin, colour = one.scores[shown], one.margin[shown], style.COLOURS[number]
+        ax.plot(scores, at, "o", color=colour, markersize=5 if len(series) == 1 else 3.5)
+        ax.hlines(at, scores - margin, scores + margin, color=colour, alpha=0.55)
+    lengths = weight[shown] / weight.max() * _DENSITY_WIDTH
+    ax.barh(lines, lengths, 0.7, color=style.DENSITY, transform=ax.get_yaxis_transform(), zorder=0)
+    ax.axvline(0, color=style.RULE, linewidth=0.7, zorder=1)
+    conditions = table.axes[0].conditions()
+    style.label_ticks(ax.yaxis, lines.tolist(), [bin_label(schema, conditions[at]) for at in shown])
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.set_xlabel(scale)
+    part = f"; {hidden:,} rarer bins not shown" if hidden else ""
+    ax.set_title(f"grey: training data{part}", loc="right", fontsize=8, color=style.RULE)
+
+
+def _shown_bins(schema: Schema, table: Table, first: Series) -> tuple[Integers, int]:
+    """The heaviest bins, in their own order or else by effect, and how many are left out."""
+    axis, weight = table.axes[0], training_weight(table)
+    candidates = np.flatnonzero((weight > 0) | (np.arange(axis.n_bins) < axis.n_regular))
+    shown = np.sort(candidates[np.argsort(-weight[candidates], kind="stable")[:_MOST_BINS]])
+    if schema.features[axis.feature].kind is Kind.CATEGORICAL:
+        shown = shown[np.lexsort((-first.scores[shown], shown >= axis.n_regular))]
+    return shown, len(candidates) - len(shown)

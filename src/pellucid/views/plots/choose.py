@@ -1,0 +1,78 @@
+"""Picks the plot, and the classes in it, that a request calls for."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pellucid.data.schema import level_text
+from pellucid.forms.axes import Intervals
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Link
+from pellucid.forms.terms import Table
+from pellucid.inspection.importances import mean_size
+from pellucid.inspection.wording import find_class, find_table, term_name
+from pellucid.views.plots import style
+from pellucid.views.plots.bins import draw_bins
+from pellucid.views.plots.curve import draw_curve
+from pellucid.views.plots.importances import draw_importances
+from pellucid.views.plots.pair import draw_pair
+from pellucid.views.plots.series import Series
+from pellucid.views.summary import scale_name
+from pellucid.views.text import clipped
+
+_FEW_INTERVALS = 6  # up to this many read better as a list than as a curve
+
+
+def plot(fitted: Fitted, term: object, ax: Axes | None, toward: object) -> Axes:
+    table = None if term is None else find_table(fitted, term)
+    position = None if toward is None else find_class(fitted, toward)
+    with style.literal_text():
+        ax = style.new_axes() if ax is None else ax
+        if table is None:
+            draw_importances(ax, fitted)
+        else:
+            _draw_term(ax, fitted, table, position)
+    return ax
+
+
+def _draw_term(ax: Axes, fitted: Fitted, table: Table, position: int | None) -> None:
+    series = _series(fitted, table, position)[: len(style.COLOURS) if len(table.axes) == 1 else 1]
+    scale = scale_name(fitted, series[0].label if len(series) == 1 else None)
+    scale = f"effect on the {clipped(scale, 45)}"
+    style.dress(ax, term_name(fitted.schema, table))
+    first = table.axes[0]
+    if len(table.axes) == 2:
+        draw_pair(ax, fitted.schema, table, series[0], scale)
+    elif isinstance(first, Intervals) and first.n_regular > _FEW_INTERVALS:
+        draw_curve(ax, fitted.schema, table, first, series, scale)
+    else:
+        draw_bins(ax, fitted.schema, table, series, scale)
+    if len(series) > 1:
+        outputs = table.scores.shape[-1]
+        ax.legend(
+            ax.lines[: len(series)],
+            [clipped(level_text(one.label), 20) for one in series],
+            title=None if len(series) == outputs else f"{len(series)} of {outputs} classes",
+            fontsize=8,
+            title_fontsize=8,
+        )
+
+
+def _series(fitted: Fitted, table: Table, position: int | None) -> list[Series]:
+    """The outputs to draw, the most affected first unless there are colours for them all."""
+    classes = fitted.output.classes
+    spread = np.zeros_like(table.scores) if table.evidence is None else table.evidence.spread
+    labels = [None] if classes is None else classes.tolist()[-table.scores.shape[-1] :]
+    every = [
+        Series(label, table.scores[..., output], style.BAND_ERRORS * spread[..., output])
+        for output, label in enumerate(labels)
+    ]
+    if fitted.output.link is Link.LOGIT and classes is not None:
+        every.insert(0, replace(every[0], label=classes.tolist()[0], scores=-every[0].scores))
+        position = 1 if position is None else position
+    if position is not None:
+        return [every[position]]
+    if len(table.axes) == 1 and len(every) <= len(style.COLOURS):
+        return every
+    return [every[output] for output in np.argsort(-mean_size(table), kind="stable")]

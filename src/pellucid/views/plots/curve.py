@@ -1,0 +1,111 @@
+"""A numeric shape: its steps and error band over the density of the training data."""
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+
+from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.forms.axes import Intervals
+from pellucid.forms.terms import Table
+from pellucid.inspection.importances import training_weight
+from pellucid.inspection.wording import bin_label
+from pellucid.runtime.arrays import Floats
+from pellucid.views.plots import style
+from pellucid.views.plots.series import Series
+from pellucid.views.text import clipped
+
+_DAY = 86_400
+_DURATION_UNITS = (("days", _DAY), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
+_DENSITY_HEIGHT = 0.2  # of the axes
+_DENSITY_BARS = 40
+_SQUASHED = 0.12  # a linear axis is given up when nine cuts in ten fall in this share of it
+
+
+def draw_curve(
+    ax: Axes, schema: Schema, table: Table, axis: Intervals, series: list[Series], scale: str
+) -> None:
+    edges = _set_up_x(ax, schema.features[axis.feature], axis.cuts)
+    regular, weight = slice(axis.n_regular), training_weight(table)
+    for one, colour in zip(series, style.COLOURS, strict=False):
+        scores, margin = (np.append(v[regular], v[regular][-1]) for v in (one.scores, one.margin))
+        ax.step(edges, scores, where="post", color=colour, linewidth=1.6)
+        ax.fill_between(
+            edges, scores - margin, scores + margin, step="post", color=colour, alpha=0.18, lw=0
+        )
+    ax.axhline(0, color=style.RULE, linewidth=0.7, zorder=1)
+    ax.set_xlim(edges[0], edges[-1])
+    ax.set_ylabel(scale)
+    ax.set_title("grey: training data", loc="right", fontsize=8, color=style.RULE)
+    tallest = _draw_density(ax, edges, weight[regular])
+    _draw_apart(ax, schema, table, series, tallest)
+
+
+def _set_up_x(ax: Axes, feature: Feature, cuts: Floats) -> Floats:
+    """Choose the axis's units and scale, and return the bins' edges on it."""
+    label = clipped(feature.name, 50)
+    if feature.kind is Kind.DATE:
+        cuts = cuts / _DAY + dates.date2num(np.datetime64(0, "s"))
+        locator = dates.AutoDateLocator()
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    elif feature.kind is Kind.DURATION:
+        unit, size = next(u for u in _DURATION_UNITS if np.ptp(cuts) >= 3 * u[1] or u[1] == 1)
+        cuts, label = cuts / size, f"{label} ({unit})"
+    if feature.kind is not Kind.DATE and _compress_tails(ax, cuts):
+        label += " (tails compressed)"
+    ax.set_xlabel(label)
+    # The two end bins are unbounded; each is drawn a typical bin wide, or wide enough to see.
+    placed = ax.xaxis.get_transform().transform(cuts)
+    reach = max(np.median(np.diff(placed)), 0.03 * np.ptp(placed))
+    ends = ax.xaxis.get_transform().inverted().transform([placed[0] - reach, placed[-1] + reach])
+    return np.concatenate([ends[:1], cuts, ends[1:]])
+
+
+def _compress_tails(ax: Axes, cuts: Floats) -> bool:
+    low, middle, high = np.quantile(cuts, [0.05, 0.5, 0.95])
+    if high - low > _SQUASHED * np.ptp(cuts) or abs(middle) > 10 * (high - low):
+        return False
+    ax.set_xscale("asinh", linear_width=abs(middle) or high - low)
+    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.6g}"))
+    return True
+
+
+def _draw_density(ax: Axes, edges: Floats, weight: Floats) -> float:
+    """Regroup the bins, which hold near-equal weights, into bars of equal width on the page."""
+    transform = ax.xaxis.get_transform()
+    placed = transform.transform(edges)
+    bars = np.linspace(placed[0], placed[-1], _DENSITY_BARS + 1)
+    heights = np.diff(np.interp(bars, placed, np.append(0, weight.cumsum())))
+    tallest = heights.max() or 1.0
+    ax.fill_between(
+        transform.inverted().transform(bars),
+        np.append(heights, 0) / tallest * _DENSITY_HEIGHT,
+        step="post",
+        transform=ax.get_xaxis_transform(),
+        color=style.DENSITY,
+        linewidth=0,
+        zorder=0,
+    )
+    return tallest
+
+
+def _draw_apart(ax: Axes, schema: Schema, table: Table, series: list[Series], tallest: float) -> None:
+    """Special values and gaps have no place on the line, so they get a panel beside it."""
+    axis, weight = table.axes[0], training_weight(table)
+    shown = [at for at in range(axis.n_regular, axis.n_bins) if weight[at] > 0]
+    if not shown:
+        return
+    panel = ax.inset_axes((1.03, 0, min(0.06 * len(shown) + 0.02, 0.3), 1), sharey=ax)
+    places = np.arange(len(shown))
+    heights = np.minimum(weight[shown] / tallest, 1) * _DENSITY_HEIGHT
+    panel.bar(places, heights, 0.6, color=style.DENSITY, transform=panel.get_xaxis_transform())
+    for number, one in enumerate(series):
+        at = places + (number - (len(series) - 1) / 2) * 0.6 / len(series)
+        colour = style.COLOURS[number]
+        panel.errorbar(at, one.scores[shown], one.margin[shown], fmt="o", color=colour, ms=4, lw=1)
+    panel.axhline(0, color=style.RULE, linewidth=0.7)
+    conditions = axis.conditions()
+    labels = [bin_label(schema, conditions[at]) for at in shown]
+    style.label_ticks(panel.xaxis, places.tolist(), labels, 45 if len(shown) > 1 else 0)
+    panel.set_xlim(-0.6, len(shown) - 0.4)
+    panel.spines[["top", "right", "left"]].set_visible(False)
+    panel.tick_params(left=False, labelleft=False)

@@ -1,0 +1,48 @@
+"""The look that all plots share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from pellucid.views.text import clipped
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+DIVERGING = "RdBu_r"
+DENSITY = "#dcdcdc"
+RULE = "#888888"
+BAND_ERRORS = 1.96  # the band spans this many standard errors on each side
+LABEL_LENGTH = 32
+
+
+@contextmanager
+def literal_text() -> Iterator[None]:
+    """Inside the block, `$` and `_` in names are characters, not mathematics."""
+    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
+        yield
+
+
+def new_axes() -> Axes:
+    import matplotlib.pyplot as plt  # only here, so that drawing on given axes starts no GUI
+
+    return plt.subplots(figsize=(7.5, 4.5), layout="constrained")[1]
+
+
+def dress(ax: Axes, title: str) -> None:
+    ax.set_title(clipped(title, 70), loc="left", fontweight="bold")
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def label_ticks(axis: Axis, positions: list[float], labels: list[str], rotation: int = 0) -> None:
+    """Label fixed ticks, in smaller type the more there are."""
+    slanted = {"rotation": rotation, "ha": "right", "rotation_mode": "anchor"} if rotation else {}
+    axis.set_ticks(
+        positions,
+        [clipped(label, LABEL_LENGTH) for label in labels],
+        fontsize=9 if len(labels) <= 15 else 7.5,
+        parse_math=False,
+        **slanted,
+    )

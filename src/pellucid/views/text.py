@@ -1,0 +1,42 @@
+"""Plain-text layout that is safe to send to a terminal."""
+
+import re
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+# Control characters, and the marks that reorder the text around them.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that a terminal would obey, not show."""
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def clipped(text: str, most: int) -> str:
+    """Cut from the middle, since names and levels often differ only in their ends."""
+    text = visible(text)
+    tail = (most - 3) // 3
+    return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rounded(value: float, sign: str = "") -> str:
+    """Four significant digits, or all the digits before the point."""
+    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:{sign}.4g}"
+
+
+def aligned(lines: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
+    """Pad cells into columns; `right` marks the columns that align on the right."""
+    cells = [[visible(cell) for cell in line] for line in lines]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(cell: str, width: int, on_right: bool) -> str:
+        gap = " " * (width - cell_len(cell))
+        return gap + cell if on_right else cell + gap
+
+    return ["  ".join(map(padded, line, widths, right)).rstrip() for line in cells]
