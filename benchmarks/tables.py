@@ -17,7 +17,9 @@ class Table:
 
     def split(self, seed: int) -> tuple["Table", "Table"]:
         """Three quarters to train on and one to test on."""
-        test, train = np.split(np.random.RandomState(seed).permutation(len(self.y)), [len(self.y) // 4])
+        test, train = np.split(
+            np.random.RandomState(seed).permutation(len(self.y)), [len(self.y) // 4]
+        )
         return self.take(train), self.take(test)
 
     def take(self, rows) -> "Table":

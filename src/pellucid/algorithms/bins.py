@@ -43,10 +43,11 @@ def bin_column(
         axis = _pooled_levels(position, feature, column, weight)
         ordered = axis.n_regular if hints.direction else 0
     else:
-        cuts = hints.cuts
-        if cuts is None:
+        if hints.cuts is not None:
+            cuts = np.array(hints.cuts)
+        else:
             cuts = _quantile_cuts(column, weight, hints.special, max_bins, feature.kind)
-        axis = Intervals(position, np.asarray(cuts), hints.special)
+        axis = Intervals(position, cuts, hints.special)
         ordered = axis.n_regular
     codes = axis.bins(column)
     totals = np.bincount(codes, weight, axis.n_bins).astype(np.float64)

@@ -97,7 +97,7 @@ def _roundest_times(lower: Floats, upper: Floats, kind: Kind) -> Floats:
     cuts = upper.copy()
     for unit in reversed(units):
         floor = middle.astype(f"{dtype}[{unit}]")
-        for whole in (floor, floor + np.timedelta64(1, unit)):
+        for whole in (floor, floor + np.ones(1, f"m8[{unit}]")):
             seconds = whole.astype(f"{dtype}[us]").view(np.int64) / 1e6
             cuts = np.where((lower < seconds) & (seconds <= upper), seconds, cuts)
     return cuts

@@ -9,7 +9,14 @@ from pellucid.data import values
 from pellucid.data.frames import Frame, as_frame
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
 from pellucid.runtime.arrays import Array, Integers
-from pellucid.runtime.errors import DataError, ParameterError, UnseenLevelWarning, listing, suggestion, warn
+from pellucid.runtime.errors import (
+    DataError,
+    ParameterError,
+    UnseenLevelWarning,
+    listing,
+    suggestion,
+    warn,
+)
 
 _BOOLEAN_SPELLINGS = {"0": "False", "1": "True", "false": "False", "true": "True"}
 
@@ -62,7 +69,11 @@ def encode_column(feature: Feature, series: pd.Series) -> Array:
         return values.numbers(series, feature.name)
     seconds, zoned = values.seconds(series, feature.name, feature.kind)
     if zoned not in (None, feature.zoned):
-        mend = "had a time zone in training and has none" if feature.zoned else "had no time zone in training but has one"
+        mend = (
+            "had a time zone in training and has none"
+            if feature.zoned
+            else "had no time zone in training but has one"
+        )
         raise DataError(f"Column {feature.name!r} {mend} here. Use tz_localize to make them agree.")
     return seconds
 
@@ -94,4 +105,6 @@ def position_of(name: object, names: list[str], option: str) -> int:
         return names.index(str(name))
     if isinstance(name, int | np.integer) and 0 <= name < len(names):
         return int(name)
-    raise ParameterError(f"{option} names {name!r}, which is not a column. {suggestion(name, names)}")
+    raise ParameterError(
+        f"{option} names {name!r}, which is not a column. {suggestion(name, names)}"
+    )

@@ -25,7 +25,9 @@ class Frame:
     def refuse_repeated(self, names: list[str]) -> None:
         counts = Counter(self.names)
         if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
-            raise DataError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
+            raise DataError(
+                f"More than one column is named {listing(repeated)}. Rename or drop one."
+            )
 
 
 def as_frame(table: Any) -> Frame:
@@ -92,7 +94,9 @@ def as_series(values: Any, role: str, rows: int) -> pd.Series:
         if values.shape[1:] == (1,):
             values = values[:, 0]
         if values.ndim != 1:
-            raise DataError(f"{role} should be a 1d array, one value a row, not of shape {values.shape}.")
+            raise DataError(
+                f"{role} should be a 1d array, one value a row, not of shape {values.shape}."
+            )
     if len(values) != rows:
         raise DataError(f"{role} has {len(values):,} values, but X has {rows:,} rows.")
     return pd.Series(values).infer_objects()

@@ -63,7 +63,9 @@ def _with_levels(
         order = sorted(distinct, key=lambda level: (isinstance(level, str), level))
     feature = Feature(name, kind, tuple({level_text(level): level for level in order}.values()))
     if kind is Kind.ORDINAL and len(feature.levels) > MAX_BINS:
-        raise DataError(f"Column {name!r} has over {MAX_BINS:,} ordered levels, which is the limit.")
+        raise DataError(
+            f"Column {name!r} has over {MAX_BINS:,} ordered levels, which is the limit."
+        )
     codes = level_codes(feature, found, distinct)
     if len(strays := np.unique(found[codes == feature.unseen_code])):
         raise DataError(

@@ -77,7 +77,9 @@ def finite_numbers(series: pd.Series, role: str) -> Floats:
     except DataError:
         examples = listing(values.levels(series, role)[1], most=3)
         advice = " To predict labels, use a classifier." if role == "The target" else ""
-        raise DataError(f"{role} must be numbers, but has values like {examples}.{advice}") from None
+        raise DataError(
+            f"{role} must be numbers, but has values like {examples}.{advice}"
+        ) from None
     if not np.isfinite(numbers).all():
         raise DataError(f"{role} contains NaN or infinity. Drop those rows or correct them.")
     return numbers
@@ -106,7 +108,9 @@ def class_weights(option: Any, classes: Array, y: Floats, weight: Floats | None)
     weights = np.ones(len(classes))
     for label, value in option.items():
         if label not in position:
-            raise ParameterError(f"class_weight names {label!r}; the classes are {listing(labels)}.")
+            raise ParameterError(
+                f"class_weight names {label!r}; the classes are {listing(labels)}."
+            )
         if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
             raise ParameterError(f"class_weight for {label!r} must be above zero, not {value!r}.")
         weights[position[label]] = value

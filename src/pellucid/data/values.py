@@ -51,7 +51,7 @@ def numbers(series: pd.Series, name: str) -> Floats:
         return series.to_numpy(np.float64, na_value=np.nan)
     codes, distinct = _factorized(series, name)
     strays = [value for value in distinct if _as_number(value) is None]
-    if strays or kind in (Kind.DATE, Kind.DURATION) and distinct:
+    if strays or (kind in (Kind.DATE, Kind.DURATION) and distinct):
         shown = listing(map(as_level, strays or distinct))
         raise DataError(f"Column {name!r} should hold numbers, but has {shown}.")
     return np.array([*map(_as_number, distinct), np.nan])[codes]

@@ -31,7 +31,8 @@ class Estimator(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     def _objective(self, training: Training) -> Objective:
         raise NotImplementedError
@@ -61,7 +62,9 @@ class Estimator(BaseEstimator):
         options = self.get_params()
         rng = parameters.generator(self.random_state)
         threads = parameters.thread_count(self.n_jobs)
-        described = {name: options[name] for name in Declarations.__annotations__ if name in options}
+        described = {
+            name: options[name] for name in Declarations.__annotations__ if name in options
+        }
         declared = Declarations(is_classifier(self), **described)
         training = prepare(X, y, sample_weight, groups, eval_set, declared)
         _warn_of_column_vector(y)

@@ -67,7 +67,9 @@ class _EBM(Estimator):
             parameters.whole_number("max_bins", self.max_bins, 2, MAX_BINS),
             parameters.whole_number("outer_bags", self.outer_bags, 1, MAX_BAGS),
         )
-        limit = None if self.time_limit is None else parameters.number("time_limit", self.time_limit, 0)
+        limit = (
+            None if self.time_limit is None else parameters.number("time_limit", self.time_limit, 0)
+        )
         with stopwatch() as watch:
             deadline = Deadline(watch, limit)
             learned = fit_ebm(training, objective, settings, rng, workers, deadline)
@@ -80,7 +82,9 @@ class _EBM(Estimator):
             return parameters.named_pairs(self.interactions, training)
         if self.interactions == "auto":
             return min(_PAIRS_PER_COLUMN * len(training.predictors), _MOST_PAIRS)
-        return parameters.whole_number("interactions, unless 'auto' or pairs,", self.interactions, 0)
+        return parameters.whole_number(
+            "interactions, unless 'auto' or pairs,", self.interactions, 0
+        )
 
 
 class EBMClassifier(_EBM, Classifier):

@@ -21,7 +21,11 @@ _REGRESSION_OBJECTIVES = ("squared_error", "poisson", "gamma", "tweedie")
 
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
         raise ParameterError(f"{name} must be a whole number {allowed}, not {value!r}.")
     return int(value)
@@ -53,7 +57,9 @@ def thread_count(n_jobs: Any) -> int:
 
 def regression_objective(name: Any, tweedie_power: Any, training: Training) -> Objective:
     if name not in _REGRESSION_OBJECTIVES:
-        raise ParameterError(f"Unknown objective {name!r}. {suggestion(name, _REGRESSION_OBJECTIVES)}")
+        raise ParameterError(
+            f"Unknown objective {name!r}. {suggestion(name, _REGRESSION_OBJECTIVES)}"
+        )
     if name == "squared_error":
         if training.schema.exposure is not None:
             raise ParameterError(
@@ -64,7 +70,9 @@ def regression_objective(name: Any, tweedie_power: Any, training: Training) -> O
     for sample in filter(None, (training.sample, training.evaluation)):
         _check_range(sample, name, zero_allowed=power < 2)
     if not training.sample.y.any():
-        raise DataError(f"The target is zero in every row, so objective {name!r} has no rate to fit.")
+        raise DataError(
+            f"The target is zero in every row, so objective {name!r} has no rate to fit."
+        )
     return Objective(Link.LOG, power=power)
 
 
@@ -87,7 +95,9 @@ def named_pairs(interactions: Any, training: Training) -> list[tuple[int, int]]:
             raise ParameterError(f"interactions lists {pair!r}, which is not a pair of columns.")
         first, second = (position_of(name, names, "interactions") for name in pair)
         if first == second or training.schema.exposure in (first, second):
-            raise ParameterError(f"The pair {pair!r} needs two different columns, neither the exposure.")
+            raise ParameterError(
+                f"The pair {pair!r} needs two different columns, neither the exposure."
+            )
         for at in (first, second):
             if training.hints[at].direction:
                 raise ParameterError(

@@ -46,5 +46,8 @@ class Explanation:
 def explain(fitted: Fitted, columns: Sequence[Array]) -> Explanation:
     form = fitted.form
     return Explanation(
-        form.intercept, form.contributions(columns), term_names(fitted), fitted.output.scored_classes
+        form.intercept,
+        form.contributions(columns),
+        term_names(fitted),
+        fitted.output.scored_classes,
     )

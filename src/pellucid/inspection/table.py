@@ -42,7 +42,9 @@ def finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
 
 def term_lines(fitted: Fitted, table: Table, shift: Floats | float = 0.0) -> pd.DataFrame:
     schema, outputs = fitted.schema, table.scores.shape[-1]
-    lines = _lines(fitted, term_name(schema, table), cell_texts(schema, table), table.scores - shift)
+    lines = _lines(
+        fitted, term_name(schema, table), cell_texts(schema, table), table.scores - shift
+    )
     if table.evidence is None:
         return lines
     return lines.assign(

@@ -65,7 +65,9 @@ def condition_text(schema: Schema, condition: Condition) -> str:
     feature = schema.features[condition.feature]
     name, parts = feature.name, []
     if condition.interval is not None:
-        low, high = (value_text(feature, end) if np.isfinite(end) else "" for end in condition.interval)
+        low, high = (
+            value_text(feature, end) if np.isfinite(end) else "" for end in condition.interval
+        )
         if high:
             parts.append(f"{low} <= {name} < {high}" if low else f"{name} < {high}")
         else:
@@ -77,7 +79,9 @@ def condition_text(schema: Schema, condition: Condition) -> str:
         parts.append(f"{name} is any other known level")
     elif condition.levels:
         levels = [quoted(feature.levels[level]) for level in condition.levels]
-        parts.append(f"{name} in {{{', '.join(levels)}}}" if levels[1:] else f"{name} = {levels[0]}")
+        parts.append(
+            f"{name} in {{{', '.join(levels)}}}" if levels[1:] else f"{name} = {levels[0]}"
+        )
     parts += [f"{name} is missing"] * condition.missing
     parts += [f"{name} is an unseen level"] * condition.unseen
     return " or ".join(parts)
@@ -87,7 +91,9 @@ def bin_label(schema: Schema, condition: Condition) -> str:
     """A bin in a few words, for places that already name the column."""
     feature = schema.features[condition.feature]
     if condition.interval is not None:
-        low, high = (value_text(feature, end) if np.isfinite(end) else "" for end in condition.interval)
+        low, high = (
+            value_text(feature, end) if np.isfinite(end) else "" for end in condition.interval
+        )
         if high:
             return f"[{low}, {high})" if low else f"< {high}"
         return f">= {low}" if low else "any value"

@@ -11,7 +11,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-from pellucid.runtime.progress import report
+from pellucid.runtime.progress import COMPILING, report
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,7 +45,7 @@ class Stopwatch(event.Listener):
 
     def on_start(self, _: object) -> None:
         if self._depth == 0:
-            report("Compiling", "once, for this machine")
+            report(COMPILING, "only the first time on this machine")
             self._paused = time.monotonic()
         self._depth += 1
 

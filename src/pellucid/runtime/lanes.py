@@ -106,6 +106,20 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching lanes that will soon be written. An index out of range does no harm."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, flag = _address(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(fetch, [address, flag(1), flag(3), flag(1)])  # to write, keep close, data
+        return context.get_dummy_value()
+
+    return types.none(array, index), lower
+
+
+@_intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """The scalar in every lane."""
     return _lanes(scalar), _lowering(lambda builder, vector: vector)
@@ -155,10 +169,13 @@ def _integers(value: int) -> Any:
 
 
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    result = _floats(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        result = builder.fadd(builder.fmul(result, x), _floats(coefficient))
-    return result
+    """Estrin's scheme, whose products wait for each other less than Horner's."""
+    terms = [_floats(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=True)
+        terms = [builder.fadd(low, builder.fmul(high, x)) for low, high in pairs]
+        x = builder.fmul(x, x)
+    return terms[0]
 
 
 @_intrinsic
@@ -175,7 +192,7 @@ def exp(_: Any, a: Any) -> Any:
         n = builder.fsub(builder.sitofp(biased, _FLOATS), _floats(127.0))
         r = builder.fsub(x, builder.fmul(n, _floats(math.log(2))))
         power = builder.bitcast(builder.shl(biased, _integers(_MANTISSA_BITS)), _FLOATS)
-        taylor = [1 / math.factorial(order) for order in range(7)]
+        taylor = [1 / math.factorial(order) for order in range(8)]
         return builder.fmul(power, _polynomial(builder, r, taylor))
 
     return _lanes(a), _lowering(emit)

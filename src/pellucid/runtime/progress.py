@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+COMPILING = "Compiling"
 Listener = Callable[[str, str], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)

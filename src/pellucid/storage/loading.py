@@ -120,14 +120,18 @@ def _axis(part: document.IntervalsPart | document.LevelGroupsPart, schema: Schem
     _require(by_levels == feature.kind.has_levels, f"the bins of {feature.name!r} are not its kind")
     if isinstance(part, document.LevelGroupsPart):
         groups = part.group_of_level
-        whole = len(groups) == len(feature.levels) and len(set(groups)) == max(groups, default=-1) + 1
+        whole = (
+            len(groups) == len(feature.levels) and len(set(groups)) == max(groups, default=-1) + 1
+        )
         _require(whole, f"the groups of {feature.name!r} do not match its levels")
         return LevelGroups(part.feature, np.array(groups, np.intp))
     cuts = np.array(part.cuts)
     _require((cuts[1:] > cuts[:-1]).all(), f"the cuts of {feature.name!r} do not rise")
     _require(len(set(part.special)) == len(part.special), "a special value is repeated")
     in_range = max(map(abs, part.cuts + part.special), default=0) < _LATEST_SECOND
-    _require(in_range or feature.kind is Kind.NUMERIC, f"a time in {feature.name!r} is out of range")
+    _require(
+        in_range or feature.kind is Kind.NUMERIC, f"a time in {feature.name!r} is out of range"
+    )
     return Intervals(part.feature, cuts, tuple(part.special))
 
 

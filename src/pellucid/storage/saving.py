@@ -17,7 +17,12 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         fitted.form.intercept.tolist(), [_term(term) for term in fitted.form.terms]
     )
     whole = document.Document(
-        document.FORMAT, document.VERSION, fitted.record, fitted.schema, _output(fitted.output), form
+        document.FORMAT,
+        document.VERSION,
+        fitted.record,
+        fitted.schema,
+        _output(fitted.output),
+        form,
     )
     with replacing(path) as scratch:
         scratch.write_bytes(msgspec.json.encode(whole) + b"\n")

@@ -3,21 +3,25 @@
 import time
 from typing import TextIO
 
+from pellucid.runtime.progress import COMPILING
+
 _SECONDS_BETWEEN_LINES = 2.0
 
 
 class ProgressLines:
     """A listener that writes a line for each new stage, and now and then within one."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: TextIO, every_stage: bool = True) -> None:
+        """Without `every_stage`, quick work that compiles nothing passes in silence."""
+        self._stream, self._every_stage = stream, every_stage
         self._stages: set[str] = set()
-        self._last_line = 0.0
+        self._last_line = time.monotonic()
 
     def __call__(self, stage: str, detail: str) -> None:
         now = time.monotonic()
-        if stage not in self._stages or now - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._stages.add(stage)
+        is_news = stage not in self._stages and (self._every_stage or stage == COMPILING)
+        self._stages.add(stage)
+        if is_news or (now - self._last_line > _SECONDS_BETWEEN_LINES and stage != COMPILING):
             self._last_line = now
             print(progress_text(stage, detail), file=self._stream, flush=True)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pellucid.data.schema import level_text
+from pellucid.data.schema import Level, level_text
 from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.output import Link
 from pellucid.forms.terms import Table
@@ -33,15 +33,18 @@ def summary(fitted: Fitted, most: int = MAIN_TERMS) -> str:
     return "\n".join(map(visible, lines))
 
 
-def scale_name(fitted: Fitted, label: object = None) -> str:
+def scale_name(fitted: Fitted, label: Level | None = None) -> str:
     """What a score is, for example `log-odds of churn = "yes"`."""
     output = fitted.output
     target = output.target or "y"
     if output.classes is None:
         return f"log of {target}" if output.link is Link.LOG else target
     if output.link is Link.LOGIT:
-        return f"log-odds of {target} = {quoted(output.classes.tolist()[1] if label is None else label)}"
-    return f"score of each {target} class" if label is None else f"score of {target} = {quoted(label)}"
+        positive = output.classes.tolist()[1] if label is None else label
+        return f"log-odds of {target} = {quoted(positive)}"
+    return (
+        f"score of each {target} class" if label is None else f"score of {target} = {quoted(label)}"
+    )
 
 
 def _formula(fitted: Fitted) -> str:
@@ -84,11 +87,15 @@ def _term_line(fitted: Fitted, table: Table) -> list[str]:
 
 def term_text(fitted: Fitted, table: Table) -> str:
     """Every bin of one term. Cuts are exact; the other numbers are rounded for reading."""
-    frame = finished(fitted, term_lines(fitted, table)).drop(columns="term").dropna(axis=1, how="all")
+    frame = (
+        finished(fitted, term_lines(fitted, table)).drop(columns="term").dropna(axis=1, how="all")
+    )
     if "weight" in frame and (frame["weight"] == frame["rows"]).all():
         frame = frame.drop(columns="weight")
     is_number = [name not in ("class", "bin") for name in frame.columns]
-    columns = [_column_text(frame[name], number) for name, number in zip(frame, is_number, strict=True)]
+    columns = [
+        _column_text(frame[name], number) for name, number in zip(frame, is_number, strict=True)
+    ]
     title = f"{term_name(fitted.schema, table)}: effect on the {scale_name(fitted)}"
     return "\n".join([visible(title), *aligned(list(zip(*columns, strict=True)), is_number)])
 

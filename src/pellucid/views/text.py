@@ -1,4 +1,4 @@
-"""Plain-text layout that is safe to send to a terminal."""
+"""Plain-text layout that is safe to send to a terminal or a spreadsheet."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,18 @@ from rich.cells import cell_len
 
 # Control characters, and the marks that reorder the text around them.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"\s*[=+@-].|[\t\r]", re.DOTALL)
+_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 
 
 def visible(text: str) -> str:
     """Spell out the characters that a terminal would obey, not show."""
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def inert_in_spreadsheets(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def clipped(text: str, most: int) -> str:

@@ -1,7 +1,5 @@
 """Turns the bags' tables into an additive form, with what training saw in each bin."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pellucid.algorithms.ebm.grids import Grid
@@ -21,7 +19,7 @@ _ROWS, _WEIGHT, _EVENTS = range(3)  # the columns of a tally; each output has it
 
 
 def assemble(
-    tables: dict[Grid, Sequence[Array]],
+    tables: dict[Grid, Array],
     rows: Rows,
     training: Training,
     objective: Objective,
@@ -85,10 +83,10 @@ def _add_marks(
         totals[cell, _EVENTS + np.intp(marks[row, 2])] += marks[row, 1]
 
 
-def _finished(grid: Grid, tables: Sequence[Array], totals: Floats, unit: float) -> Table:
+def _finished(grid: Grid, tables: Array, totals: Floats, unit: float) -> Table:
     """Centre each bag's table on the training rows, and take the bags' mean and spread."""
     # As (bags, outputs, cells), where NumPy sums over the bags quickly.
-    bags = np.concatenate([table.transpose(2, 0, 1) for table in tables]).astype(float, order="C")
+    bags = tables.transpose(2, 0, 1).astype(float, order="C")
     if bags.shape[1] > 1:
         bags -= bags.mean(axis=1, keepdims=True)  # what all classes share changes no probability
     cell_of_bin = np.ix_(*(side.cell_of_bin for side in grid.sides))

@@ -8,7 +8,7 @@ from pellucid.algorithms.ebm.grids import Grid
 from pellucid.algorithms.ebm.pair_steps import boost_pair
 from pellucid.algorithms.ebm.rows import Rows
 from pellucid.algorithms.ebm.shape_steps import boost_shape
-from pellucid.algorithms.ebm.sweep import sweep
+from pellucid.algorithms.ebm.sweep import histogram_size, sweep
 from pellucid.algorithms.objectives import Objective
 from pellucid.forms.output import Link
 from pellucid.runtime import lanes
@@ -24,25 +24,31 @@ _REFRESH = {
 # One value of an ordered column steps alone only on this much gain, in units of noise. Among a
 # few hundred values, chance seldom reaches it.
 _SPIKE_GAIN = 12.0
+# A change in loss is negligible below this share of the rows' own scatter, or where float32
+# cannot resolve it.
+_TOLERANCE, _RESOLUTION = 3e-5, 1e-7
+ALL_BAGS = np.ones(lanes.WIDTH, np.float32)
 
 
 class Bags:
     """Holds each term's table, as lanes of (outputs, cells), and keeps the rows in step.
 
-    After a refresh, `loss` is the summed validation loss, and `noise` the gain that a step on
-    pure noise can expect. Thresholds are measured against it, whatever the objective.
+    After a refresh, `loss` is the summed validation loss, `negligible` a change in it that is
+    not worth having, and `noise` the gain that a step on pure noise can expect.
     """
 
     def __init__(
         self, rows: Rows, targets: Targets, start: Floats, objective: Objective, workers: Workers
     ) -> None:
         self.outputs, self.rows = objective.outputs, len(targets.y)
-        self.judged_rows = (self.rows - rows.evaluation_start) or self.rows
+        self._judged_rows = (self.rows - rows.evaluation_start) or self.rows
         self.tables: dict[Grid, Array] = {}
         self._targets, self._objective, self._workers = targets, objective, workers
-        self._trained_rows = rows.evaluation_start
+        self._rows = rows
+        self._members: dict[Grid, Array] = {}
         self._blocks = row_blocks(self.rows)
-        self._codes = [list(rows.codes[:, start:stop]) for start, stop in self._blocks]
+        self._block_order = list(range(len(self._blocks)))
+        self._entry = np.zeros(self.rows, np.uint16)
         shape = (self.outputs, self.rows)
         self._work = Working(
             anchor=lanes.zeros(*shape),
@@ -62,13 +68,16 @@ class Bags:
         sums = self._workers.map(lambda block: kernel(targets, work, power, *block), self._blocks)
         work.pending[:] = 0
         loss, scatter = (sum(part) for part in zip(*sums, strict=True))
-        curvature = work.curvature[:, : self._trained_rows].mean(axis=1, dtype=np.float64)
+        curvature = work.curvature[:, : self._rows.evaluation_start].mean(axis=1, dtype=np.float64)
         self._row_curvature: list[float] = curvature.tolist()
         self.loss: float = loss
-        self.noise: float = scatter / self.judged_rows / sum(self._row_curvature)
+        row_scatter = scatter / (lanes.WIDTH - 1) / self._rows.evaluation_start
+        self.noise: float = row_scatter / sum(self._row_curvature)
+        self.negligible: float = (_TOLERANCE * row_scatter + _RESOLUTION) * self._judged_rows
 
-    def add(self, grid: Grid) -> None:
-        """Start a term, flat."""
+    def add(self, grid: Grid, members: Array = ALL_BAGS) -> None:
+        """Start a term, flat. A pair may be for some of the bags only."""
+        self._members[grid] = members.astype(np.float32)
         self.tables[grid] = lanes.zeros(self.outputs, grid.cells)
 
     def visit(
@@ -76,17 +85,23 @@ class Bags:
     ) -> float:
         """Boost one output of one term, and return the best gain that it has left."""
         self._sweep(grid, output)
-        table = self.tables[grid][output] if grid in self.tables else self._spare
-        arrays = self._histogram, table, self._pending[output], self._scratch
+        arrays = self._histogram, self.tables[grid][output], self._pending[output], self._scratch
         pace = threshold, rate, self._row_curvature[output]
         if len(grid.sides) == 2:
-            return boost_pair(*arrays, self._spare, *grid.shape, *pace)
+            height, width = grid.shape
+            return boost_pair(*arrays, self._spare, self._members[grid], height, width, *pace)
         side, spike = grid.sides[0], max(threshold, _SPIKE_GAIN * self.noise)
         return boost_shape(*arrays, side.ordered, side.direction, spike, smoothing, *pace)
 
-    def gain(self, grid: Grid, output: int) -> float:
-        """The gain of a term's best step, without taking it. A pair need not have been added."""
-        return self.visit(grid, output, np.inf, 1.0, 0.0)
+    def strength(self, pair: Grid) -> Floats:
+        """For each bag, the gain of a pair's best step, summed over the outputs."""
+        gains, (height, width) = np.zeros(lanes.WIDTH), pair.shape
+        for output, curvature in enumerate(self._row_curvature):
+            self._sweep(pair, output)
+            arrays = self._histogram, self._spare, self._pending[output], self._scratch
+            boost_pair(*arrays, self._spare, ALL_BAGS, height, width, np.inf, 1.0, curvature)
+            gains += self._scratch[0]
+        return gains
 
     def restore(self, tables: dict[Grid, Array]) -> None:
         """Go back to earlier tables."""
@@ -113,17 +128,18 @@ class Bags:
         cells = grid.cells
         if cells > self._capacity:
             self._reserve(cells)
-        first, outer, last, inner = grid.address
+        outer, inner = self._rows.cells(grid.sides[0]), self._rows.cells(grid.sides[-1])
+        stride = grid.shape[1] if len(grid.shape) == 2 else 0
         arguments = self._sweep_arguments[output]
 
         def sweep_block(block: int) -> None:
-            codes = self._codes[block]
-            sweep(codes[first], outer, codes[last], inner, cells, *arguments[block])
+            sweep(outer[block], stride, inner[block], cells, *arguments[block])
 
         if len(arguments) == 1:
             sweep_block(0)
         else:
-            self._workers.map(sweep_block, range(len(arguments)))
+            self._block_order.reverse()  # start with the rows that are still in the cache
+            self._workers.map(sweep_block, self._block_order)
             self._histogram[: 2 * cells] = self._histograms[:, : 2 * cells].sum(axis=0)
 
     def _reserve(self, cells: int) -> None:
@@ -131,7 +147,7 @@ class Bags:
         self._capacity, old = cells, self._work.pending
         self._work = work = self._work._replace(pending=lanes.zeros(self.outputs, cells))
         work.pending[:, : old.shape[1]] = old
-        self._histograms = lanes.zeros(len(self._blocks), 2 * cells)
+        self._histograms = lanes.zeros(len(self._blocks), histogram_size(cells))
         self._scratch, self._spare = lanes.zeros(3 * cells), lanes.zeros(cells)
         # A visit to a small table takes microseconds, so its arguments are sliced beforehand.
         self._histogram, self._pending = self._histograms[0], list(work.pending)
@@ -144,6 +160,7 @@ class Bags:
                     work.curvature[output, start:stop],
                     self._targets.fold[start:stop],
                     self._targets.trains,
+                    self._entry[start:stop],
                     histogram,
                 )
                 for (start, stop), histogram in zip(self._blocks, self._histograms, strict=True)

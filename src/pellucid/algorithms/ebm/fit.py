@@ -22,10 +22,9 @@ from pellucid.runtime.progress import report
 from pellucid.runtime.threads import Workers
 
 PAIR_RATE = 2.5  # times the shapes': a pair's step is held back more, and costs more
-# Pairs are chosen on all rows, which flatters them. Together they must gain this much, in units
-# of noise, or none is kept.
-LEAST_PAIR_GAIN = 2.0
-LEAST_BAGS = 0
+LEAST_PAIR_GAIN = 5.0  # in units of noise. Ranked pairs that together gain less are all dropped.
+PAIR_TIME = 0.7  # under a time limit, what pairs are allowed for each second that shapes are
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -46,54 +45,62 @@ def fit_ebm(
     report("Binning")
     rows = bin_rows(training, settings.max_bins, workers)
     scale = working_scale(rows, objective)
+    # Each team is one vector of bags, on its own split of the rows.
     teams = [
         Bags(rows, deal(rows, scale, rng), scale.start, objective, workers)
         for _ in range(-(-settings.bags // WIDTH))
     ]
     shapes = {at: Grid((shape_side(binning),)) for at, binning in rows.binnings.items()}
     stage = Stage("Fitting shapes", list(shapes.values()), settings.learning_rate)
-    _boost_all(teams, stage, rng, deadline, share=0.6 if settings.pairs else 1.0)
+    for done, bags in enumerate(teams):
+        deadline.allow(1 / (len(teams) * (1 + PAIR_TIME * bool(settings.pairs)) - done))
+        for grid in shapes.values():
+            bags.add(grid)
+        boost(bags, stage, rng, deadline)
     if settings.pairs:
-        _fit_pairs(teams, PairChooser(rows, shapes, teams[0]), settings, rng, deadline)
+        chooser = PairChooser(rows, shapes, teams[0])
+        for done, bags in enumerate(teams):
+            _fit_pairs(bags, chooser, settings, rng, deadline, share=1 / (len(teams) - done))
     report("Finishing")
-    tables = {grid: [bags.tables[grid] for bags in teams] for grid in teams[0].tables}
-    if isinstance(settings.pairs, int):
-        tables = {grid: own for grid, own in tables.items() if _is_kept(grid, own)}
+    tables = _kept_tables(teams, settings)
     form = assemble(tables, rows, training, objective, scale.origin, scale.unit)
     return form, _validation(form, teams[0], rows, scale, training, objective)
 
 
-def _boost_all(
-    teams: list[Bags], stage: Stage, rng: np.random.Generator, deadline: Deadline, share: float
-) -> None:
-    """Run one stage on each vector of bags, in `share` of the time that is left."""
-    each = share / len(teams)
-    for done, bags in enumerate(teams):
-        deadline.allow(each / (1 - done * each))
-        for grid in stage.grids:
-            bags.add(grid)
-        boost(bags, stage, rng, deadline)
-
-
 def _fit_pairs(
-    teams: list[Bags],
+    bags: Bags,
     chooser: PairChooser,
     settings: Settings,
     rng: np.random.Generator,
     deadline: Deadline,
+    share: float,
 ) -> None:
+    """Choose and boost pairs, in `share` of the time that is left."""
+    deadline.allow(share / 2)
     if isinstance(settings.pairs, int):
-        deadline.allow(0.5)
-        grids, least_gain = chooser.strongest(settings.pairs, deadline), LEAST_PAIR_GAIN
+        pairs, least_gain = chooser.strongest(bags, settings.pairs, deadline), LEAST_PAIR_GAIN
     else:
-        grids, least_gain = chooser.named(settings.pairs), 0.0
+        pairs, least_gain = chooser.named(settings.pairs), 0.0
+    for grid, members in pairs.items():
+        bags.add(grid, members)
+    deadline.allow(share)
     rate = min(PAIR_RATE * settings.learning_rate, 1.0)
-    _boost_all(teams, Stage("Fitting pairs", grids, rate, least_gain), rng, deadline, share=1.0)
+    boost(bags, Stage("Fitting pairs", list(pairs), rate, least_gain), rng, deadline)
 
 
-def _is_kept(grid: Grid, tables: Sequence[Array]) -> bool:
-    """Every column keeps its shape. A pair that took no step is left out."""
-    return len(grid.sides) == 1 or np.mean([table.any(axis=(0, 1)) for table in tables]) > LEAST_BAGS
+def _kept_tables(teams: list[Bags], settings: Settings) -> dict[Grid, Array]:
+    """Each term's tables in all bags. Of the ranked pairs, only those that most bags use stay."""
+    grids = dict.fromkeys(grid for bags in teams for grid in bags.tables)
+    tables, room = {}, settings.pairs
+    for grid in grids:
+        flat = np.zeros((teams[0].outputs, grid.cells, WIDTH), np.float32)
+        table = np.concatenate([bags.tables.get(grid, flat) for bags in teams], axis=2)
+        if len(grid.sides) == 2 and isinstance(room, int):
+            if not room or table.any(axis=(0, 1)).mean() <= 0.5:
+                continue
+            room -= 1
+        tables[grid] = table
+    return tables
 
 
 def _validation(
@@ -105,5 +112,5 @@ def _validation(
     else:
         source, y, scores, weight = "eval_set", sample.y, form.scores(sample.columns), sample.weight
     start = np.broadcast_to(scale.start, (len(rows.y), objective.outputs))[-len(y) :]
-    losses = (objective.loss(y, part, weight) for part in (scores, scale.origin + scale.unit * start))
-    return Validation(objective.metric, *losses, source)
+    constant = objective.loss(y, scale.origin + scale.unit * start, weight)
+    return Validation(objective.metric, objective.loss(y, scores, weight), constant, source)

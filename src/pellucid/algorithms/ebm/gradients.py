@@ -78,8 +78,14 @@ def _judged(targets: Targets, row: int, values: Lanes) -> float:
     return total(values * load(targets.judges, targets.fold[row])) * targets.weight[row]
 
 
-# Each kernel refreshes rows start to stop, and returns two sums over the validating bags: the
-# weighted loss, and the squared weighted slopes, from which the level of noise follows.
+@helper
+def _scatter(targets: Targets, row: int, slope: Lanes) -> float:
+    weighted = slope * targets.weight[row]
+    return total(weighted * weighted * load(targets.trains, targets.fold[row]))
+
+
+# Each kernel refreshes rows start to stop and returns two sums: the validation loss, and the
+# squared slopes in the training bags, from which the level of noise follows.
 
 
 @kernel
@@ -93,9 +99,8 @@ def refresh_squared(
         store(work.residual, row, error)
         store(work.anchor, row, targets.y[row])
         work.curvature[0, row] = targets.weight[row]
-        squared = _judged(targets, row, error * error)
-        loss += squared
-        scatter += squared * targets.weight[row]
+        loss += _judged(targets, row, error * error)
+        scatter += _scatter(targets, row, error)
     return loss, scatter
 
 
@@ -114,7 +119,7 @@ def refresh_logistic(
         slope = if_greater(margin, 0, rarer, likelier) * sign
         _linearise(targets, work, 0, row, score, slope, rarer * likelier)
         loss += _judged(targets, row, log(1 + odds) + maximum(0 - margin, 0))
-        scatter += _judged(targets, row, slope * slope) * targets.weight[row]
+        scatter += _scatter(targets, row, slope)
     return loss, scatter
 
 
@@ -123,7 +128,9 @@ def refresh_softmax(
     targets: Targets, work: Working, power: float, start: int, stop: int
 ) -> tuple[float, float]:
     outputs = work.cell.shape[0]
-    damping = outputs / (outputs - 1)  # all classes step at once, and each one's step helps the rest
+    damping = outputs / (
+        outputs - 1
+    )  # all classes step at once, and each one's step helps the rest
     loss = scatter = 0.0
     for row in range(start, stop):
         top = splat(-np.inf)
@@ -141,7 +148,7 @@ def refresh_softmax(
                 loss += _judged(targets, row, log(normaliser) + top - score)
             bend = probability * (1 - probability) * damping
             _linearise(targets, work, output, row, score, slope, bend)
-            scatter += _judged(targets, row, slope * slope) * targets.weight[row]
+            scatter += _scatter(targets, row, slope)
     return loss, scatter
 
 
@@ -161,5 +168,5 @@ def refresh_tweedie(
         fit = observed * score if power == 1 else observed / (1 - power)
         cost = score if power == 2 else expected / (2 - power)
         loss += _judged(targets, row, cost - fit)
-        scatter += _judged(targets, row, slope * slope) * targets.weight[row]
+        scatter += _scatter(targets, row, slope)
     return loss, scatter

@@ -9,7 +9,7 @@ import numpy as np
 from pellucid.algorithms.bins import Binning
 from pellucid.algorithms.cuts import balanced_starts
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Floats, Integers
 
 # Putting many rare levels in the order of their effects would leak their rows' targets into the
 # pair, so they share one cell.
@@ -49,14 +49,6 @@ class Grid:
     @cached_property
     def cells(self) -> int:
         return math.prod(self.shape)
-
-    @cached_property
-    def address(self) -> tuple[int, Array, int, Array]:
-        """Two columns, each with a step for each of its codes. A row's cell is their sum."""
-        first, last = self.sides[0], self.sides[-1]
-        stride = last.cells if len(self.sides) == 2 else 0
-        outer = first.cell_of_code * np.uint16(stride)
-        return first.axis.feature, outer, last.axis.feature, last.cell_of_code
 
 
 def shape_side(binning: Binning) -> Side:

@@ -7,7 +7,6 @@ A fit cuts each column once and gives each of the four quadrants a value. Cells 
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import (
-    WIDTH,
     Lanes,
     exp,
     if_greater,
@@ -32,6 +31,7 @@ def boost_pair(
     update: Array,
     sums: Array,
     corners: Array,
+    members: Array,
     height: int,
     width: int,
     threshold: float,
@@ -40,7 +40,8 @@ def boost_pair(
 ) -> float:
     """Step while the gain beats `threshold`; return the best gain that is left.
 
-    The steps' sum is left in `update` and added to `table`. `sums` and `corners` are scratch.
+    Only the bags with a one in `members` step. The steps' sum is left in `update` and added to
+    `table`. `sums` and `corners` are scratch, but each bag's gain is left first in `sums`.
     """
     ridge = splat(RIDGE_ROWS * row_curvature)
     for cell in range(height * width):
@@ -53,7 +54,7 @@ def boost_pair(
         for x in range(height - 1):
             for y in range(width - 1):
                 best = maximum(_fit(sums, height, width, x, y, ridge)[0], best)
-        sizes = if_greater(best, threshold, rate, 0)
+        sizes = if_greater(best, threshold, rate, 0) * load(members, 0)
         if total(sizes) == 0:
             break
         sizes /= _blend_fits(sums, corners, height, width, best, ridge)
@@ -61,7 +62,8 @@ def boost_pair(
         steps += 1
     for cell in range(height * width if steps else 0):
         store(table, cell, load(table, cell) + load(update, cell))
-    return total(best) / WIDTH
+    store(sums, 0, best)
+    return total(best * load(members, 0)) / total(load(members, 0))
 
 
 @helper

@@ -1,18 +1,19 @@
 """The binned rows that the bags share, and their division into folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pellucid.algorithms.bins import Binning, bin_column
 from pellucid.algorithms.ebm.gradients import Targets
+from pellucid.algorithms.ebm.grids import Side
 from pellucid.algorithms.folds import grouped_folds, stratified_folds
 from pellucid.algorithms.objectives import Objective, root_mean_square
 from pellucid.data.training import Training
 from pellucid.forms.output import Link
 from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
-from pellucid.runtime.threads import BLOCK_ROWS, Workers
+from pellucid.runtime.threads import BLOCK_ROWS, Workers, row_blocks
 
 EVALUATION_FOLD = lanes.WIDTH  # holds the user's eval_set, on which no bag trains
 
@@ -34,10 +35,19 @@ class Rows:
     heavy: Integers
     repeats: Integers  # of each heavy row
     groups: Integers | None
+    _cells: dict[Side, list[Array]] = field(default_factory=dict)
 
     @property
     def evaluation_start(self) -> int:
         return self.training + (lanes.WIDTH - 1) * len(self.heavy)
+
+    def cells(self, side: Side) -> list[Array]:
+        """Each row's cell along one side of a grid, block by block. Many grids share a side."""
+        if side not in self._cells:
+            codes = self.codes[side.axis.feature]
+            blocks = row_blocks(len(codes))
+            self._cells[side] = [side.cell_of_code.take(codes[slice(*block)]) for block in blocks]
+        return self._cells[side]
 
 
 def bin_rows(training: Training, max_bins: int, workers: Workers) -> Rows:

@@ -19,21 +19,20 @@ from pellucid.runtime.progress import report
 MOST_ROUNDS = 300
 LEAST_THRESHOLD = 1e-3
 
-# The threshold falls slowly near the noise, where the order of the steps matters.
-DECAY = 0.85
-FAST_DECAY, FAST_ABOVE = 0.55, 30.0
-FASTEST_DECAY, FASTEST_ABOVE = 0.55, 1000.0
+# The threshold's factor for a round, and the level above which it applies. It falls slowly only
+# near the noise, where the order of the steps matters.
+NEAR_NOISE = 30.0
+DECAYS = ((0.3, 300.0), (0.55, NEAR_NOISE), (0.85, 0.0))
 
-SMOOTHING, MOST_SMOOTHING = 0.15, 0.7  # a round's share of a full step, and a visit's
+SMOOTHING, MOST_SMOOTHING = 0.2, 0.7  # a round's share of a full step, and a visit's
 SMOOTHING_FADES_ABOVE = 20.0
 
 # A term whose last gain was under this share of the threshold sits out a few rounds.
-RESTING_BELOW, LONGEST_REST = 0.5, 4
+RESTING_BELOW, LONGEST_REST = 0.7, 5
 
 # Stop after a few rounds without a new best if the loss has clearly risen, or after more if not.
 SHORT_PATIENCE, CLEAR_RISE, LONG_PATIENCE = 4, 5.0, 10
-LEAST_IMPROVEMENT = 1e-7  # for each row; float32 cannot resolve less
-LOG=[]
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -56,18 +55,16 @@ def boost(bags: Bags, stage: Stage, rng: np.random.Generator, deadline: Deadline
     """Boost until the validation loss stops falling, and leave the bags at the best round."""
     start = best = _checkpoint(bags, stage, 0)
     agenda = _Agenda(bags, stage, deadline)
-    number=0
     for number in range(1, MOST_ROUNDS + 1):
         if agenda.threshold <= LEAST_THRESHOLD * bags.noise or deadline.passed():
             break
         report(stage.name, f"round {number}")
         agenda.run_round(rng)
         bags.refresh()
-        if bags.loss < best.loss - LEAST_IMPROVEMENT * bags.judged_rows:
+        if bags.loss < best.loss - bags.negligible:
             best = _checkpoint(bags, stage, number)
-        elif agenda.threshold < FAST_ABOVE * bags.noise and _has_stalled(bags, best, number):
+        elif agenda.threshold < NEAR_NOISE * bags.noise and _has_stalled(bags, best, number):
             break
-    LOG.append(f"{best.round}/{number} v{agenda.visits} t{agenda.threshold/max(bags.noise,1e-99):.2g} g{(start.loss-best.loss)/max(bags.noise,1e-99):.0f}")
     worthwhile = start.loss - best.loss >= stage.least_gain * bags.noise
     bags.restore((best if worthwhile else start).tables)
 
@@ -77,7 +74,7 @@ def _checkpoint(bags: Bags, stage: Stage, number: int) -> _Checkpoint:
 
 
 def _has_stalled(bags: Bags, best: _Checkpoint, number: int) -> bool:
-    has_risen = bags.loss > best.loss + CLEAR_RISE * bags.noise
+    has_risen = bags.loss + bags.negligible > best.loss + CLEAR_RISE * bags.noise
     return number - best.round >= (SHORT_PATIENCE if has_risen else LONG_PATIENCE)
 
 
@@ -87,23 +84,26 @@ class _Agenda:
     def __init__(self, bags: Bags, stage: Stage, deadline: Deadline) -> None:
         self._bags, self._rate, self._deadline = bags, stage.rate, deadline
         self._tasks = [(grid, output) for grid in stage.grids for output in range(bags.outputs)]
-        self._gain = np.array([0.0 if deadline.passed() else bags.gain(*t) for t in self._tasks])
+        self._gain = np.zeros(len(self._tasks))
         self._smoothing_owed = np.zeros(len(self._tasks))
         self._rounds_rested = np.zeros(len(self._tasks), np.intp)
+        self.threshold = np.inf  # a first look, in which nothing steps
+        self._visit(np.arange(len(self._tasks)))
         self.threshold = float(self._gain.max(initial=0.0))
-        self.visits=0
 
     def run_round(self, rng: np.random.Generator) -> None:
         noise = self._bags.noise
-        self.threshold *= FASTEST_DECAY if self.threshold > FASTEST_ABOVE * noise else FAST_DECAY if self.threshold > FAST_ABOVE * noise else DECAY
+        self.threshold *= next(decay for decay, above in DECAYS if self.threshold > above * noise)
         self._smoothing_owed += SMOOTHING * min(1.0, SMOOTHING_FADES_ABOVE * noise / self.threshold)
         self._rounds_rested += 1
         eager = self._gain > RESTING_BELOW * self.threshold
-        due = rng.permutation(np.flatnonzero(eager | (self._rounds_rested >= LONGEST_REST)))
+        self._visit(rng.permutation(np.flatnonzero(eager | (self._rounds_rested >= LONGEST_REST))))
+
+    def _visit(self, due: Array) -> None:
         smoothing = np.minimum(self._smoothing_owed[due], MOST_SMOOTHING)
         self._smoothing_owed[due] = self._rounds_rested[due] = 0
-        self.visits+=len(due)
         for task, owed in zip(due.tolist(), smoothing.tolist(), strict=True):
             if self._deadline.passed():
                 return
-            self._gain[task] = self._bags.visit(*self._tasks[task], self.threshold, self._rate, owed)
+            grid, output = self._tasks[task]
+            self._gain[task] = self._bags.visit(grid, output, self.threshold, self._rate, owed)

@@ -4,15 +4,26 @@ import numpy as np
 
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import kernel
-from pellucid.runtime.lanes import load, store
+from pellucid.runtime.lanes import load, prefetch, store
+
+# Neighbouring rows often share a cell, and each would wait for the last one's sum. So a histogram
+# that is small for its rows is built in this many copies, which rows use in turn.
+_COPIES = 4
+_ROWS_PER_COPIED_CELL = 32
+_MOST_COPIED_CELLS = 512
+_PREFETCH_ROWS = 48
+
+
+def histogram_size(cells: int) -> int:
+    """The room that `sweep` needs for a term of up to this many cells."""
+    return 2 * max(cells, _COPIES * _MOST_COPIED_CELLS)
 
 
 @kernel
 def sweep(
-    outer_codes: Array,
-    outer_steps: Array,
-    inner_codes: Array,
-    inner_steps: Array,
+    outer: Array,
+    stride: int,
+    inner: Array,
     cells: int,
     cell: Array,
     pending: Array,
@@ -20,20 +31,31 @@ def sweep(
     curvature: Array,
     fold: Array,
     trains: Array,
+    entry: Array,
     histogram: Array,
 ) -> None:
     """Apply the last term's `pending` update and build this term's histogram, in one pass.
 
-    A row's cell is the sum of the steps that its two codes select. The histogram has two
-    entries a cell, which share a cache line: the sums of gradients and of curvatures.
+    A row's `cell` becomes `outer * stride + inner`. The histogram has two entries a cell, which
+    share a cache line: the sums of gradients and of curvatures. `entry` is scratch space.
     """
-    for entry in range(2 * cells):
-        store(histogram, entry, 0.0)
+    copied = cells <= min(_MOST_COPIED_CELLS, len(cell) // _ROWS_PER_COPIED_CELL)
+    copies = _COPIES if copied else 1
+    for at in range(2 * cells * copies):
+        store(histogram, at, 0.0)
+    # Cells are worked out in loops of their own, in 16 bits, which become vector code.
     for row in range(len(cell)):
+        entry[row] = outer[row] * stride + inner[row] + (row & (copies - 1)) * cells
+    for row in range(len(entry)):
+        prefetch(residual, row + _PREFETCH_ROWS)
         left = load(residual, row) - load(pending, cell[row])
         store(residual, row, left)
-        here = np.intp(outer_steps[outer_codes[row]]) + np.intp(inner_steps[inner_codes[row]])
-        cell[row] = here
         weight = load(trains, fold[row]) * curvature[row]
-        store(histogram, 2 * here, load(histogram, 2 * here) + weight * left)
-        store(histogram, 2 * here + 1, load(histogram, 2 * here + 1) + weight)
+        here = 2 * np.intp(entry[row])
+        store(histogram, here, load(histogram, here) + weight * left)
+        store(histogram, here + 1, load(histogram, here + 1) + weight)
+    for row in range(len(cell)):
+        cell[row] = outer[row] * stride + inner[row]
+    for copy in range(1, copies):
+        for at in range(2 * cells):
+            store(histogram, at, load(histogram, at) + load(histogram, 2 * cells * copy + at))

@@ -88,7 +88,9 @@ def _draw_density(ax: Axes, edges: Floats, weight: Floats) -> float:
     return tallest
 
 
-def _draw_apart(ax: Axes, schema: Schema, table: Table, series: list[Series], tallest: float) -> None:
+def _draw_apart(
+    ax: Axes, schema: Schema, table: Table, series: list[Series], tallest: float
+) -> None:
     """Special values and gaps have no place on the line, so they get a panel beside it."""
     axis, weight = table.axes[0], training_weight(table)
     shown = [at for at in range(axis.n_regular, axis.n_bins) if weight[at] > 0]

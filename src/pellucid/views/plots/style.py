@@ -1,7 +1,8 @@
 """The look that all plots share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -16,6 +17,7 @@ DENSITY = "#dcdcdc"
 RULE = "#888888"
 BAND_ERRORS = 1.96  # the band spans this many standard errors on each side
 LABEL_LENGTH = 32
+FIGURE: dict[str, Any] = {"figsize": (7.5, 4.5), "layout": "constrained"}
 
 
 @contextmanager
@@ -28,7 +30,7 @@ def literal_text() -> Iterator[None]:
 def new_axes() -> Axes:
     import matplotlib.pyplot as plt  # only here, so that drawing on given axes starts no GUI
 
-    return plt.subplots(figsize=(7.5, 4.5), layout="constrained")[1]
+    return plt.subplots(**FIGURE)[1]
 
 
 def dress(ax: Axes, title: str) -> None:
@@ -36,9 +38,13 @@ def dress(ax: Axes, title: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def label_ticks(axis: Axis, positions: list[float], labels: list[str], rotation: int = 0) -> None:
+def label_ticks(
+    axis: Axis, positions: Sequence[float], labels: list[str], rotation: int = 0
+) -> None:
     """Label fixed ticks, in smaller type the more there are."""
-    slanted = {"rotation": rotation, "ha": "right", "rotation_mode": "anchor"} if rotation else {}
+    slanted: dict[str, Any] = (
+        {"rotation": rotation, "ha": "right", "rotation_mode": "anchor"} if rotation else {}
+    )
     axis.set_ticks(
         positions,
         [clipped(label, LABEL_LENGTH) for label in labels],

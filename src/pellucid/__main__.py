@@ -1,0 +1,5 @@
+"""Lets `python -m pellucid` stand in for the `pellucid` command."""
+
+from pellucid.cli.app import main
+
+main()

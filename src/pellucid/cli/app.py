@@ -1,0 +1,66 @@
+"""The `pellucid` command: its subcommands, and the one line that each mistake gets."""
+
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from pellucid.cli.fit import fit
+from pellucid.cli.predict import predict
+from pellucid.cli.show import show
+from pellucid.cli.terminal import note
+from pellucid.runtime.errors import PellucidError
+from pellucid.runtime.version import __version__
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # the statuses that shells give to these signals
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (fit, show, predict):
+    app.command()(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Turn a table into a model that you can read, and score with exactly that model."""
+    if version or context.invoked_subcommand is None:
+        print(f"pellucid {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    try:
+        status = app(prog_name="pellucid", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except PellucidError as error:
+        _fail(str(error))
+    except BrokenPipeError:  # a reader such as `head` has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_PIPE_CLOSED)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this table.")
+    if status == _INTERRUPTED:
+        _fail("Interrupted.", _INTERRUPTED)
+    sys.exit(status)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    note(f"Error: {message}")
+    sys.exit(status)

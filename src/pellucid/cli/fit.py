@@ -1,0 +1,63 @@
+"""`pellucid fit`: its flags. The work is in `fitting`, which is slow to import."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pellucid.cli import options
+from pellucid.cli.terminal import showing_progress
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+def fit(
+    data: options.Data,
+    target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
+    model: Annotated[str, typer.Option(metavar="NAME", help="The kind of model.")] = "ebm",
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save it.")] = Path(
+        "model.json"
+    ),
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A parameter of the estimator, such as interactions=0, objective=poisson or "
+            "monotone_constraints.income=-1.",
+        ),
+    ] = None,
+    task: Annotated[Task | None, typer.Option(help="By default, inferred from the target.")] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="A column to ignore.")
+    ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COL", help="The rows' weights.")] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COL", help="Marks rows that belong together.")
+    ] = None,
+    eval_set: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows that decide when to stop.")
+    ] = None,
+    types: options.Types = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Fit a model to a table, print its main terms, and save it."""
+    reading = options.reading_options(locals())
+    options.check_output(out, [data, eval_set])
+    with showing_progress("Reading"):
+        from pellucid.cli import fitting
+
+        roles = fitting.Roles(target, weight, groups, drop or [])
+        fitted = fitting.fit_file(data, eval_set, reading, roles, model, task, settings or [])
+    fitted.save(out)
+    fitting.print_result(fitted, out)

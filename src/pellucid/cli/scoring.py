@@ -1,0 +1,55 @@
+"""The work of `pellucid predict`: a line of results for each row of a file."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pellucid.data.encoding import encode
+from pellucid.data.files.reader import match_column, read_table
+from pellucid.data.schema import level_text
+from pellucid.forms.fitted import Fitted
+from pellucid.inspection.reasons import reasons
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.jit import stopwatch
+from pellucid.storage.loading import load
+
+
+def score_file(
+    model: Path, data: Path, reading: dict[str, Any], keep: list[str], k: int, toward: str | None
+) -> pd.DataFrame:
+    if toward is not None and not k:
+        raise ParameterError("--toward directs the reasons, so it needs --reasons K.")
+    fitted = load(model)
+    frame = read_table(data, schema=fitted.schema, **reading)
+    kept = {name: frame[name] for name in (match_column(typed, list(frame)) for typed in keep)}
+    columns = encode(fitted.schema, frame)
+    with stopwatch():  # which reports compilation as progress
+        results = _predictions(fitted, columns)
+    if k:
+        results |= _reasons(fitted, columns, min(k, len(fitted.form.terms)), toward)
+    if clashes := kept.keys() & results.keys():
+        raise ParameterError(
+            f"Cannot keep {clashes.pop()!r}: the output has a column of that name."
+        )
+    return pd.DataFrame(kept | results)
+
+
+def _predictions(fitted: Fitted, columns: list[Array]) -> dict[str, Any]:
+    scores, output = fitted.form.scores(columns), fitted.output
+    results = {"prediction": output.predictions(scores)}
+    if output.classes is not None:
+        names = [f"probability_{level_text(label)}" for label in output.classes.tolist()]
+        results |= zip(names, output.probabilities(scores).T, strict=True)
+    return results
+
+
+def _reasons(fitted: Fitted, columns: list[Array], k: int, toward: str | None) -> dict[str, Any]:
+    found = reasons(fitted, columns, k, "mean", toward).set_index("row")
+    results = {}
+    for rank in range(1, k + 1):
+        ranked = found[found["rank"] == rank].reindex(range(len(columns[0])))
+        results[f"reason_{rank}"] = ranked["condition"].to_numpy()
+        results[f"reason_{rank}_effect"] = ranked["effect"].to_numpy()
+    return results

@@ -1,0 +1,37 @@
+"""Turns `--set NAME=VALUE` into an estimator's parameters."""
+
+import ast
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from pellucid.runtime.errors import ParameterError
+
+
+def parse_settings(items: Iterable[str]) -> dict[str, Any]:
+    """`NAME.KEY=VALUE` sets one entry of a dict, which spares the user its quotes."""
+    parameters: dict[str, Any] = {}
+    for item in items:
+        name, equals, text = item.partition("=")
+        if not equals:
+            raise ParameterError(f"--set takes NAME=VALUE, not {item!r}.")
+        if "." not in name:
+            parameters[name] = _value(text)
+            continue
+        path, _, text = item.rpartition("=")  # the key, a column or a label, may hold a "="
+        name, _, key = path.partition(".")
+        if not isinstance(parameters.setdefault(name, {}), dict):
+            raise ParameterError(f"--set gives {name} both whole and by entry.")
+        parameters[name][key] = _value(text)
+    return parameters
+
+
+def _value(text: str) -> Any:
+    """JSON or a Python literal if it is one, and otherwise the text itself."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return parse(text)
+    if text.lstrip().startswith(("[", "{")):
+        raise ParameterError(f"--set cannot read {text!r}. Write it as JSON, with text in quotes.")
+    return text

@@ -1,0 +1,69 @@
+"""`pellucid show`: a saved model as text, a table or a picture."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pellucid.cli import options
+from pellucid.runtime.errors import ParameterError
+
+if TYPE_CHECKING:
+    from pellucid.forms.fitted import Fitted
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def show(
+    model: options.ModelFile,
+    term: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Print every bin of a column, or of a pair: 'a & b'."),
+    ] = None,
+    every_term: Annotated[bool, typer.Option("--all", help="List the small terms too.")] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the term, or the importances, as PNG, SVG or PDF."),
+    ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write every bin of every term as CSV, TSV or Parquet."),
+    ] = None,
+) -> None:
+    """Print a saved model, or draw it."""
+    from pellucid.cli.tables import check_table_output, write_table
+    from pellucid.inspection.table import model_table
+    from pellucid.inspection.wording import find_table
+    from pellucid.storage.loading import load
+    from pellucid.views.summary import MAIN_TERMS, summary, term_text
+
+    if table:
+        check_table_output(table, [model])
+    if plot:
+        options.check_output(plot, [model])
+        if plot.suffix.lower() not in _PICTURES:
+            raise ParameterError(f"--plot writes {', '.join(_PICTURES)} files, not {plot.name!r}.")
+    fitted = load(model)
+    if plot:
+        _draw(fitted, term, plot)
+    if table:
+        write_table(model_table(fitted, None), table)
+    if plot or table:
+        return
+    if term is None:
+        print(summary(fitted, len(fitted.form.terms) if every_term else MAIN_TERMS))
+    else:
+        print(term_text(fitted, find_table(fitted, term)))
+
+
+def _draw(fitted: "Fitted", term: str | None, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from pellucid.runtime.writing import replacing
+    from pellucid.views.plots.choose import plot
+    from pellucid.views.plots.style import FIGURE
+
+    figure = Figure(**FIGURE)
+    plot(fitted, term, figure.subplots(), None)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)

@@ -1,0 +1,29 @@
+"""What the commands say on standard error: notes, and the progress of long work."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pellucid.runtime.progress import listening
+from pellucid.views.progress import ProgressLines, progress_text
+from pellucid.views.text import visible
+
+
+def note(message: str) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+@contextmanager
+def showing_progress(first: str) -> Iterator[None]:
+    """A spinner on a terminal, and an occasional line in a log."""
+    if not sys.stderr.isatty():
+        with listening(ProgressLines(sys.stderr, every_stage=False)):
+            yield
+        return
+    from rich.console import Console
+
+    with (
+        Console(stderr=True).status(first) as status,
+        listening(lambda stage, detail: status.update(progress_text(stage, detail))),
+    ):
+        yield
