@@ -15,6 +15,10 @@ class Table:
     task: str  # binary, multiclass, regression or poisson
     exposure: str | None = None
 
+    @property
+    def is_classification(self) -> bool:
+        return self.task in ("binary", "multiclass")
+
     def split(self, seed: int) -> tuple["Table", "Table"]:
         """Three quarters to train on and one to test on."""
         test, train = np.split(
@@ -37,11 +41,20 @@ def read(folder: Path, name: str) -> Table:
     return Table(X, X.pop(spec["target"]), spec["task"], spec.get("exposure"))
 
 
+def first_split(folder: Path, name: str) -> tuple[Table, Table]:
+    return read(folder, name).split(0)
+
+
 def recorded(folder: Path, peer: str) -> dict[tuple[str, int], float]:
     """A peer's test losses by table and seed, from the folder's peers.jsonl if it has one."""
     file = folder / "peers.jsonl"
     runs = map(json.loads, file.read_text().splitlines()) if file.exists() else []
     return {(run["data"], run["seed"]): run["loss"] for run in runs if run["peer"] == peer}
+
+
+def synthetic_split(rows: int) -> tuple[Table, Table]:
+    """This many rows to train on, and 200,000 others to test on."""
+    return synthetic(rows, seed=0), synthetic(200_000, seed=1)
 
 
 def synthetic(rows: int, seed: int) -> Table:

@@ -73,14 +73,15 @@ def _term_line(fitted: Fitted, table: Table) -> list[str]:
     """A term's extremes among the bins that hold rows, for the class that it moves most."""
     sizes, classes = mean_size(table), fitted.output.classes
     output = int(sizes.argmax())
-    line = [clipped(term_name(fitted.schema, table), 30), rounded(sizes.mean())]
+    line = [clipped(term_name(fitted.schema, table), 36), rounded(sizes.mean())]
     if classes is not None and len(sizes) > 1:
         line.append(clipped(level_text(classes.tolist()[output]), 12))
     scores = np.where(training_weight(table) > 0, table.scores[..., output], np.nan)
     for extreme in (np.nanargmin(scores), np.nanargmax(scores)):
         cell = np.unravel_index(extreme, scores.shape)
         bins = [axis.conditions()[at] for axis, at in zip(table.axes, cell, strict=True)]
-        where = " & ".join(clipped(bin_label(fitted.schema, bin), 24 // len(bins)) for bin in bins)
+        labels = [(bin_label(fitted.schema, bin), 40 if bin.interval else 20) for bin in bins]
+        where = " & ".join(clipped(label, most) for label, most in labels)
         line += [rounded(scores[cell], "+"), where if sizes.any() else ""]
     return line
 

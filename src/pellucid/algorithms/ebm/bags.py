@@ -23,7 +23,7 @@ _REFRESH = {
 }
 # One value of an ordered column steps alone only on this much gain, in units of noise. Among a
 # few hundred values, chance seldom reaches it.
-_SPIKE_GAIN = 12.0
+_SPIKE_GAIN = 22.0
 # A change in loss is negligible below this share of the rows' own scatter, or where float32
 # cannot resolve it.
 _TOLERANCE, _RESOLUTION = 3e-5, 1e-7

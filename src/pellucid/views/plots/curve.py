@@ -18,6 +18,7 @@ _DAY = 86_400
 _DURATION_UNITS = (("days", _DAY), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
 _DENSITY_HEIGHT = 0.2  # of the axes
 _DENSITY_BARS = 40
+_BANDS_IN_VIEW = 0.98
 _SQUASHED = 0.12  # a linear axis is given up when nine cuts in ten fall in this share of it
 
 
@@ -34,10 +35,20 @@ def draw_curve(
         )
     ax.axhline(0, color=style.RULE, linewidth=0.7, zorder=1)
     ax.set_xlim(edges[0], edges[-1])
+    _set_y_limits(ax, series)
     ax.set_ylabel(scale)
     ax.set_title("grey: training data", loc="right", fontsize=8, color=style.RULE)
     tallest = _draw_density(ax, edges, weight[regular])
     _draw_apart(ax, schema, table, series, tallest)
+
+
+def _set_y_limits(ax: Axes, series: list[Series]) -> None:
+    """Show every score, and leave room below for the density. A few wild bands may run off."""
+    usual = np.quantile([one.margin for one in series], _BANDS_IN_VIEW)
+    low = min((one.scores - np.minimum(one.margin, usual)).min() for one in series)
+    high = max((one.scores + np.minimum(one.margin, usual)).max() for one in series)
+    if high > low:
+        ax.set_ylim(low - _DENSITY_HEIGHT * (high - low), high + 0.05 * (high - low))
 
 
 def _set_up_x(ax: Axes, feature: Feature, cuts: Floats) -> Floats:

@@ -3,6 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as PlotAxis
+from matplotlib.colors import ListedColormap
+from scipy.ndimage import maximum_filter
 
 from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis, Intervals
@@ -28,6 +30,7 @@ def draw_pair(ax: Axes, schema: Schema, table: Table, series: Series, scale: str
     scores = series.scores[np.ix_(*shown)]
     limit = _colour_limit(series.scores, weight)
     mesh = ax.pcolormesh(scores.T, cmap=style.DIVERGING, vmin=-limit, vmax=limit)
+    _veil_empty_regions(ax, weight[np.ix_(*shown)])
     extend = "both" if np.abs(scores).max() > limit else "neither"
     ax.figure.colorbar(mesh, ax=ax, label=scale, extend=extend).outline.set_visible(False)
     sides = zip((ax.xaxis, ax.yaxis), (ax.axvline, ax.axhline), table.axes, shown, strict=True)
@@ -35,6 +38,15 @@ def draw_pair(ax: Axes, schema: Schema, table: Table, series: Series, scale: str
         _label(plot_axis, schema, axis, bins.tolist(), 35 if plot_axis is ax.xaxis else 0)
         if len(bins) > axis.n_regular:
             draw_line(axis.n_regular, color="white", linewidth=2.5)
+
+
+def _veil_empty_regions(ax: Axes, weight: Floats) -> None:
+    """Pale the cells that are extrapolation. On a fine grid, a neighbour's rows count too."""
+    near = maximum_filter(weight, [1 + 2 * (size // 20) for size in weight.shape])
+    if not near.all():
+        veil = np.ma.masked_where(near.T > 0, near.T)
+        ax.pcolormesh(veil, cmap=ListedColormap(["white"]), alpha=0.7)
+        ax.set_title("pale: no training data", loc="right", fontsize=8, color=style.RULE)
 
 
 def _colour_limit(scores: Floats, weight: Floats) -> float:

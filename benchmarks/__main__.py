@@ -1,0 +1,83 @@
+"""Measures pellucid beside interpret, t-boost and LightGBM, each on one thread."""
+
+import argparse
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks import learners, tables
+from benchmarks.measure import Measurement, loss_on_test, measure
+from benchmarks.report import print_results, print_table
+from benchmarks.startup import startup_seconds
+
+_PACKAGES = ("pellucid", "interpret-core", "t-boost", "lightgbm", "numba")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--data", type=Path, help="a folder of tables, with datasets.json")
+    add("--tables", nargs="+", help="by default, those with recorded interpret losses, or else all")
+    add("--rows", type=int, nargs="*", default=[5_000, 100_000, 1_000_000], help="synthetic sizes")
+    add("--slow-rows", type=int, default=7_500, help="the largest table for interpret and t-boost")
+    options = parser.parse_args()
+    print(", ".join(f"{package} {version(package)}" for package in _PACKAGES))
+    seconds = [[command, f"{value:.2f}"] for command, value in startup_seconds().items()]
+    print_table("Command line", ["command", "seconds"], seconds)
+    if options.rows:
+        results = {
+            f"{rows:,} rows": _compare(
+                partial(tables.synthetic_split, rows), rows, options.slow_rows
+            )
+            for rows in options.rows
+        }
+        print_results("Synthetic", results)
+    if options.data:
+        _on_folder(options.data, options.tables, options.slow_rows)
+
+
+def _compare(load: Callable, rows: int, slow_rows: int) -> dict[str, Measurement]:
+    row = {}
+    for learner in learners.LEARNERS if rows <= slow_rows else ("pellucid", "LightGBM"):
+        row[learner] = measure(learner, load)
+        print(load.args[-1], learner, row[learner], file=sys.stderr)
+    return row
+
+
+def _on_folder(folder: Path, names: list[str] | None, slow_rows: int) -> None:
+    recorded = tables.recorded(folder, "ebm")
+    names = names or list(
+        dict.fromkeys(name for name, _ in recorded) or tables.specifications(folder)
+    )
+    if splits := {split: loss for split, loss in recorded.items() if split[0] in names}:
+        _against_recorded(folder, splits)
+    results = {}
+    for name in names:
+        rows = len(tables.read(folder, name).y)
+        results[name] = _compare(partial(tables.first_split, folder, name), rows, slow_rows)
+    print_results("Tables", results)
+
+
+def _against_recorded(folder: Path, recorded: dict[tuple[str, int], float]) -> None:
+    """One split of a small table moves by several per cent, so every recorded one is used."""
+    ratios = defaultdict(list)
+    for (name, seed), loss in recorded.items():
+        train, test = tables.read(folder, name).split(seed)
+        with warnings.catch_warnings(action="ignore"):
+            ratios[name].append(loss_on_test(learners.pellucid(train), train, test) / loss)
+    means = {name: geometric_mean(values) for name, values in ratios.items()}
+    lines = [[name, str(len(ratios[name])), f"{mean:.3f}"] for name, mean in means.items()]
+    lines.append(["**geometric mean**", "", f"**{geometric_mean(means.values()):.3f}**"])
+    if len(means) > 1:
+        rest = geometric_mean(sorted(means.values())[1:])
+        lines.append(["**without the best table**", "", f"**{rest:.3f}**"])
+    print_table("Test loss over interpret's recorded loss", ["table", "splits", "ratio"], lines)
+
+
+if __name__ == "__main__":
+    main()
