@@ -14,7 +14,7 @@ from pellucid.data.inference import infer_feature
 from pellucid.data.schema import Schema
 from pellucid.data.training import Sample, Training
 from pellucid.runtime.arrays import Array, Floats
-from pellucid.runtime.errors import DataError, ParameterError, warn
+from pellucid.runtime.errors import DataError, ParameterError
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,6 @@ def prepare(
     frame, labels, weight, kept = _present_rows(frame, y, sample_weight, declared.exposure)
     schema, columns, hints = _describe(frame, declared, exposure)
     name = labels.name if isinstance(labels.name, str) and labels.name else None
-    if name in frame.names:
-        warn(f"X has a column named {name!r}, like the target. If it is the target, drop it.")
     classes = targets.find_classes(labels) if declared.classify else None
     target = _encoded_target(labels, classes)
     class_weight = None

@@ -129,6 +129,10 @@ def _select(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return _select(builder, a, b, a, b)
+
+
 @_intrinsic
 def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a > b, and `otherwise` in the rest."""
@@ -138,26 +142,29 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 @_intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """The larger value in each lane."""
-    return _lanes(a, b), _lowering(lambda builder, x, y: _select(builder, x, y, x, y))
+    return _lanes(a, b), _lowering(_larger)
+
+
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        for distance in (4, 2, 1):
+            partners = _INTEGERS([lane ^ distance for lane in range(WIDTH)])
+            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return _lowering(emit)
 
 
 @_intrinsic
-def minimum(_: Any, a: Any, b: Any) -> Any:
-    """The smaller value in each lane."""
-    return _lanes(a, b), _lowering(lambda builder, x, y: _select(builder, y, x, x, y))
+def largest(_: Any, a: Any) -> Any:
+    """The largest of the lanes, as a scalar."""
+    return types.float32(a), _reduction(_larger)
 
 
 @_intrinsic
 def total(_: Any, a: Any) -> Any:
     """The sum of the lanes, as a scalar."""
-
-    def emit(builder: Any, vector: Any) -> Any:
-        for distance in (4, 2, 1):
-            partners = _INTEGERS([lane ^ distance for lane in range(WIDTH)])
-            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, partners))
-        return builder.extract_element(vector, ir.IntType(32)(0))
-
-    return types.float32(a), _lowering(emit)
+    return types.float32(a), _reduction(ir.IRBuilder.fadd)
 
 
 def _floats(value: float) -> Any:

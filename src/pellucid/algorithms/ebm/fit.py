@@ -21,6 +21,9 @@ from pellucid.runtime.lanes import WIDTH
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import Workers
 
+# Smoothing moves every shape, with or without signal. With few rows for each column it would fit
+# noise before the strong columns have had their turn, so it is weakened.
+SMOOTHING, SMOOTHING_ROWS_PER_COLUMN = 0.15, 5
 PAIR_RATE = 2.5  # times the shapes': a pair's step is held back more, and costs more
 LEAST_PAIR_GAIN = 5.0  # in units of noise. Ranked pairs that together gain less are all dropped.
 PAIR_TIME = 0.7  # under a time limit, what pairs are allowed for each second that shapes are
@@ -51,7 +54,9 @@ def fit_ebm(
         for _ in range(-(-settings.bags // WIDTH))
     ]
     shapes = {at: Grid((shape_side(binning),)) for at, binning in rows.binnings.items()}
-    stage = Stage("Fitting shapes", list(shapes.values()), settings.learning_rate)
+    rows_per_column = rows.training / max(len(shapes), 1)
+    smoothing = SMOOTHING * min(1.0, rows_per_column / SMOOTHING_ROWS_PER_COLUMN)
+    stage = Stage("Fitting shapes", list(shapes.values()), settings.learning_rate, smoothing)
     for done, bags in enumerate(teams):
         deadline.allow(1 / (len(teams) * (1 + PAIR_TIME * bool(settings.pairs)) - done))
         for grid in shapes.values():
@@ -85,7 +90,7 @@ def _fit_pairs(
         bags.add(grid, members)
     deadline.allow(share)
     rate = min(PAIR_RATE * settings.learning_rate, 1.0)
-    boost(bags, Stage("Fitting pairs", list(pairs), rate, least_gain), rng, deadline)
+    boost(bags, Stage("Fitting pairs", list(pairs), rate, least_gain=least_gain), rng, deadline)
 
 
 def _kept_tables(teams: list[Bags], settings: Settings) -> dict[Grid, Array]:

@@ -10,6 +10,7 @@ from pellucid.runtime.lanes import (
     Lanes,
     exp,
     if_greater,
+    largest,
     load,
     maximum,
     splat,
@@ -38,7 +39,7 @@ def boost_pair(
     rate: float,
     row_curvature: float,
 ) -> float:
-    """Step while the gain beats `threshold`; return the best gain that is left.
+    """Step while the gain beats `threshold`; return the best gain left in any bag.
 
     Only the bags with a one in `members` step. The steps' sum is left in `update` and added to
     `table`. `sums` and `corners` are scratch, but each bag's gain is left first in `sums`.
@@ -63,7 +64,7 @@ def boost_pair(
     for cell in range(height * width if steps else 0):
         store(table, cell, load(table, cell) + load(update, cell))
     store(sums, 0, best)
-    return total(best * load(members, 0)) / total(load(members, 0))
+    return largest(best * load(members, 0))
 
 
 @helper

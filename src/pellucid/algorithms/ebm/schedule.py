@@ -24,11 +24,10 @@ LEAST_THRESHOLD = 1e-3
 NEAR_NOISE = 30.0
 DECAYS = ((0.3, 300.0), (0.55, NEAR_NOISE), (0.85, 0.0))
 
-SMOOTHING, MOST_SMOOTHING = 0.2, 0.7  # a round's share of a full step, and a visit's
 SMOOTHING_FADES_ABOVE = 20.0
 
 # A term whose last gain was under this share of the threshold sits out a few rounds.
-RESTING_BELOW, LONGEST_REST = 0.7, 5
+RESTING_BELOW, LONGEST_REST = 0.85, 5
 
 # Stop after a few rounds without a new best if the loss has clearly risen, or after more if not.
 SHORT_PATIENCE, CLEAR_RISE, LONG_PATIENCE = 4, 5.0, 10
@@ -41,6 +40,7 @@ class Stage:
     name: str
     grids: Sequence[Grid]
     rate: float
+    smoothing: float = 0.0  # each round's share of a full smoothing step
     least_gain: float = 0.0  # a stage that lowers the loss by less is undone
 
 
@@ -82,28 +82,40 @@ class _Agenda:
     """The threshold, and for each output of each term, whether it is due for a visit."""
 
     def __init__(self, bags: Bags, stage: Stage, deadline: Deadline) -> None:
-        self._bags, self._rate, self._deadline = bags, stage.rate, deadline
+        self._bags, self._stage, self._deadline = bags, stage, deadline
         self._tasks = [(grid, output) for grid in stage.grids for output in range(bags.outputs)]
         self._gain = np.zeros(len(self._tasks))
-        self._smoothing_owed = np.zeros(len(self._tasks))
         self._rounds_rested = np.zeros(len(self._tasks), np.intp)
+        self._smoothing_owed = 0.0
         self.threshold = np.inf  # a first look, in which nothing steps
-        self._visit(np.arange(len(self._tasks)))
+        self._visit(np.arange(len(self._tasks)), 0.0)
         self.threshold = float(self._gain.max(initial=0.0))
 
     def run_round(self, rng: np.random.Generator) -> None:
         noise = self._bags.noise
         self.threshold *= next(decay for decay, above in DECAYS if self.threshold > above * noise)
-        self._smoothing_owed += SMOOTHING * min(1.0, SMOOTHING_FADES_ABOVE * noise / self.threshold)
+        smoothing = self._smoothing(min(1.0, SMOOTHING_FADES_ABOVE * noise / self.threshold))
         self._rounds_rested += 1
-        eager = self._gain > RESTING_BELOW * self.threshold
-        self._visit(rng.permutation(np.flatnonzero(eager | (self._rounds_rested >= LONGEST_REST))))
+        due = (self._gain > RESTING_BELOW * self.threshold) | (self._rounds_rested >= LONGEST_REST)
+        self._visit(rng.permutation(np.flatnonzero(due | bool(smoothing))), smoothing)
 
-    def _visit(self, due: Array) -> None:
-        smoothing = np.minimum(self._smoothing_owed[due], MOST_SMOOTHING)
-        self._smoothing_owed[due] = self._rounds_rested[due] = 0
-        for task, owed in zip(due.tolist(), smoothing.tolist(), strict=True):
+    def _smoothing(self, strength: float) -> float:
+        """This round's smoothing step, saved up until it is worth a visit to every term.
+
+        All terms get it together. If promising terms got it sooner, each bag would follow the
+        other bags' gains, and so its own validation rows.
+        """
+        self._smoothing_owed += strength * self._stage.smoothing
+        if self._smoothing_owed < self._stage.smoothing:
+            return 0.0
+        owed, self._smoothing_owed = self._smoothing_owed, 0.0
+        return owed
+
+    def _visit(self, due: Array, smoothing: float) -> None:
+        self._rounds_rested[due] = 0
+        pace = self.threshold, self._stage.rate, smoothing
+        for task in due.tolist():
             if self._deadline.passed():
                 return
             grid, output = self._tasks[task]
-            self._gain[task] = self._bags.visit(grid, output, self.threshold, self._rate, owed)
+            self._gain[task] = self._bags.visit(grid, output, *pace)

@@ -8,10 +8,10 @@ special values) are fitted each on its own.
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import (
-    WIDTH,
     Lanes,
     exp,
     if_greater,
+    largest,
     load,
     maximum,
     splat,
@@ -41,7 +41,7 @@ def boost_shape(
     rate: float,
     row_curvature: float,
 ) -> float:
-    """Smooth, then step while the gain beats `threshold`; return the best gain that is left.
+    """Smooth, then step while the gain beats `threshold`; return the best gain left in any bag.
 
     The steps' sum is left in `update` and added to `table`. `stumps` is scratch space.
     """
@@ -69,7 +69,7 @@ def boost_shape(
         best = maximum(best, _lone_steps(histogram, update, cell, threshold, rate, ridge))
     for cell in range(len(table)):
         store(table, cell, load(table, cell) + load(update, cell))
-    return total(best) / WIDTH
+    return largest(best)
 
 
 @helper

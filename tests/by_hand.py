@@ -1,0 +1,64 @@
+"""Reads a model's printed conditions as a person would, with none of the library's code."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+
+def scores_by_hand(model, X):
+    """The intercept, plus the effect of the one line of each term that a row meets."""
+    table = model.table()
+    classes = [rows for _, rows in table.groupby("class")] if "class" in table else [table]
+    return np.column_stack([_one_output(lines, X) for lines in classes])
+
+
+def _one_output(lines, X):
+    total = np.full(len(X), lines["effect"].iloc[0])
+    for term, bins in lines.iloc[1:].groupby("term", sort=False):
+        if bins["bin"].iloc[0] == f"adds log({term})":
+            total += np.log(X[term].to_numpy())
+            continue
+        parts = {part for text in bins["bin"] for part in text.split(" and ")}
+        met = {part: _meets(part, X, parts) for part in parts}
+        hits = np.array(
+            [np.all([met[p] for p in text.split(" and ")], axis=0) for text in bins["bin"]]
+        )
+        assert (hits.sum(axis=0) == 1).all(), f"a row meets no bin, or two, of {term}"
+        total += bins["effect"].to_numpy() @ hits
+    return total
+
+
+def _meets(text, X, siblings):
+    if match := re.fullmatch(r"(.+) \(except (.+)\)", text):
+        column = X[re.search(r"(\w+) (<|>=|is) \S*\s?\S*$", match[1])[1]]
+        excepted = column.isin([_value(column, word) for word in match[2].split(", ")])
+        return _meets(match[1], X, siblings) & ~excepted.to_numpy()
+    if match := re.fullmatch(r"(.+) <= (\w+) < (.+)", text):
+        return _meets(f"{match[2]} >= {match[1]}", X, ()) & _meets(
+            f"{match[2]} < {match[3]}", X, ()
+        )
+    name, test, value = text.split(" ", 2)
+    column = X[name]
+    if value == "an unseen level":
+        listed = [other for other in siblings if other.startswith(f"{name} ") and other != text]
+        return ~np.any([_meets(other, X, ()) for other in listed], axis=0)
+    if test == "is":
+        return column.isna().to_numpy() == (value == "missing")
+    if test == "in":
+        return column.isin([_value(column, word) for word in value[1:-1].split(", ")]).to_numpy()
+    compare = {"<": column.lt, ">=": column.ge, "=": column.eq}[test]
+    return compare(_value(column, value)).to_numpy(bool, na_value=False)
+
+
+def _value(column, word):
+    if word.startswith('"'):
+        return word[1:-1]
+    if word in ("True", "False"):
+        return word == "True"
+    return {"M": pd.Timestamp, "m": _duration}.get(column.dtype.kind, float)(word)
+
+
+def _duration(word):
+    number, unit = word.split()
+    return pd.Timedelta(float(number), unit.replace("d", "D")).round("us")

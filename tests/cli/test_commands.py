@@ -1,0 +1,191 @@
+import io
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import pellucid
+from benchmarks.tables import synthetic
+
+
+@pytest.fixture
+def table(loans, tmp_path):
+    X, y = loans
+    X.assign(defaulted=y).head(600).to_csv(tmp_path / "loans.csv", index=False)
+    return X.head(600), y.head(600)
+
+
+def read_output(text):
+    return pd.read_csv(io.BytesIO(text.encode()), engine="pyarrow")  # it rounds floats correctly
+
+
+def test_fit_reports_what_it_read_and_gives_the_librarys_model(run, table):
+    X, y = table
+    status, out, err = run("fit", "loans.csv", "--target", "Defaulted")
+    assert (status, err) == (0, "")
+    for fact in (
+        "600 rows",
+        "5 numeric",
+        "1 date: opened",
+        "1 with gaps: income",
+        "binary classification (inferred)",
+        "log loss (out-of-fold)",
+    ):
+        assert fact in out
+    expected = pellucid.EBMClassifier().fit(X, y).model_
+    assert out.endswith(f"{expected}\n")
+    assert run("show", "model.json").out == f"{expected}\n"
+    scored = read_output(run("predict", "model.json", "loans.csv", "--reasons", 2).out)
+    assert_array_equal(scored["prediction"], expected.predict(X))
+    assert_array_equal(scored[["probability_no", "probability_yes"]], expected.predict_proba(X))
+    second = expected.reasons(X).query("rank == 2")
+    assert scored["reason_2"].dropna().to_dict() == dict(
+        zip(second["row"], second["condition"], strict=True)
+    )
+
+
+def test_flags_reach_the_estimator(run, table):
+    X, _ = table
+    flags = """--target amount --weight age --groups opened --drop defaulted --out m.json
+        --set objective=gamma --set exposure=utilisation --set monotone_constraints.income=1
+        --set special_values=[-7] --set interactions=[("purpose","home_owner")]"""
+    assert run("fit", "loans.csv", *flags.split()).status == 0
+    expected = pellucid.EBMRegressor(
+        objective="gamma",
+        exposure="utilisation",
+        monotone_constraints={"income": 1},
+        special_values=[-7],
+        interactions=[("purpose", "home_owner")],
+    ).fit(X.drop(columns=["amount", "age", "opened"]), X["amount"], X["age"], X["opened"])
+    assert_array_equal(pellucid.load("m.json").predict(X), expected.predict(X))
+
+
+def test_an_eval_set_is_read_with_the_training_types(run):
+    Path("a.csv").write_text("code,y\n" + "1,1.5\n2,2.5\nX,9\n" * 20)
+    Path("b.csv").write_text("CODE,Y\n1,1.5\n2,2.5\n")
+    status, out, err = run("fit", "a.csv", "--target", "y", "--eval-set", "b.csv")
+    assert (status, err) == (0, "")
+    assert "RMSE (eval_set)" in out
+    assert pellucid.load("model.json").record.validation.loss < 0.5
+
+
+def test_the_task_is_inferred_and_can_be_overruled(run):
+    Path("a.csv").write_text("x,y\n" + "1,1\n2,2\n3,3\n" * 20)
+    assert "regression (inferred)" in (out := run("fit", "a.csv", "--target", "y").out)
+    assert "--task classification" in out
+    assert "multiclass" in run("fit", "a.csv", "--target", "y", "--task", "classification").out
+    assert run("predict", "model.json", "a.csv").out.splitlines()[2].startswith("2,")
+
+
+def test_the_model_decides_the_types_at_prediction(run):
+    Path("a.csv").write_text("zip,y\n" + "01067,a\n10115,b\n" * 20)
+    Path("new.csv").write_text("id;ZIP\n007;10115\n008;99999\n")
+    run("fit", "a.csv", "--target", "y")
+    status, out, err = run("predict", "model.json", "new.csv", "--keep", "id")
+    assert (status, out.splitlines()[1][:6]) == (0, "007,b,")
+    assert err.startswith("Warning: Column 'zip': 1 row has a level not seen in training ('99999')")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.parquet"])
+def test_predictions_are_written_in_the_format_of_the_name(run, table, name):
+    run("fit", "loans.csv", "--target", "age")
+    assert run("predict", "model.json", "loans.csv", "--out", name) == (0, "", "")
+    expected = pellucid.load("model.json").predict(pellucid.read_table("loans.csv"))
+    assert_array_equal(pellucid.read_table(name)["prediction"], expected)
+
+
+def test_show_prints_writes_and_draws_a_term(run, table):
+    run("fit", "loans.csv", "--target", "defaulted")
+    expected = pellucid.load("model.json").table()
+    printed = run("show", "model.json", "--term", "age").out
+    assert all(bin in printed for bin in expected.query("term == 'age'")["bin"])
+    assert (
+        run("show", "model.json", "--term", "age", "--plot", "a.png", "--table", "t.csv").status
+        == 0
+    )
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+    assert_array_equal(read_output(Path("t.csv").read_text())["effect"], expected["effect"])
+
+
+def test_text_stays_text_in_terminals_and_spreadsheets(run):
+    frame = pd.DataFrame({"[red]=x": ["\x1b[31mred", "@SUM(1)"] * 20, "y": ["=1+1", "-5"] * 20})
+    frame.to_parquet("a.parquet")
+    out = (
+        run("fit", "a.parquet", "--target", "y").out
+        + run("show", "model.json", "--term", "[red]=x").out
+    )
+    out += run("predict", "model.json", "a.parquet", "--reasons", 1).out
+    assert "\x1b" not in out
+    assert '[red]=x = "\\x1b[31mred"' in out
+    run("predict", "model.json", "a.parquet", "--keep", "[red]=x", "--out", "p.csv")
+    cells = pd.read_csv("p.csv", dtype=str).iloc[:2, :2].to_numpy().tolist()
+    assert cells == [["\x1b[31mred", "'=1+1"], ["'@SUM(1)", "-5"]]
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("fit loans.csv", "--target"),
+        ("fit absent.csv --target age", "absent.csv"),
+        ("fit loans.csv --target defalted", "Did you mean 'defaulted'"),
+        ("fit loans.csv --target income", "target is missing"),
+        ("fit loans.csv --target purpose --task regression", "must be numbers"),
+        ("fit loans.csv --target age --model gbm", "Unknown model"),
+        ("fit loans.csv --target age --set max_bin=3", "Did you mean 'max_bins'"),
+        ("fit loans.csv --target age --set max_bins", "NAME=VALUE"),
+        ("fit loans.csv --target age --set interactions=[[a,b]]", "JSON"),
+        ("fit loans.csv --target age --type age", "COL=KIND"),
+        ("fit loans.csv --target age --out ./loans.csv", "also an input"),
+        ("fit loans.csv --target age --out no/m.json", "no folder"),
+        ("show loans.csv", "not a pellucid model"),
+        ("show absent.json", "absent.json: No such file"),
+        ("show model.json --term nope", "no learned term"),
+        ("show model.json --plot a.doc", ".png"),
+        ("predict model.json model.json", "model.json"),
+        ("predict model.json loans.csv --out model.json", "also an input"),
+        ("predict model.json loans.csv --out p.xlsx", "CSV, TSV or Parquet"),
+        ("predict model.json loans.csv --out p.csv --reasons 1 --toward maybe", "no class 'maybe'"),
+        ("predict model.json loans.csv --toward yes", "--reasons"),
+        ("train loans.csv", "No such command"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(run, table, fitted, command, message):
+    fitted["logit"][0].save("model.json")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, _, err = run(*command.split())
+    assert status != 0
+    assert err.startswith("Error: ") and err.count("\n") == 1 and message in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_help_imports_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "pellucid", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--target" in result.stdout
+    assert "typer" in result.stderr
+    assert "numpy" not in result.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_ends_a_fit_and_leaves_no_file(tmp_path):
+    table = synthetic(70_000, 0)
+    table.X.assign(y=np.asarray(table.y)).to_parquet(tmp_path / "big.parquet")
+    flags = "fit big.parquet --target y --set verbose=true --set outer_bags=128".split()
+    with subprocess.Popen(
+        [sys.executable, "-m", "pellucid", *flags],
+        cwd=tmp_path,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        next(line for line in process.stderr if line.startswith("Fitting shapes"))
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().splitlines()[-1] == "Error: Interrupted."
+    assert process.returncode == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["big.parquet"]

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import pellucid
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def public_tables():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the folder of public tables, ../shared/data, is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def loans_file():
+    return ROOT / "examples" / "synthetic_loans.csv"
+
+
+@pytest.fixture(scope="session")
+def loans(loans_file):
+    X = pd.read_csv(loans_file, parse_dates=["opened"]).head(2000)
+    return X, X.pop("defaulted")
+
+
+@pytest.fixture(scope="session")
+def fitted(loans):
+    """A model for each link, with the rows that it was fitted on."""
+    X, y = loans
+    rng = np.random.default_rng(0)
+    options = {
+        "special_values": {"months_since_arrears": [-7]},
+        "interactions": [("utilisation", "home_owner"), ("income", "purpose")],
+        "max_bins": 16,
+    }
+    exposed = X.assign(years=rng.uniform(0.2, 2, len(X)))
+    claims = pd.Series(rng.poisson(exposed["years"] * (0.3 + X["utilisation"])), name="claims")
+    grade = y.where(X["age"] < 50, "senior")
+    counts = pellucid.EBMRegressor(objective="poisson", exposure="years", **options)
+    fits = {
+        "logit": (pellucid.EBMClassifier(**options), X, y),
+        "softmax": (pellucid.EBMClassifier(**options), X, grade),
+        "identity": (pellucid.EBMRegressor(**options), X, X["age"] + 20 * (y == "yes")),
+        "log": (counts, exposed, claims),
+    }
+    return {link: (one.fit(X, y).model_, X, y) for link, (one, X, y) in fits.items()}
+
+
+@pytest.fixture(params=["logit", "softmax", "identity", "log"])
+def each_link(request, fitted):
+    return fitted[request.param]

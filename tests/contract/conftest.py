@@ -1,0 +1,56 @@
+"""What every estimator does with real input. A new family joins by adding a line to FAMILIES."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from sklearn.base import is_classifier
+
+import pellucid
+
+FAMILIES = [
+    (pellucid.EBMClassifier, pellucid.EBMRegressor),
+]
+ESTIMATORS = [kind for family in FAMILIES for kind in family if kind is not None]
+
+
+@dataclass
+class Learner:
+    """Lets one test serve classifiers and regressors, by learning a target of zeros and ones."""
+
+    kind: type
+
+    def make(self, **options):
+        if lacking := options.keys() - self.kind().get_params().keys():
+            pytest.skip(f"{self.kind.__name__} does not take {sorted(lacking)}")
+        return self.kind(**options)
+
+    def fit(self, X, y, sample_weight=None, groups=None, eval_set=None, **options):
+        y = np.asarray(y).astype(int)
+        return self.make(**options).fit(X, y, sample_weight, groups, eval_set).model_
+
+    @staticmethod
+    def mean(model, X):
+        return model.predict(X) if model.classes is None else model.predict_proba(X)[:, 1]
+
+    def assert_learns(self, model, X, y):
+        np.testing.assert_allclose(self.mean(model, X), np.asarray(y, float), atol=0.25)
+
+
+def _over(kinds):
+    return pytest.fixture(params=kinds, ids=lambda kind: kind.__name__)
+
+
+@_over(ESTIMATORS)
+def learner(request):
+    return Learner(request.param)
+
+
+@_over([kind for kind in ESTIMATORS if is_classifier(kind())])
+def classifier(request):
+    return Learner(request.param)
+
+
+@_over([kind for kind in ESTIMATORS if not is_classifier(kind())])
+def regressor(request):
+    return Learner(request.param)

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pellucid.algorithms.ebm import gradients
+from pellucid.algorithms.ebm.pair_steps import boost_pair
+from pellucid.algorithms.ebm.shape_steps import boost_shape
+from pellucid.algorithms.ebm.sweep import histogram_size, sweep
+from pellucid.runtime import lanes
+from tests.ebm import reference
+
+TRAINS = np.vstack([1 - np.eye(8), np.zeros(8)]).astype(np.float32)
+JUDGES = np.vstack([np.eye(8), np.full(8, 1 / 8)]).astype(np.float32)
+
+
+def singles(values):
+    return np.ascontiguousarray(values, np.float32)
+
+
+@pytest.mark.parametrize(
+    "rows, height, width", [(1, 1, 1), (101, 5, 7), (3001, 2, 3), (999, 62, 62)]
+)
+def test_sweep(rng, rows, height, width):
+    cells = height * width
+    outer, inner, cell = (
+        rng.integers(top, size=rows, dtype=np.uint16) for top in (height, width, 9)
+    )
+    pending, residual = singles(rng.normal(size=(9, 8))), singles(rng.normal(size=(rows, 8)))
+    curvature, fold = singles(rng.random(rows)), rng.integers(9, size=rows, dtype=np.uint8)
+    new_cell = outer * width + inner
+    expected = reference.sweep(cell, new_cell, cells, pending, residual, curvature, TRAINS[fold])
+    histogram = lanes.zeros(histogram_size(cells)) + 5  # whatever the last term left
+    state = cell, pending, residual, curvature, fold, TRAINS
+    sweep(outer, width, inner, cells, *state, np.zeros(rows, np.uint16), histogram)
+    assert_array_equal(cell, new_cell)
+    assert_allclose(residual, expected[0], atol=1e-6)
+    assert_allclose(histogram[: 2 * cells].reshape(cells, 2, 8), expected[1], rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name, outputs, power",
+    [
+        ("squared", 1, 0),
+        ("logistic", 1, 0),
+        ("softmax", 4, 0),
+        *(("tweedie", 1, p) for p in (1, 1.3, 2)),
+    ],
+)
+def test_refresh(rng, name, outputs, power):
+    rows = 200
+    y = (
+        rng.integers(max(outputs, 2), size=rows)
+        if name in ("logistic", "softmax")
+        else rng.gamma(1, 2, rows)
+    )
+    weight, fold = rng.uniform(0.5, 2, rows), rng.integers(8, size=rows, dtype=np.uint8)
+    anchor, residual = singles(rng.normal(size=(2, outputs, rows, 8)))
+    cell, pending = (
+        rng.integers(3, size=(outputs, rows), dtype=np.uint16),
+        singles(rng.normal(size=(outputs, 3, 8))),
+    )
+    scores = anchor.astype(float) - residual + pending[np.arange(outputs)[:, None], cell]
+    work = gradients.Working(anchor, residual, np.zeros((outputs, rows), np.float32), cell, pending)
+    targets = gradients.Targets(singles(y), singles(weight), fold, TRAINS, JUDGES)
+
+    loss, scatter = getattr(gradients, f"refresh_{name}")(targets, work, float(power), 0, rows)
+
+    slope, bend = reference.slopes_and_bends(name, y, scores, power)
+    trained = TRAINS[fold] * weight[:, None]
+    judged = (reference.losses(name, y, scores, power) * JUDGES[fold] * weight[:, None]).sum()
+    assert loss == pytest.approx(judged * (2 if name == "squared" else 1), rel=1e-5)
+    assert scatter == pytest.approx(((slope * trained) ** 2).sum(), rel=1e-4)
+    assert_allclose(work.anchor - work.residual, scores, atol=1e-4)
+    assert_allclose(work.curvature, (bend * trained).sum(axis=2) / 7, rtol=1e-3)
+    found = work.residual * work.curvature[..., None] * TRAINS[fold]
+    assert_allclose(found, slope * trained, rtol=1e-3, atol=1e-5)
+
+
+def histogram_of(rng, *shape):
+    curvature = rng.uniform(1, 40, (*shape, 8))
+    gradient = curvature * rng.normal(size=(*shape, 1)) + rng.normal(size=(*shape, 8))
+    return gradient, curvature, singles(np.stack([gradient, curvature], axis=-2).reshape(-1, 8))
+
+
+@pytest.mark.parametrize(
+    "cells, ordered, direction",
+    [(12, 12, 0), (12, 9, 1), (12, 9, -1), (5, 0, 0), (3, 2, 0), (2, 1, 1)],
+)
+def test_boost_shape(rng, cells, ordered, direction):
+    G, H, histogram = histogram_of(rng, cells)
+    before = singles(direction * rng.uniform(0, 0.2, (cells, 8)).cumsum(axis=0))
+    table, update = before.copy(), lanes.zeros(cells) + 5
+    settings = ordered, direction, 20.0, 0.3, 2.0, 0.2, 0.25
+    boost_shape(histogram, table, update, lanes.zeros(3 * cells), *settings)
+    for bag in range(8):
+        expected = reference.boost_shape(G[:, bag], H[:, bag], before[:, bag], *settings)
+        assert_allclose(update[:, bag], expected, atol=1e-4)
+    assert update.any()
+    assert_array_equal(table, before + update)
+    assert (direction * np.diff(table[:ordered], axis=0) > -1e-6).all()
+
+
+@pytest.mark.parametrize("height, width", [(2, 2), (3, 7), (6, 4)])
+def test_boost_pair(rng, height, width):
+    G, H, histogram = histogram_of(rng, height, width)
+    cells, members = height * width, singles([1, 1, 0, 1, 1, 1, 0, 1])
+    table, update, sums, corners = (lanes.zeros(size * cells) for size in (1, 1, 3, 1))
+    arguments = table, update, sums, corners, members, height, width
+    expected = [reference.boost_pair(G[..., bag], H[..., bag], 3.0, 0.5, 0.25) for bag in range(8)]
+    boost_pair(histogram, *arguments, np.inf, 0.5, 0.25)
+    assert_allclose(sums[0], [gain for _, gain in expected], rtol=1e-4)
+    assert not table.any()
+    boost_pair(histogram, *arguments, 3.0, 0.5, 0.25)
+    assert_allclose(
+        table, np.array([steps.ravel() for steps, _ in expected]).T * members, atol=1e-4
+    )
+    assert table.any()
+    assert_array_equal(table, update)

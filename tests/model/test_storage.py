@@ -1,0 +1,132 @@
+import json
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pellucid
+from pellucid import ModelFileError, PellucidError
+from pellucid.storage import document, loading
+
+FORMATS = Path(__file__).parent / "formats"
+GOOD = FORMATS / "version_1" / "logit.json"
+
+
+def test_saving_and_loading_change_nothing(each_link, tmp_path):
+    model, X, _ = each_link
+    model.save(tmp_path / "first.json")
+    loaded = pellucid.load(tmp_path / "first.json")
+    assert_array_equal(loaded.predict_score(X), model.predict_score(X))
+    pd.testing.assert_frame_equal(loaded.table(), model.table(), check_exact=True)
+    assert (str(loaded), loaded.record) == (str(model), model.record)
+    loaded.save(tmp_path / "second.json")
+    assert (tmp_path / "second.json").read_bytes() == (tmp_path / "first.json").read_bytes()
+
+
+@pytest.mark.parametrize("version", range(1, document.VERSION + 1))
+@pytest.mark.parametrize("link", ["logit", "softmax", "identity", "log"])
+def test_files_of_every_format_version_still_score_the_same(version, link):
+    folder = FORMATS / f"version_{version}"
+    model = pellucid.load(folder / f"{link}.json")
+    rows = pellucid.read_table(folder / "synthetic_rows.csv", schema=model.schema)
+    expected = json.loads((folder / "scores.json").read_text())[link]
+    assert_allclose(model.predict_score(rows), expected, rtol=1e-13)
+
+
+def with_change(path, value, folder):
+    content = json.loads(GOOD.read_text())
+    reduce(getitem, path[:-1], content)[path[-1]] = value
+    (folder / "changed.json").write_text(json.dumps(content))
+    return folder / "changed.json"
+
+
+AXIS = ("form", "terms", 0, "axes", 0)
+
+
+@pytest.mark.parametrize(
+    "path, value, message",
+    [
+        (("format",), "other", "not a pellucid model"),
+        (("format_version",), 99, "version 99, which is newer"),
+        (("form", "twist"), 1, "unknown field `twist`"),
+        (("form", "intercept"), [], "intercept should be 1"),
+        (("form", "terms", 0, "scores"), [1.0], "scores should be"),
+        (("form", "terms", 0, "scores", 0), float("nan"), "damaged"),
+        (("form", "terms", 0), {"type": "offset", "feature": 0}, "exposure"),
+        ((*AXIS, "feature"), 99, "no column 99"),
+        ((*AXIS, "feature"), -1, "damaged"),
+        ((*AXIS, "cuts", 0), 1e9, "do not rise"),
+        (("schema", "features", 0, "kind"), "categorical", "not its kind"),
+        (("schema", "features", 1, "name"), "age", "repeated"),
+        (("output", "classes"), ["a", "b", "c"], "classes do not suit"),
+        (("output", "class_type"), "int8", "damaged"),
+    ],
+)
+def test_a_damaged_file_names_its_fault(path, value, message, tmp_path):
+    with pytest.raises(ModelFileError, match=message):
+        pellucid.load(with_change(path, value, tmp_path))
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (b"", "not a pellucid model"),
+        (b"[1, 2]", "not a pellucid model"),
+        (b"\x80\x04\x95cos\nsystem\n", "not a pellucid model"),
+        (b'{"a":' * 100_000, "not a pellucid model"),
+        (GOOD.read_bytes()[:900], "damaged"),
+    ],
+    ids=["empty", "other JSON", "pickle", "deeply nested", "cut short"],
+)
+def test_other_files_are_refused(content, message, tmp_path):
+    (tmp_path / "model.json").write_bytes(content)
+    with pytest.raises(ModelFileError, match=message):
+        pellucid.load(tmp_path / "model.json")
+
+
+def test_a_file_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(loading, "MAX_MODEL_BYTES", 100)
+    with pytest.raises(ModelFileError, match="limit of 100 bytes"):
+        pellucid.load(GOOD)
+
+
+def paths_in(node, path=()):
+    children = (
+        node.items()
+        if isinstance(node, dict)
+        else enumerate(node[:10])
+        if isinstance(node, list)
+        else ()
+    )
+    for key, child in children:
+        if isinstance(key, str) or key == 0 or isinstance(child, dict):
+            yield (*path, key)
+            yield from paths_in(child, (*path, key))
+
+
+@pytest.mark.filterwarnings("ignore::pellucid.PellucidWarning")
+@settings(max_examples=300)
+@given(
+    st.sampled_from(list(paths_in(json.loads(GOOD.read_text())))),
+    st.sampled_from(
+        [None, True, -1, 0, 1, 5, 2**31 - 1, 2**70, 0.5, "", "date", "log", [], [0], {}]
+    ),
+)
+def test_any_one_change_is_refused_or_leaves_a_model_that_adds_up(
+    tmp_path_factory, loans, path, value
+):
+    X = loans[0].head(50)
+    try:
+        model = pellucid.load(with_change(path, value, tmp_path_factory.getbasetemp()))
+        explained = model.explain(X)
+    except PellucidError:
+        return
+    assert_allclose(
+        explained.baseline + explained.contributions.sum(axis=1), model.predict_score(X)
+    )
+    assert str(model) and len(model.table()) and len(model.predict(X)) == 50
