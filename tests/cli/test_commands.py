@@ -175,7 +175,16 @@ def test_help_imports_no_numerical_library():
 def test_ctrl_c_ends_a_fit_and_leaves_no_file(tmp_path):
     table = synthetic(70_000, 0)
     table.X.assign(y=np.asarray(table.y)).to_parquet(tmp_path / "big.parquet")
-    flags = "fit big.parquet --target y --set verbose=true --set outer_bags=128".split()
+    flags = [
+        "fit",
+        "big.parquet",
+        "--target",
+        "y",
+        "--set",
+        "verbose=true",
+        "--set",
+        "outer_bags=128",
+    ]
     with subprocess.Popen(
         [sys.executable, "-m", "pellucid", *flags],
         cwd=tmp_path,

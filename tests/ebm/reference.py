@@ -57,16 +57,18 @@ def _blend(fits, softness):
     return np.average(values, axis=0, weights=weights), gains.max()
 
 
+def _lone_steps(G, H, ridge, threshold, rate):
+    moved = 0.0
+    for _ in range(int(shape_steps.STEP_BUDGET / rate)):
+        if (G - H * moved) ** 2 / (H + ridge) > threshold:
+            moved += rate * (G - H * moved) / (H + ridge)
+    return moved
+
+
 def boost_shape(G, H, table, ordered, direction, spike, smoothing, threshold, rate, row_curvature):
     """The update for one bag."""
     ridge, steps = shape_steps.RIDGE_ROWS * row_curvature, int(shape_steps.STEP_BUDGET / rate)
     update, position = np.zeros(len(G)), np.arange(len(G))
-
-    def lone_steps(cell, least):
-        for _ in range(steps):
-            left = G[cell] - H[cell] * update[cell]
-            if left**2 / (H[cell] + ridge) > least:
-                update[cell] += rate * left / (H[cell] + ridge)
 
     def stumps(size):
         for cut in range(ordered - 1):
@@ -78,7 +80,7 @@ def boost_shape(G, H, table, ordered, direction, spike, smoothing, threshold, ra
             yield share * values, share * gain
 
     for cell in range(ordered if ordered > 2 and not direction else 0):
-        lone_steps(cell, spike)
+        update[cell] += _lone_steps(G[cell], H[cell], ridge, spike, rate)
     if ordered > 1:
         update += smoothing * np.mean([values for values, _ in stumps(smoothing)], axis=0)
         for _ in range(steps):
@@ -88,7 +90,9 @@ def boost_shape(G, H, table, ordered, direction, spike, smoothing, threshold, ra
     for cell in range(ordered, len(G)):
         held_back = H[cell] * (1 + smoothing) + shape_steps.SMOOTHING_RIDGE_ROWS * row_curvature
         update[cell] += smoothing * G[cell] / held_back
-        lone_steps(cell, threshold)
+        update[cell] += _lone_steps(
+            G[cell] - H[cell] * update[cell], H[cell], ridge, threshold, rate
+        )
     return update
 
 
