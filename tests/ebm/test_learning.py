@@ -1,5 +1,7 @@
 """The EBM finds known truths in synthetic data."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from sklearn.linear_model import TweedieRegressor
 
 from benchmarks import learners, measure, tables
 from pellucid import DataError, EBMClassifier, EBMRegressor, ParameterError, PellucidWarning
+from pellucid.runtime.jit import Stopwatch
 
 
 def pairs_of(estimator):
@@ -62,6 +65,51 @@ def test_choices_made_among_noise_do_not_flatter_the_validation(rng):
         return fitted.model_.record.validation.constant_loss - fitted.model_.record.validation.loss
 
     assert np.mean([apparent_gain() for _ in range(15)]) < 0.006
+
+
+def test_the_order_of_many_noisy_levels_does_not_leak_into_pairs(rng):
+    X = pd.DataFrame(rng.integers(100, size=(24_000, 4))).astype("category")
+    X["x"] = rng.random(24_000)
+    y = X["x"] + rng.normal(size=24_000)
+    fitted = EBMRegressor().fit(X[:4000], y[:4000])
+    assert metrics.root_mean_squared_error(X["x"][4000:], fitted.predict(X[4000:])) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_near_duplicate_columns_do_not_split_a_pairs_vote(seed):
+    rng = np.random.default_rng(seed)
+    hidden = rng.normal(size=(6000, 2))
+    X = np.repeat(hidden, 4, axis=1) + rng.normal(0, 0.02, (6000, 8))
+    y = hidden.prod(axis=1) + rng.normal(0, 0.3, 6000)
+    fitted = EBMRegressor(interactions=1).fit(X[:3000], y[:3000])
+    assert len(pairs_of(fitted)) == 1
+    loss = metrics.root_mean_squared_error(y[3000:], fitted.predict(X[3000:]))
+    assert loss < 0.4
+    assert fitted.model_.record.validation.loss == pytest.approx(loss, rel=0.1)
+
+
+def test_gaps_only_in_the_eval_set_do_not_stop_the_fit_early(rng):
+    X = rng.normal(size=(4000, 2))
+    y = 5 * X[:, 0] + X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 4000)
+    gappy = np.where(rng.random((1000, 2)) < 0.3, np.nan, X[2000:3000])
+    fitted = EBMRegressor().fit(X[:2000], y[:2000], eval_set=(gappy, y[2000:3000]))
+    assert metrics.root_mean_squared_error(y[3000:], fitted.predict(X[3000:])) < 0.6
+
+
+def test_an_eval_set_on_another_scale_teaches_nothing_but_does_no_harm(rng):
+    X = rng.random((100, 1))
+    fitted = EBMRegressor().fit(X, X[:, 0], eval_set=(X, -1e40 * X[:, 0]))
+    assert np.isfinite(fitted.predict(X)).all()
+
+
+def test_bags_that_run_out_of_time_are_left_out(loans, monkeypatch):
+    looks = itertools.count()  # a clock that ticks each time that it is read
+    monkeypatch.setattr(Stopwatch, "seconds", property(lambda _: next(looks)))
+    eight = EBMClassifier(interactions=0, time_limit=1e9).fit(*loans).predict_proba(loans[0])
+    limit, looks = 1.4 * next(looks), itertools.count()
+    with pytest.warns(PellucidWarning, match="cut short"):
+        many = EBMClassifier(interactions=0, outer_bags=256, time_limit=limit).fit(*loans)
+    assert_array_equal(many.predict_proba(loans[0]), eight)
 
 
 def test_many_classes_learn_pairs_too(rng):

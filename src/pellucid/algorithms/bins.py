@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.algorithms.cuts import balanced_starts, readable_cuts
-from pellucid.data.hints import Hints
-from pellucid.data.schema import Feature, Kind
+from pellucid.data.schema import Kind
+from pellucid.data.training import Training
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.limits import MAX_BINS
@@ -27,31 +27,41 @@ class Binning:
     direction: int = 0  # of a monotone constraint
 
 
-def bin_column(
-    position: int,
-    feature: Feature,
-    column: Array,
-    weight: Floats | None,
-    hints: Hints,
-    max_bins: int,
-) -> tuple[Binning, Integers]:
+def bin_column(training: Training, position: int, max_bins: int) -> tuple[Binning, Integers]:
     """Choose a column's bins from the training rows, and return them with those rows' codes."""
+    kind, hints = training.schema.features[position].kind, training.hints[position]
+    column, weight = training.sample.columns[position], training.sample.sample_weight
     axis: Axis
-    if feature.kind is Kind.ORDINAL:
-        axis, ordered = _ordered_levels(position, feature, hints)
-    elif feature.kind.has_levels:
-        axis = _pooled_levels(position, feature, column, weight)
-        ordered = axis.n_regular if hints.direction else 0
+    if kind.has_levels:
+        axis, ordered = level_axis(training, position)
     else:
         if hints.cuts is not None:
             cuts = np.array(hints.cuts)
         else:
-            cuts = _quantile_cuts(column, weight, hints.special, max_bins, feature.kind)
+            cuts = _quantile_cuts(column, weight, hints.special, max_bins, kind)
         axis = Intervals(position, cuts, hints.special)
         ordered = axis.n_regular
     codes = axis.bins(column)
     totals = np.bincount(codes, weight, axis.n_bins).astype(np.float64)
     return Binning(axis, ordered, totals, hints.direction), codes
+
+
+def level_axis(training: Training, position: int) -> tuple[LevelGroups, int]:
+    """Bins for a column's levels, and how many of the first have an order."""
+    feature, hints = training.schema.features[position], training.hints[position]
+    count = len(feature.levels)
+    if feature.kind is Kind.ORDINAL or hints.direction:  # special levels move behind the others
+        special = np.isin(np.arange(count), hints.special)
+        return LevelGroups(position, special.argsort(kind="stable").argsort()), int(
+            (~special).sum()
+        )
+    if count <= _FEW_LEVELS:
+        return LevelGroups(position, np.arange(count)), 0
+    repeats = training.sample.sample_weight if training.is_counts else None
+    rows = np.bincount(training.sample.columns[position], repeats, count)[:count]
+    kept = (rows >= _RARE_LEVEL_ROWS) | np.isin(np.arange(count), hints.special)
+    kept[np.argsort(-rows, kind="stable")[MAX_BINS:]] = False
+    return LevelGroups(position, np.where(kept, kept.cumsum() - 1, kept.sum())), 0
 
 
 def _quantile_cuts(
@@ -67,22 +77,3 @@ def _quantile_cuts(
     values = values[regular]
     starts = balanced_starts(totals[regular], max_bins)
     return np.unique(readable_cuts(values[starts - 1], values[starts], kind))
-
-
-def _ordered_levels(position: int, feature: Feature, hints: Hints) -> tuple[LevelGroups, int]:
-    """A bin for each level in its order, with the special levels moved behind the others."""
-    special = np.isin(np.arange(len(feature.levels)), hints.special)
-    return LevelGroups(position, special.argsort(kind="stable").argsort()), int((~special).sum())
-
-
-def _pooled_levels(
-    position: int, feature: Feature, column: Integers, weight: Floats | None
-) -> LevelGroups:
-    count = len(feature.levels)
-    if count <= _FEW_LEVELS:
-        return LevelGroups(position, np.arange(count))
-    # No row counts for less than one, so that weights scaled down do not pool every level.
-    rows = np.bincount(column, None if weight is None else np.maximum(weight, 1), count)[:count]
-    kept = rows >= _RARE_LEVEL_ROWS
-    kept[np.argsort(-rows, kind="stable")[MAX_BINS:]] = False
-    return LevelGroups(position, np.where(kept, kept.cumsum() - 1, kept.sum()))

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from pellucid.data.training import Training
 from pellucid.runtime.arrays import Array, Integers
+
+_HEAVY_REPEATS, _HEAVY_SHARE = 8, 0.01
 
 
 def stratified_folds(y: Array, count: int, rng: np.random.Generator) -> Integers:
@@ -19,3 +22,16 @@ def grouped_folds(y: Array, groups: Integers, count: int, rng: np.random.Generat
     """Folds that keep each group whole, stratified by the groups' mean targets."""
     means = np.bincount(groups, y) / np.bincount(groups)
     return stratified_folds(means, count, rng)[groups]
+
+
+def heavy_rows(training: Training) -> tuple[Integers, Integers]:
+    """The rows whose repeats are to be dealt among the folds, and how many each has.
+
+    In a table of counts one row can stand for much of the data, and holding it out whole would
+    distort a fold. In any other table, repeats stay together, or they would validate each other.
+    """
+    weight = training.sample.sample_weight
+    if weight is None or not training.is_counts:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    heavy = np.flatnonzero(weight >= max(_HEAVY_REPEATS, _HEAVY_SHARE * weight.sum()))
+    return heavy, np.minimum(weight[heavy], 2**53).astype(np.int64)

@@ -1,12 +1,15 @@
 """Training data as learners receive it: checked, encoded, and free of frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pellucid.data.hints import Hints
 from pellucid.data.schema import Schema
 from pellucid.runtime.arrays import Array, Floats, Integers
+
+_COMBINATIONS_PER_ROW = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,24 @@ class Training:
     def predictors(self) -> list[int]:
         """The positions of the columns to learn from."""
         return [at for at in range(len(self.schema.features)) if at != self.schema.exposure]
+
+    @cached_property
+    def is_counts(self) -> bool:
+        """Whether this is a cross-tabulation, with whole-number weights for its counts.
+
+        Its rows then cover most combinations of its columns' values, and repeat every number.
+        """
+        weight, rows = self.sample.sample_weight, len(self.sample.y)
+        if weight is None or self.groups is not None or (weight % 1).any():
+            return False
+        combinations = 1
+        for at in self.predictors:
+            values = len(np.unique(self.sample.columns[at]))
+            combinations *= values
+            is_measurement = not self.schema.features[at].kind.has_levels and values > rows / 2
+            if is_measurement or combinations > _COMBINATIONS_PER_ROW * rows:
+                return False
+        return True
 
     def offset(self, sample: Sample) -> Floats:
         """The part of each row's score that is given, not learned."""

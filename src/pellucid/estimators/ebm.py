@@ -21,8 +21,8 @@ from pellucid.runtime.threads import Workers
 _PAIRS_PER_COLUMN, _MOST_PAIRS = 5, 400
 
 _SHARED_DOC = """interactions : "auto", int or list of pairs of columns, default "auto"
-        At most this many pairs, the strongest that validation accepts, or exactly the pairs
-        listed. "auto" tries five for each column, up to 400.
+        At most this many of the strongest pairs, if they help on validation, or exactly the
+        pairs listed. "auto" tries five for each column, up to 400.
     feature_types : dict or list, optional
         For a column: a kind ("numeric", "categorical", "ordinal", "boolean", "date" or
         "duration"), its levels in order, or your own cuts.

@@ -92,7 +92,9 @@ def named_pairs(interactions: Any, training: Training) -> list[tuple[int, int]]:
     pairs = {}
     for pair in interactions:
         if not is_list(pair) or len(pair) != 2:
-            raise ParameterError(f"interactions lists {pair!r}, which is not a pair of columns.")
+            raise ParameterError(
+                f"interactions lists {pair!r}, which is not a pair like ['age', 'income']."
+            )
         first, second = (position_of(name, names, "interactions") for name in pair)
         if first == second or training.schema.exposure in (first, second):
             raise ParameterError(

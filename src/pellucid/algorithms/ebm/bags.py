@@ -27,7 +27,7 @@ _SPIKE_GAIN = 22.0
 # A change in loss is negligible below this share of the rows' own scatter, or where float32
 # cannot resolve it.
 _TOLERANCE, _RESOLUTION = 3e-5, 1e-7
-ALL_BAGS = np.ones(lanes.WIDTH, np.float32)
+_ALL_BAGS = np.ones(lanes.WIDTH, np.float32)
 
 
 class Bags:
@@ -75,10 +75,16 @@ class Bags:
         self.noise: float = row_scatter / sum(self._row_curvature)
         self.negligible: float = (_TOLERANCE * row_scatter + _RESOLUTION) * self._judged_rows
 
-    def add(self, grid: Grid, members: Array = ALL_BAGS) -> None:
-        """Start a term, flat. A pair may be for some of the bags only."""
-        self._members[grid] = members.astype(np.float32)
-        self.tables[grid] = lanes.zeros(self.outputs, grid.cells)
+    @property
+    def row_error(self) -> float:
+        """The standard error of an effect that rests on one row."""
+        return (self.noise / np.mean(self._row_curvature)) ** 0.5
+
+    def enlist(self, grid: Grid, members: Array | None = None) -> None:
+        """Let these bags, or all, boost a term. A new term starts flat."""
+        self._members[grid] = _ALL_BAGS if members is None else members.astype(np.float32)
+        if grid not in self.tables:
+            self.tables[grid] = lanes.zeros(self.outputs, grid.cells)
 
     def visit(
         self, grid: Grid, output: int, threshold: float, rate: float, smoothing: float
@@ -89,9 +95,12 @@ class Bags:
         pace = threshold, rate, self._row_curvature[output]
         if len(grid.sides) == 2:
             height, width = grid.shape
-            return boost_pair(*arrays, self._spare, self._members[grid], height, width, *pace)
-        side, spike = grid.sides[0], max(threshold, _SPIKE_GAIN * self.noise)
-        return boost_shape(*arrays, side.ordered, side.direction, spike, smoothing, *pace)
+            gain = boost_pair(*arrays, self._spare, self._members[grid], height, width, *pace)
+        else:
+            side, spike = grid.sides[0], max(threshold, _SPIKE_GAIN * self.noise)
+            gain = boost_shape(*arrays, side.ordered, side.direction, spike, smoothing, *pace)
+        self._redirect_strays(grid, output)
+        return gain
 
     def strength(self, pair: Grid) -> Floats:
         """For each bag, the gain of a pair's best step, summed over the outputs."""
@@ -99,7 +108,7 @@ class Bags:
         for output, curvature in enumerate(self._row_curvature):
             self._sweep(pair, output)
             arrays = self._histogram, self._spare, self._pending[output], self._scratch
-            boost_pair(*arrays, self._spare, ALL_BAGS, height, width, np.inf, 1.0, curvature)
+            boost_pair(*arrays, self._spare, _ALL_BAGS, height, width, np.inf, 1.0, curvature)
             gains += self._scratch[0]
         return gains
 
@@ -110,6 +119,7 @@ class Bags:
                 if change.any():
                     self._sweep(grid, output)
                     self._pending[output][: grid.cells] = change
+                    self._redirect_strays(grid, output)
             self.tables[grid][:] = earlier
         self.refresh()
 
@@ -122,6 +132,14 @@ class Bags:
             judges = targets.judges[targets.fold[start:stop]]
             scores[start:stop] = np.einsum("orb,rb->ro", in_bags, judges)
         return scores, targets.weight * targets.judges.sum(axis=1, dtype=np.float64)[targets.fold]
+
+    def _redirect_strays(self, grid: Grid, output: int) -> None:
+        """Send rows that have no cell to a spare one, which takes the pending update's mean."""
+        if self._rows.evaluation_start < self.rows and (strays := self._rows.strays(grid)):
+            rows, shares = strays
+            pending = self._pending[output]
+            pending[grid.cells] = (shares[:, None] * pending[: grid.cells]).sum(axis=0)
+            self._work.cell[output, rows] = grid.cells
 
     def _sweep(self, grid: Grid, output: int) -> None:
         """Apply what is pending, and leave the term's histogram in `_histogram`."""
@@ -140,12 +158,12 @@ class Bags:
         else:
             self._block_order.reverse()  # start with the rows that are still in the cache
             self._workers.map(sweep_block, self._block_order)
-            self._histogram[: 2 * cells] = self._histograms[:, : 2 * cells].sum(axis=0)
+            self._histogram[: 2 * cells] = self._histograms[:, : 2 * cells].sum(0, np.float64)
 
     def _reserve(self, cells: int) -> None:
         """Make room for a term with this many cells."""
         self._capacity, old = cells, self._work.pending
-        self._work = work = self._work._replace(pending=lanes.zeros(self.outputs, cells))
+        self._work = work = self._work._replace(pending=lanes.zeros(self.outputs, cells + 1))
         work.pending[:, : old.shape[1]] = old
         self._histograms = lanes.zeros(len(self._blocks), histogram_size(cells))
         self._scratch, self._spare = lanes.zeros(3 * cells), lanes.zeros(cells)

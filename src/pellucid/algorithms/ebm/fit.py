@@ -10,7 +10,7 @@ from pellucid.algorithms.ebm.bags import Bags
 from pellucid.algorithms.ebm.grids import Grid, shape_side
 from pellucid.algorithms.ebm.pairs import PairChooser
 from pellucid.algorithms.ebm.rows import Rows, Scale, bin_rows, deal, working_scale
-from pellucid.algorithms.ebm.schedule import Stage, boost
+from pellucid.algorithms.ebm.schedule import CLEAR_CHANGE, Stage, boost
 from pellucid.algorithms.objectives import Objective
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
@@ -25,8 +25,7 @@ from pellucid.runtime.threads import Workers
 # noise before the strong columns have had their turn, so it is weakened.
 SMOOTHING, SMOOTHING_ROWS_PER_COLUMN = 0.15, 5
 PAIR_RATE = 2.5  # times the shapes': a pair's step is held back more, and costs more
-LEAST_PAIR_GAIN = 5.0  # in units of noise. Ranked pairs that together gain less are all dropped.
-PAIR_TIME = 0.7  # under a time limit, what pairs are allowed for each second that shapes are
+SHAPE_TIME, RANKING_TIME = 0.6, 0.5  # their shares of what is left of a time limit
 
 
 @dataclass(frozen=True)
@@ -45,67 +44,97 @@ def fit_ebm(
     workers: Workers,
     deadline: Deadline,
 ) -> tuple[Additive, Validation]:
+    """The first vector of bags chooses the pairs and validates. Any others repeat its terms."""
     report("Binning")
     rows = bin_rows(training, settings.max_bins, workers)
     scale = working_scale(rows, objective)
-    # Each team is one vector of bags, on its own split of the rows.
-    teams = [
-        Bags(rows, deal(rows, scale, rng), scale.start, objective, workers)
-        for _ in range(-(-settings.bags // WIDTH))
-    ]
-    shapes = {at: Grid((shape_side(binning),)) for at, binning in rows.binnings.items()}
-    rows_per_column = rows.training / max(len(shapes), 1)
-    smoothing = SMOOTHING * min(1.0, rows_per_column / SMOOTHING_ROWS_PER_COLUMN)
-    stage = Stage("Fitting shapes", list(shapes.values()), settings.learning_rate, smoothing)
-    for done, bags in enumerate(teams):
-        deadline.allow(1 / (len(teams) * (1 + PAIR_TIME * bool(settings.pairs)) - done))
-        for grid in shapes.values():
-            bags.add(grid)
-        boost(bags, stage, rng, deadline)
-    if settings.pairs:
-        chooser = PairChooser(rows, shapes, teams[0])
-        for done, bags in enumerate(teams):
-            _fit_pairs(bags, chooser, settings, rng, deadline, share=1 / (len(teams) - done))
+    trainer = _Trainer(rows, settings, rng, deadline)
+
+    def fresh_bags() -> Bags:
+        return Bags(rows, deal(rows, scale, rng), scale.start, objective, workers)
+
+    first = fresh_bags()
+    pairs = trainer.train_first(first)
+    vectors = [first.tables]
+    while len(vectors) * WIDTH < settings.bags and not deadline.was_reached:
+        tables = trainer.train_again(fresh_bags(), pairs)
+        if not deadline.was_reached:  # unfinished bags would only water the others down
+            vectors.append(tables)
     report("Finishing")
-    tables = _kept_tables(teams, settings)
+    terms = [*trainer.shapes.values(), *pairs]
+    tables = {grid: np.concatenate([own[grid] for own in vectors], axis=2) for grid in terms}
     form = assemble(tables, rows, training, objective, scale.origin, scale.unit)
-    return form, _validation(form, teams[0], rows, scale, training, objective)
+    return form, _validation(form, first, rows, scale, training, objective)
 
 
-def _fit_pairs(
-    bags: Bags,
-    chooser: PairChooser,
-    settings: Settings,
-    rng: np.random.Generator,
-    deadline: Deadline,
-    share: float,
-) -> None:
-    """Choose and boost pairs, in `share` of the time that is left."""
-    deadline.allow(share / 2)
-    if isinstance(settings.pairs, int):
-        pairs, least_gain = chooser.strongest(bags, settings.pairs, deadline), LEAST_PAIR_GAIN
-    else:
-        pairs, least_gain = chooser.named(settings.pairs), 0.0
-    for grid, members in pairs.items():
-        bags.add(grid, members)
-    deadline.allow(share)
-    rate = min(PAIR_RATE * settings.learning_rate, 1.0)
-    boost(bags, Stage("Fitting pairs", list(pairs), rate, least_gain=least_gain), rng, deadline)
+class _Trainer:
+    """Takes a vector of bags through the stages."""
 
+    def __init__(
+        self, rows: Rows, settings: Settings, rng: np.random.Generator, deadline: Deadline
+    ) -> None:
+        self._rows, self._settings, self._rng, self._deadline = rows, settings, rng, deadline
+        self.shapes = {at: Grid((shape_side(binning),)) for at, binning in rows.binnings.items()}
 
-def _kept_tables(teams: list[Bags], settings: Settings) -> dict[Grid, Array]:
-    """Each term's tables in all bags. Of the ranked pairs, only those that most bags use stay."""
-    grids = dict.fromkeys(grid for bags in teams for grid in bags.tables)
-    tables, room = {}, settings.pairs
-    for grid in grids:
-        flat = np.zeros((teams[0].outputs, grid.cells, WIDTH), np.float32)
-        table = np.concatenate([bags.tables.get(grid, flat) for bags in teams], axis=2)
-        if len(grid.sides) == 2 and isinstance(room, int):
-            if not room or table.any(axis=(0, 1)).mean() <= 0.5:
-                continue
-            room -= 1
-        tables[grid] = table
-    return tables
+    def train_first(self, bags: Bags) -> list[Grid]:
+        """Fit the shapes, then choose and fit the pairs, and return those."""
+        wanted = self._settings.pairs
+        self._fit_shapes(bags, SHAPE_TIME if wanted else 1.0)
+        if not wanted:
+            return []
+        chooser = PairChooser(self._rows, self.shapes, bags)
+        if not isinstance(wanted, int):
+            return self._fit_pairs(bags, chooser.named(wanted))
+        self._deadline.allow(RANKING_TIME)
+        ranked = chooser.strongest(wanted, self._deadline)
+        self._fit_pairs(bags, list(ranked), ranked, least_gain=CLEAR_CHANGE)
+        return self._settle(bags, list(ranked), wanted)
+
+    def train_again(self, bags: Bags, pairs: list[Grid]) -> dict[Grid, Array]:
+        self._fit_shapes(bags, 1.0)
+        self._fit_pairs(bags, pairs)
+        return bags.tables
+
+    def _fit_shapes(self, bags: Bags, share_of_time: float) -> None:
+        grids = list(self.shapes.values())
+        for grid in grids:
+            bags.enlist(grid)
+        rows_per_column = self._rows.training / max(len(grids), 1)
+        smoothing = SMOOTHING * min(1.0, rows_per_column / SMOOTHING_ROWS_PER_COLUMN)
+        self._deadline.allow(share_of_time)
+        stage = Stage("Fitting shapes", grids, self._settings.learning_rate, smoothing)
+        boost(bags, stage, self._rng, self._deadline)
+
+    def _fit_pairs(
+        self,
+        bags: Bags,
+        pairs: list[Grid],
+        members: dict[Grid, Array] | None = None,
+        least_gain: float = 0.0,
+    ) -> list[Grid]:
+        for grid in pairs:
+            bags.enlist(grid, None if members is None else members[grid])
+        self._deadline.allow(1.0)
+        rate = min(PAIR_RATE * self._settings.learning_rate, 1.0)
+        stage = Stage("Fitting pairs", pairs, rate, least_gain=least_gain)
+        boost(bags, stage, self._rng, self._deadline)
+        return pairs
+
+    def _settle(self, bags: Bags, ranked: list[Grid], most: int) -> list[Grid]:
+        """Keep the pairs that most bags used.
+
+        Among near-duplicate columns the bags can split their votes. If dropping the rest clearly
+        hurts, the leading pairs are fitted on in all bags.
+        """
+        votes = {grid: bags.tables[grid].any(axis=(0, 1)).sum() for grid in ranked}
+        used = [grid for grid in ranked if votes[grid]]
+        leading = sorted(used, key=lambda grid: votes[grid] <= WIDTH / 2)[:most]
+        kept = [grid for grid in leading if votes[grid] > WIDTH / 2]
+        bearable = bags.loss + CLEAR_CHANGE * bags.noise + bags.negligible
+        bags.restore({grid: np.zeros_like(bags.tables[grid]) for grid in used if grid not in kept})
+        if bags.loss <= bearable:
+            return kept
+        return [grid for grid in self._fit_pairs(bags, leading) if bags.tables[grid].any()]
 
 
 def _validation(

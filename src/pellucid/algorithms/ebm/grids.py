@@ -11,9 +11,8 @@ from pellucid.algorithms.cuts import balanced_starts
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.runtime.arrays import Floats, Integers
 
-# Putting many rare levels in the order of their effects would leak their rows' targets into the
-# pair, so they share one cell.
-_FEW_LEVELS, _ORDERABLE_LEVEL_ROWS = 6, 30
+_FEW_LEVELS = 6  # these can leak next to nothing through their order
+_RARE_LEVEL_ROWS = 30  # of more levels, those with fewer rows share a cell in pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Side:
 
     @cached_property
     def cell_of_code(self) -> Integers:
-        # Only validation rows reach a bin without a cell; the first cell serves them.
+        # Only an eval_set reaches a bin without a cell. See `Rows.strays`.
         return np.maximum(self.cell_of_bin, 0)[self.bin_of_code].astype(np.uint16)
 
 
@@ -52,20 +51,31 @@ class Grid:
 
 
 def shape_side(binning: Binning) -> Side:
-    """A cell for each bin that holds rows. An empty interval goes with its neighbour."""
+    """A cell for each bin that holds rows. An empty interval goes with its neighbour.
+
+    A single ordered cell has no neighbour to be cut from, so it steps on its own as a level does.
+    """
     filled = binning.weight > 0
     cell = np.where(filled, filled.cumsum() - 1, -1)
     ordered = int(filled[: binning.ordered].sum())
     if ordered:
         cell[: binning.ordered] = np.maximum(filled[: binning.ordered].cumsum() - 1, 0)
-    return Side(binning.axis, np.arange(len(cell)), cell, ordered, binning.direction)
+    return Side(
+        binning.axis, np.arange(len(cell)), cell, ordered if ordered > 1 else 0, binning.direction
+    )
 
 
-def pair_side(binning: Binning, effect: Floats, most_cells: int, row_weight: float) -> Side:
-    """A coarser side, with all of its cells in one order. `effect` is each bin's main effect."""
+def pair_side(
+    binning: Binning, effect: Floats, rows: Floats, row_error: float, most_cells: int
+) -> Side:
+    """A coarser side, with all of its cells in one order.
+
+    `effect` and `rows` are each bin's, and `row_error` is the standard error from one row.
+    """
     if isinstance(binning.axis, Intervals) or binning.ordered:
         return _coarse_order(binning, most_cells)
-    return _order_by_effect(binning, binning.axis, effect, most_cells, row_weight)
+    place = _level_order(effect[rows > 0], rows[rows > 0], row_error)
+    return _ordered_levels(binning, binning.axis, place, most_cells)
 
 
 def _coarse_order(binning: Binning, most_cells: int) -> Side:
@@ -85,18 +95,27 @@ def _coarse_order(binning: Binning, most_cells: int) -> Side:
     return Side(LevelGroups(fine.feature, bin_of_code[fine.group_of_level]), bin_of_code, cell)
 
 
-def _order_by_effect(
-    binning: Binning, fine: LevelGroups, effect: Floats, most_cells: int, row_weight: float
-) -> Side:
+def _level_order(effect: Floats, rows: Floats, row_error: float) -> Integers:
+    """Each level's place: by its effect where that is clear, and else by how common it is.
+
+    The effects have seen every row. An order that followed their noise would leak the
+    validation rows into the pair, which could then seem to gain from chance.
+    """
+    if len(rows) <= _FEW_LEVELS:
+        return effect.argsort(kind="stable").argsort()
+    is_rare = rows < _RARE_LEVEL_ROWS
+    by_chance = np.sqrt(2 * np.log(len(rows)))  # about the most standard errors that noise reaches
+    is_clear = ~is_rare & (np.abs(effect) * np.sqrt(rows) > by_chance * row_error)
+    place = np.lexsort((rows, np.where(is_clear, effect, 0.0))).argsort()
+    place[is_rare] = place[is_rare].min(initial=len(place))
+    return np.unique(place, return_inverse=True)[1]
+
+
+def _ordered_levels(binning: Binning, fine: LevelGroups, place: Integers, most_cells: int) -> Side:
     filled = np.flatnonzero(binning.weight)
-    weight = binning.weight[filled]
-    rare = (weight < _ORDERABLE_LEVEL_ROWS * row_weight) & (len(filled) > _FEW_LEVELS)
-    place = np.where(rare, 0.0, effect[filled]).argsort(kind="stable").argsort()
-    place[rare] = place[rare].min(initial=len(place))
-    rank = np.unique(place, return_inverse=True)[1]
-    starts = balanced_starts(np.bincount(rank, weight), most_cells)
+    starts = balanced_starts(np.bincount(place, binning.weight[filled]), most_cells)
     cell_of_code = np.full(fine.n_bins, -1)
-    cell_of_code[filled] = starts.searchsorted(rank, "right")
+    cell_of_code[filled] = starts.searchsorted(place, "right")
     cells, group = np.unique(cell_of_code[: fine.n_regular], return_inverse=True)
     return Side(
         LevelGroups(fine.feature, group[fine.group_of_level]),

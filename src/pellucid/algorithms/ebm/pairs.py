@@ -1,22 +1,22 @@
 """Chooses the pairs to boost, and how fine a grid each of them deserves."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pellucid.algorithms.ebm.bags import ALL_BAGS, Bags
+from pellucid.algorithms.ebm.bags import Bags
 from pellucid.algorithms.ebm.grids import Grid, Side, pair_side
 from pellucid.algorithms.ebm.rows import Rows
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.deadline import Deadline
+from pellucid.runtime.lanes import WIDTH
 from pellucid.runtime.progress import report
 
 # Along each side. Only the first few pairs, and those this many times stronger than noise, have
 # signal enough for a fine grid, which costs seven times the time and space.
 COARSE_CELLS, FINE_CELLS = 24, 62
 ALWAYS_FINE, FINE_STRENGTH = 5, 25.0
-_LEAST_STRENGTH = 3.0  # in units of a negligible change in loss
+LEAST_STRENGTH = 3.0  # in units of a negligible change in loss
 MOST_RANKED_COLUMNS = 300  # all pairs are ranked, so the cost grows with the square of this
 
 
@@ -27,49 +27,43 @@ class PairChooser:
         self._rows, self._bags = rows, bags
         self._effects = {at: self._main_effect(at, grid) for at, grid in shapes.items()}
         self._sides: dict[tuple[int, int], Side] = {}
-        self._chosen: dict[tuple[int, int], Grid] = {}
 
-    def named(self, pairs: Sequence[tuple[int, int]]) -> dict[Grid, Array]:
-        return {self._chosen_grid(pair, FINE_CELLS): ALL_BAGS for pair in pairs}
+    def named(self, pairs: Sequence[tuple[int, int]]) -> list[Grid]:
+        return [self._grid(pair, FINE_CELLS) for pair in pairs]
 
-    def strongest(self, bags: Bags, count: int, deadline: Deadline) -> dict[Grid, Array]:
+    def strongest(self, count: int, deadline: Deadline) -> dict[Grid, Array]:
         """The pairs with the best first steps, and for each the bags that rank it that high.
 
         Each bag chooses on its own rows. A choice made on all rows would have seen the
         validation rows, and pairs that are pure chance would seem to help.
         """
-        pairs = list(itertools.combinations(self._candidates(), 2))
-        strength = np.zeros((len(pairs), len(ALL_BAGS)))
+        bags, pairs = self._bags, self._candidates()
+        strength = np.zeros((len(pairs), WIDTH))
         for number, pair in enumerate(pairs):
             if deadline.passed():
                 break
             report("Ranking pairs", f"{number + 1:,} of {len(pairs):,}")
             strength[number] = bags.strength(self._grid(pair, COARSE_CELLS))
         rank = (-strength).argsort(axis=0, kind="stable").argsort(axis=0)
-        members = (rank < count) & (strength > _LEAST_STRENGTH * bags.negligible)
-        mean = strength.mean(axis=1)
+        members = (rank < count) & (strength > LEAST_STRENGTH * bags.negligible)
+        mean, strong = strength.mean(axis=1), FINE_STRENGTH * bags.noise * bags.outputs
         chosen = {}
         for place, number in enumerate(np.argsort(-mean, kind="stable")):
             if members[number].any():
-                is_fine = (
-                    place < ALWAYS_FINE or mean[number] > FINE_STRENGTH * bags.noise * bags.outputs
-                )
-                cells = FINE_CELLS if is_fine else COARSE_CELLS
-                chosen[self._chosen_grid(pairs[number], cells)] = members[number]
+                cells = FINE_CELLS if place < ALWAYS_FINE or mean[number] > strong else COARSE_CELLS
+                chosen[self._grid(pairs[number], cells)] = members[number]
         return chosen
 
-    def _chosen_grid(self, pair: tuple[int, int], cells: int) -> Grid:
-        """All bags that choose a pair share one grid, so that their tables can be averaged."""
-        return self._chosen.setdefault(pair, self._grid(pair, cells))
+    def _candidates(self) -> list[tuple[int, int]]:
+        """Pairs of the largest shapes come first, in case time runs out.
 
-    def _candidates(self) -> list[int]:
-        """A monotone column is left out, since a pair could undo its constraint."""
+        A monotone column is left out, since a pair could undo its constraint.
+        """
         binnings = self._rows.binnings
         free = [at for at, binning in binnings.items() if not binning.direction]
         free.sort(key=lambda at: -np.sum(np.abs(self._effects[at]) * binnings[at].weight))
-        return sorted(
-            at for at in free[:MOST_RANKED_COLUMNS] if self._side(at, COARSE_CELLS).cells > 1
-        )
+        free = [at for at in free[:MOST_RANKED_COLUMNS] if self._side(at, COARSE_CELLS).cells > 1]
+        return [(min(a, b), max(a, b)) for place, a in enumerate(free) for b in free[:place]]
 
     def _main_effect(self, column: int, grid: Grid) -> Floats:
         """Each bin's centred score, for the output that the column moves most."""
@@ -83,9 +77,9 @@ class PairChooser:
 
     def _side(self, column: int, cells: int) -> Side:
         if (column, cells) not in self._sides:
-            binning = self._rows.binnings[column]
-            row_weight = binning.weight.sum() / self._rows.training
+            binning, effect = self._rows.binnings[column], self._effects[column]
+            rows = binning.weight / binning.weight.sum() * self._rows.training
             self._sides[column, cells] = pair_side(
-                binning, self._effects[column], cells, row_weight
+                binning, effect, rows, self._bags.row_error, cells
             )
         return self._sides[column, cells]

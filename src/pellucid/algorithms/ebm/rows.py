@@ -6,8 +6,8 @@ import numpy as np
 
 from pellucid.algorithms.bins import Binning, bin_column
 from pellucid.algorithms.ebm.gradients import Targets
-from pellucid.algorithms.ebm.grids import Side
-from pellucid.algorithms.folds import grouped_folds, stratified_folds
+from pellucid.algorithms.ebm.grids import Grid, Side
+from pellucid.algorithms.folds import grouped_folds, heavy_rows, stratified_folds
 from pellucid.algorithms.objectives import Objective, root_mean_square
 from pellucid.data.training import Training
 from pellucid.forms.output import Link
@@ -16,10 +16,7 @@ from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.threads import BLOCK_ROWS, Workers, row_blocks
 
 EVALUATION_FOLD = lanes.WIDTH  # holds the user's eval_set, on which no bag trains
-
-# A row with this share of all the weight stands for many, as in a table of counts. Holding it out
-# whole would distort a bag, so its repeats are dealt among the folds.
-_HEAVY_SHARE = 0.01
+_FARTHEST = 1e9  # from the training targets, in their own scale; its square must fit float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +33,7 @@ class Rows:
     repeats: Integers  # of each heavy row
     groups: Integers | None
     _cells: dict[Side, list[Array]] = field(default_factory=dict)
+    _strays: dict[Grid, tuple[Integers, Floats] | None] = field(default_factory=dict)
 
     @property
     def evaluation_start(self) -> int:
@@ -49,12 +47,32 @@ class Rows:
             self._cells[side] = [side.cell_of_code.take(codes[slice(*block)]) for block in blocks]
         return self._cells[side]
 
+    def strays(self, grid: Grid) -> tuple[Integers, Floats] | None:
+        """The eval_set's rows that have no cell, if any, and each cell's share of the training.
+
+        The finished model gives such rows the term's training mean, so validation must too.
+        """
+        if grid not in self._strays:
+            start = self.evaluation_start
+            codes = [(side, self.codes[side.axis.feature, start:]) for side in grid.sides]
+            lost = [side.cell_of_bin[side.bin_of_code[own]] < 0 for side, own in codes]
+            rows = start + np.flatnonzero(np.any(lost, axis=0))
+            self._strays[grid] = (rows, self._shares(grid)) if len(rows) else None
+        return self._strays[grid]
+
+    def _shares(self, grid: Grid) -> Floats:
+        sides = [np.concatenate(self.cells(side))[: self.training] for side in grid.sides]
+        weight = self.weight[: self.training] * np.exp(self.offset[: self.training])
+        return (
+            np.bincount(np.ravel_multi_index(sides, grid.shape), weight, grid.cells) / weight.sum()
+        )
+
 
 def bin_rows(training: Training, max_bins: int, workers: Workers) -> Rows:
     """Choose every column's bins and lay the rows out."""
     sample, evaluation = training.sample, training.evaluation
     count = len(sample.y)
-    heavy, repeats = _heavy_rows(training)
+    heavy, repeats = heavy_rows(training)
     copies = np.tile(heavy, lanes.WIDTH - 1)
     extra = [] if evaluation is None else [evaluation]
 
@@ -65,9 +83,7 @@ def bin_rows(training: Training, max_bins: int, workers: Workers) -> Rows:
     codes = np.zeros((len(sample.columns), len(y)), np.uint16)
 
     def bin_one(at: int) -> Binning:
-        feature, hints = training.schema.features[at], training.hints[at]
-        column, weight = sample.columns[at], sample.sample_weight
-        binning, own = bin_column(at, feature, column, weight, hints, max_bins)
+        binning, own = bin_column(training, at, max_bins)
         codes[at] = lay_out(own, [binning.axis.bins(part.columns[at]) for part in extra])
         return binning
 
@@ -83,14 +99,6 @@ def bin_rows(training: Training, max_bins: int, workers: Workers) -> Rows:
         repeats,
         training.groups,
     )
-
-
-def _heavy_rows(training: Training) -> tuple[Integers, Integers]:
-    weight = training.sample.sample_weight
-    if weight is None or training.groups is not None or (weight % 1).any():
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    heavy = np.flatnonzero(weight >= max(lanes.WIDTH, _HEAVY_SHARE * weight.sum()))
-    return heavy, np.minimum(weight[heavy], 2**53).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +117,15 @@ def working_scale(rows: Rows, objective: Objective) -> Scale:
     constant = objective.best_shift(y, np.tile(offset[:, None], objective.outputs), weight)
     if objective.link is Link.IDENTITY:
         unit = root_mean_square(y - constant, weight) or 1.0
-        return Scale((rows.y - constant) / unit, np.zeros((1, 1)), constant, unit)
+        standard = np.clip(rows.y - constant, -_FARTHEST * unit, _FARTHEST * unit) / unit
+        return Scale(standard, np.zeros((1, 1)), constant, unit)
     if objective.link is Link.LOG:
         mean = np.average(y, weights=weight)
-        return Scale(rows.y / mean, rows.offset[:, None] + constant - np.log(mean), np.log([mean]))
+        return Scale(
+            np.minimum(rows.y / mean, _FARTHEST),
+            rows.offset[:, None] + constant - np.log(mean),
+            np.log([mean]),
+        )
     return Scale(rows.y, constant[None, :], np.zeros(objective.outputs))
 
 

@@ -30,7 +30,8 @@ SMOOTHING_FADES_ABOVE = 20.0
 RESTING_BELOW, LONGEST_REST = 0.85, 5
 
 # Stop after a few rounds without a new best if the loss has clearly risen, or after more if not.
-SHORT_PATIENCE, CLEAR_RISE, LONG_PATIENCE = 4, 5.0, 10
+SHORT_PATIENCE, LONG_PATIENCE = 4, 10
+CLEAR_CHANGE = 5.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _checkpoint(bags: Bags, stage: Stage, number: int) -> _Checkpoint:
 
 
 def _has_stalled(bags: Bags, best: _Checkpoint, number: int) -> bool:
-    has_risen = bags.loss + bags.negligible > best.loss + CLEAR_RISE * bags.noise
+    has_risen = bags.loss + bags.negligible > best.loss + CLEAR_CHANGE * bags.noise
     return number - best.round >= (SHORT_PATIENCE if has_risen else LONG_PATIENCE)
 
 
