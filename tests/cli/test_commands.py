@@ -74,12 +74,32 @@ def test_an_eval_set_is_read_with_the_training_types(run):
     assert pellucid.load("model.json").record.validation.loss < 0.5
 
 
+def test_declared_types_hold_for_the_eval_set_and_settings_may_hold_equals_signs(run):
+    Path("a.csv").write_text("age<=,y\n" + "<=30,1\n>30,2\n>30,3\n" * 20)
+    order = 'feature_types.age<==[">30","<=30"]'
+    flags = ["--type", "y=categorical", "--eval-set", "a.csv", "--set", order]
+    assert run("fit", "a.csv", "--target", "y", *flags).status == 0
+    model = pellucid.load("model.json")
+    assert (model.classes.tolist(), model.schema.features[0].levels) == (
+        list("123"),
+        (">30", "<=30"),
+    )
+
+
 def test_the_task_is_inferred_and_can_be_overruled(run):
     Path("a.csv").write_text("x,y\n" + "1,1\n2,2\n3,3\n" * 20)
     assert "regression (inferred)" in (out := run("fit", "a.csv", "--target", "y").out)
     assert "--task classification" in out
     assert "multiclass" in run("fit", "a.csv", "--target", "y", "--task", "classification").out
     assert run("predict", "model.json", "a.csv").out.splitlines()[2].startswith("2,")
+
+
+def test_the_model_remembers_the_words_for_a_gap(run):
+    Path("a.csv").write_text("x,y\n" + "1,a\n2,b\n-999,b\n" * 20)
+    run("fit", "a.csv", "--target", "y", "--missing", "-999")
+    assert read_output(run("predict", "model.json", "a.csv").out)["prediction"][
+        :3
+    ].tolist() == list("abb")
 
 
 def test_the_model_decides_the_types_at_prediction(run):
@@ -109,7 +129,9 @@ def test_show_prints_writes_and_draws_a_term(run, table):
         == 0
     )
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
-    assert_array_equal(read_output(Path("t.csv").read_text())["effect"], expected["effect"])
+    assert_array_equal(
+        read_output(Path("t.csv").read_text())["effect"], expected.query("term == 'age'")["effect"]
+    )
 
 
 def test_text_stays_text_in_terminals_and_spreadsheets(run):

@@ -135,6 +135,31 @@ def test_every_gap_means_the_same_and_its_route_is_learned(learner, values):
     assert model.table().set_index("bin").loc["x is missing", "rows"] == 40
 
 
+@pytest.mark.parametrize("other", [np.nan, -7.0])
+def test_one_value_beside_gaps_or_codes_is_learned(learner, other):
+    x = np.tile([1] + [other] * 9, 100)
+    learner.assert_learns(learner.fit({"x": x}, x == 1, special_values=[-7]), {"x": x}, x == 1)
+
+
+def test_float32_values_score_as_their_decimals_do(learner):
+    decimals = np.tile(np.arange(1, 100) / 100, 8)
+    singles = {"x": decimals.astype(np.float32)}
+    y, options = np.round(decimals * 100) % 2, {"special_values": [0.99]}
+    expected = learner.fit({"x": decimals}, y, **options).predict_score({"x": decimals})
+    assert_array_equal(learner.fit(singles, y, **options).predict_score(singles), expected)
+
+
+def test_series_in_a_dict_go_by_position(learner):
+    X = {"a": pd.Series([0, 1] * 20), "b": pd.Series(range(40), index=range(100, 140))}
+    learner.assert_learns(learner.fit(X, X["a"]), X, X["a"])
+
+
+def test_dates_stored_as_text_bring_a_warning(learner):
+    days = pd.date_range("2020", periods=60).astype(str).repeat(4)
+    with pytest.warns(PellucidWarning, match="spells dates"):
+        learner.fit({"x": days}, np.arange(240) % 2)
+
+
 def test_gaps_met_only_at_prediction_score_the_average(learner):
     X = pd.DataFrame({"n": [1.0, 2.0] * 50, "t": ["a", "b"] * 50})
     explained = learner.fit(X, X["n"] > 1).explain({"n": [np.nan], "t": [None]})
@@ -247,6 +272,8 @@ def test_a_date_is_the_same_in_every_unit_and_zone_but_is_no_number(learner):
         ({"x": [[1], [2]] * 5}, "'x' holds lists"),
         (np.zeros((10, 20_001)), "limit is 20,000"),
         ("table.csv", "read_table"),
+        (pd.Series(range(10)), "iloc"),
+        (pa.table(pd.DataFrame({"x": pd.cut(range(10), 2)})), "not plain values"),
         (pl.LazyFrame({"x": range(10)}), "collect"),
     ],
 )

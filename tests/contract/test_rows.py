@@ -52,6 +52,13 @@ def test_the_scale_of_survey_weights_does_not_matter(learner, table, scale):
     assert np.abs(learner.mean(learner.fit(X, y, weight * scale), X) - expected).mean() < 0.01
 
 
+def test_large_equal_weights_do_not_let_rows_validate_themselves(learner, rng):
+    X = {"x": rng.random(100), "id": [f"row {row}" for row in range(100)]}
+    y, types = rng.integers(2, size=100), {"id": "categorical"}
+    expected = learner.fit(X, y, feature_types=types).predict_score(X)
+    assert_allclose(learner.fit(X, y, [16] * 100, feature_types=types).predict_score(X), expected)
+
+
 @pytest.mark.parametrize(
     "weight, message",
     [
@@ -59,6 +66,7 @@ def test_the_scale_of_survey_weights_does_not_matter(learner, table, scale):
         ([1, np.nan, 1, 1], "missing"),
         ([0] * 4, "zero"),
         ([1], "4 rows"),
+        ([1e307] * 4, "limited"),
     ],
 )
 def test_bad_weights_are_refused(learner, weight, message):

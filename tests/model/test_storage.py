@@ -3,6 +3,7 @@ from functools import reduce
 from operator import getitem
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -36,6 +37,14 @@ def test_files_of_every_format_version_still_score_the_same(version, link):
     rows = pellucid.read_table(folder / "synthetic_rows.csv", schema=model.schema)
     expected = json.loads((folder / "scores.json").read_text())[link]
     assert_allclose(model.predict_score(rows), expected, rtol=1e-13)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_sums_that_overflow_do_not_spoil_the_file(tmp_path):
+    X, y = {"x": [0, 1] * 50}, pd.Series([1e307, 5e307] * 50, name=np.str_("y"))
+    model = pellucid.EBMRegressor().fit(X, y).model_
+    model.save(tmp_path / "model.json")
+    assert_allclose(pellucid.load(tmp_path / "model.json").predict(X), y, rtol=0.01)
 
 
 def with_change(path, value, folder):

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,15 +65,18 @@ def fit_file(
     classify = _is_classification(y, parameters) if task is None else task == "classification"
     _print_task(y, classify, inferred=task is None)
     kind = FAMILIES[family].classifier if classify else FAMILIES[family].regressor
-    evaluation = None if eval_set is None else _evaluation(eval_set, reading, roles, X)
-    return _configured(kind(), parameters).fit(X, y, weight, groups, evaluation).model_
+    evaluation = None if eval_set is None else _evaluation(eval_set, reading, roles, X, y)
+    fitted = _configured(kind(), parameters).fit(X, y, weight, groups, evaluation).model_._fitted
+    # Without these words, a code such as -999 in a later file would be scored as a number.
+    words = None if reading["missing"] is None else tuple(reading["missing"])
+    return Model(replace(fitted, schema=replace(fitted.schema, gap_words=words)))
 
 
 def _evaluation(
-    path: Path, reading: dict[str, Any], roles: Roles, X: pd.DataFrame
+    path: Path, reading: dict[str, Any], roles: Roles, X: pd.DataFrame, y: pd.Series
 ) -> tuple[pd.DataFrame, pd.Series, Any]:
     """Read with the training columns' kinds, not a fresh guess."""
-    kinds = {name: stored_kind(column, name) for name, column in X.items()}
+    kinds = {name: stored_kind(column, name) for name, column in [*X.items(), (y.name, y)]}
     types = {
         name: Kind.CATEGORICAL if kind is Kind.ORDINAL else kind for name, kind in kinds.items()
     }

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -19,7 +20,8 @@ def parse_settings(items: Iterable[str]) -> dict[str, Any]:
         if "." not in name:
             parameters[name] = _value(text)
             continue
-        path, _, text = item.rpartition("=")  # the key, a column or a label, may hold a "="
+        # Both the key and a list of levels may hold a "=", as "<=50K" does.
+        path, text = re.split(r"=(?=\[|[^=]*$)", item, maxsplit=1)
         name, _, key = path.partition(".")
         if not isinstance(parameters.setdefault(name, {}), dict):
             raise ParameterError(f"--set gives {name} both whole and by entry.")

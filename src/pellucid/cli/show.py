@@ -27,12 +27,14 @@ def show(
     ] = None,
     table: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write every bin of every term as CSV, TSV or Parquet."),
+        typer.Option(
+            metavar="FILE", help="Write the term's bins, or every term's, as CSV, TSV or Parquet."
+        ),
     ] = None,
 ) -> None:
     """Print a saved model, or draw it."""
     from pellucid.cli.tables import check_table_output, write_table
-    from pellucid.inspection.table import model_table
+    from pellucid.inspection.table import model_table, term_table
     from pellucid.inspection.wording import find_table
     from pellucid.storage.loading import load
     from pellucid.views.summary import MAIN_TERMS, summary, term_text
@@ -47,7 +49,12 @@ def show(
     if plot:
         _draw(fitted, term, plot)
     if table:
-        write_table(model_table(fitted, None), table)
+        write_table(
+            model_table(fitted, None)
+            if term is None
+            else term_table(fitted, find_table(fitted, term)),
+            table,
+        )
     if plot or table:
         return
     if term is None:

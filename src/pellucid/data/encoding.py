@@ -74,7 +74,7 @@ def encode_column(feature: Feature, series: pd.Series) -> Array:
             if feature.zoned
             else "had no time zone in training but has one"
         )
-        raise DataError(f"Column {feature.name!r} {mend} here. Use tz_localize to make them agree.")
+        raise DataError(f"Column {feature.name!r} {mend} here. Give its dates in the same way.")
     return seconds
 
 
@@ -99,8 +99,10 @@ def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers) -> Non
         )
 
 
-def position_of(name: object, names: list[str], option: str) -> int:
+def position_of(name: Any, names: list[str], option: str) -> int:
     """Where the column that an option names stands. A whole number counts from zero."""
+    if np.ndim(name):
+        raise ParameterError(f"{option} takes a column's name, not its values.")
     if str(name) in names:
         return names.index(str(name))
     if isinstance(name, int | np.integer) and 0 <= name < len(names):

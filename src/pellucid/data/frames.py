@@ -48,11 +48,19 @@ def _wrap(table: Any) -> Frame:
     if nw.dependencies.is_polars_lazyframe(table):
         raise DataError("X is a lazy frame. Pass X.collect().")
     if nw.dependencies.is_pyarrow_table(table):  # narwhals would refuse any repeated name
-        return Frame(table.column_names, len(table), lambda at: table.column(at).to_pandas())
+        return Frame(table.column_names, len(table), lambda at: _from_arrow(table, at))
     if nw.dependencies.is_into_dataframe(table):
         other = nw.from_native(table, eager_only=True)
         return Frame(other.columns, len(other), lambda at: other[:, at].to_pandas())
     return _wrap_array(table)
+
+
+def _from_arrow(table: Any, position: int) -> pd.Series:
+    try:
+        return table.column(position).to_pandas()
+    except (TypeError, NotImplementedError):
+        field = table.field(position)
+        raise DataError(f"Column {field.name!r} holds {field.type}, not plain values.") from None
 
 
 def _records_as_pandas(table: Any) -> Any:
@@ -62,6 +70,8 @@ def _records_as_pandas(table: Any) -> Any:
     has_fields = isinstance(table, np.ndarray) and table.dtype.names
     if not (has_records or has_fields or isinstance(table, Mapping)):
         return table
+    if isinstance(table, Mapping):  # by position: pandas would align series on their indexes
+        table = {name: getattr(column, "array", column) for name, column in table.items()}
     try:
         return pd.DataFrame(table)
     except ValueError as error:
@@ -71,6 +81,8 @@ def _records_as_pandas(table: Any) -> Any:
 def _wrap_array(table: Any) -> Frame:
     # As objects, so that one text column does not turn a list's numbers into text.
     array = np.array(table, object) if isinstance(table, list | tuple) else np.asanyarray(table)
+    if isinstance(table, pd.Series):
+        raise DataError("X is a Series. Select a row as X.iloc[[0]], or a column as X[[name]].")
     if array.ndim != 2:
         raise DataError(
             f"X must be a table of rows and columns, not a {array.ndim}-dimensional "

@@ -1,5 +1,6 @@
 """Works out a column's feature from its training values and what the user declared."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -79,11 +80,14 @@ def _with_levels(
 
 def _warn_of_odd_levels(name: str, distinct: list[Level], rows: int) -> None:
     text = [level for level in distinct[:10_000] if isinstance(level, str)]
-    words = [level for level in text if not _spells_a_quantity(level)]
+    dates = [level for level in text if re.match(r"\d{4}-\d\d-\d\d", level)]
+    readable = set(dates or filter(_spells_a_quantity, text))
+    words = [level for level in text if level not in readable]
     if len(words) < len(text) / 10:
+        what = "dates" if dates else "numbers"
         strays = f", apart from {listing(words)}" if words else ""
         warn(
-            f"Column {name!r} is text that spells numbers{strays}, and is used as "
+            f"Column {name!r} is text that spells {what}{strays}, and is used as "
             f"{len(distinct):,} unordered levels. Convert it, or give its kind in feature_types."
         )
     elif len(distinct) > rows / 2:

@@ -40,7 +40,7 @@ def prepare(
         exposure = position_of(declared.exposure, frame.names, "exposure")
     frame, labels, weight, kept = _present_rows(frame, y, sample_weight, declared.exposure)
     schema, columns, hints = _describe(frame, declared, exposure)
-    name = labels.name if isinstance(labels.name, str) and labels.name else None
+    name = str(labels.name) if isinstance(labels.name, str) and labels.name else None
     classes = targets.find_classes(labels) if declared.classify else None
     target = _encoded_target(labels, classes)
     class_weight = None
@@ -111,10 +111,10 @@ def _describe(
             raise ParameterError(f"The exposure {names[exposure]!r} takes no other option.")
         types[exposure] = "numeric"
     inferred = [infer_feature(name, frame.column(at), types[at]) for at, name in enumerate(names)]
-    features = [feature for feature, _ in inferred]
+    features, columns = [one[0] for one in inferred], [one[1] for one in inferred]
     special = options.special_values(declared.special_values, features)
     hints = tuple(map(options.resolve_hints, features, types, special, directions))
-    return Schema(tuple(features), frame.named, exposure), [column for _, column in inferred], hints
+    return Schema(tuple(features), frame.named, exposure), columns, hints
 
 
 def _encoded_target(y: pd.Series, classes: Array | None) -> Floats:

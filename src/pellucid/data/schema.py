@@ -56,6 +56,7 @@ class Schema:
     features: tuple[Feature, ...]
     named: bool = True  # False after a fit on a bare array: columns then match by position
     exposure: int | None = None  # the position of the column that a rate is multiplied by
+    gap_words: tuple[str, ...] | None = None  # in files, if the training file had its own
 
     @property
     def names(self) -> list[str]:

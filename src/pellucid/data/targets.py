@@ -13,6 +13,7 @@ from pellucid.runtime.errors import DataError, ParameterError, listing
 from pellucid.runtime.limits import MAX_CLASSES
 
 _FEW_CLASSES = 30  # beyond this, labels that look like measurements are refused
+_HEAVIEST = 1e100
 _USE_A_REGRESSOR = "To predict a quantity, use a regressor (--task regression)."
 
 
@@ -31,7 +32,9 @@ def find_classes(y: pd.Series) -> Array:
     kind = values.stored_kind(distinct, "y")
     if kind is Kind.NUMERIC:
         stored = getattr(y.dtype, "numpy_dtype", y.dtype)
-        classes = np.sort(distinct.to_numpy(stored if stored.kind in "iuf" else None))
+        classes = np.sort(
+            distinct.to_numpy(stored if stored.kind in "iuf" and stored.itemsize <= 8 else None)
+        )
         _refuse_quantities(classes, len(y))
     elif kind is Kind.BOOLEAN or all(isinstance(label, str) for label in distinct):
         classes = np.sort(distinct.to_numpy())
@@ -89,6 +92,8 @@ def sample_weights(series: pd.Series) -> Floats:
     weight = finite_numbers(series, "sample_weight")
     if (weight < 0).any():
         raise DataError(f"sample_weight cannot be negative, but has {weight.min():g}.")
+    if weight.max() > _HEAVIEST:
+        raise DataError(f"sample_weight is limited to {_HEAVIEST:g}, but has {weight.max():g}.")
     if not weight.any():
         raise DataError("Every sample weight is zero, which leaves no rows.")
     return weight
@@ -98,7 +103,7 @@ def class_weights(option: Any, classes: Array, y: Floats, weight: Floats | None)
     """A weight for each class, from "balanced" or a mapping of labels."""
     if option is None:
         return None
-    if option == "balanced":
+    if isinstance(option, str) and option == "balanced":
         totals = np.bincount(y.astype(np.intp), weight)
         return totals.mean() / totals
     if not isinstance(option, Mapping):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.schema import Kind, Level
+from pellucid.data.singles import widened
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import DataError, listing
 
@@ -47,6 +48,8 @@ def stored_kind(series: pd.Series, name: str) -> Kind | None:
 def numbers(series: pd.Series, name: str) -> Floats:
     """float64 with NaN for gaps. Text is taken only if all of it spells numbers."""
     kind = stored_kind(series, name)
+    if series.dtype.kind == "f" and series.dtype.itemsize == 4:
+        return widened(series.to_numpy(np.float32, na_value=np.nan))
     if series.dtype.kind in "biuf":
         return series.to_numpy(np.float64, na_value=np.nan)
     codes, distinct = _factorized(series, name)
@@ -115,6 +118,8 @@ def _factorized(series: pd.Series, name: str) -> tuple[Integers, list[Any]]:
             f"Column {name!r} holds lists or other containers. A cell must be one number, text, "
             "boolean or date."
         ) from None
+    if distinct.dtype.kind == "f":
+        return codes, numbers(pd.Series(distinct), name).tolist()
     return codes, distinct.tolist()
 
 

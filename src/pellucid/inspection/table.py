@@ -27,11 +27,15 @@ def model_table(fitted: Fitted, base: object) -> pd.DataFrame:
         if isinstance(term, Offset):
             parts.append(_lines(fitted, name, [f"adds log({name})"], np.array([np.nan])))
         else:
-            parts.append(term_lines(fitted, term, shifts.get(term, 0.0)))
-    return finished(fitted, pd.concat(parts, ignore_index=True))
+            parts.append(_term_lines(fitted, term, shifts.get(term, 0.0)))
+    return _finished(fitted, pd.concat(parts, ignore_index=True))
 
 
-def finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
+def term_table(fitted: Fitted, table: Table) -> pd.DataFrame:
+    return _finished(fitted, _term_lines(fitted, table))
+
+
+def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
     """Put the columns in order, with those that this model's link calls for."""
     many_outputs = fitted.output.link is Link.SOFTMAX
     frame = lines.reindex(columns=[name for name in _COLUMNS if name != "class" or many_outputs])
@@ -40,7 +44,7 @@ def finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({"rows": "Int64"})
 
 
-def term_lines(fitted: Fitted, table: Table, shift: Floats | float = 0.0) -> pd.DataFrame:
+def _term_lines(fitted: Fitted, table: Table, shift: Floats | float = 0.0) -> pd.DataFrame:
     schema, outputs = fitted.schema, table.scores.shape[-1]
     lines = _lines(
         fitted, term_name(schema, table), cell_texts(schema, table), table.scores - shift

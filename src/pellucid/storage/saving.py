@@ -1,13 +1,17 @@
 """Writes a fitted model as JSON."""
 
 import os
+from dataclasses import replace
 
 import msgspec
+import numpy as np
 
 from pellucid.forms.axes import Axis, Intervals
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, Record
 from pellucid.forms.output import Output
 from pellucid.forms.terms import Offset, Term
+from pellucid.runtime.errors import ModelFileError
+from pellucid.runtime.limits import MAX_MODEL_BYTES
 from pellucid.runtime.writing import replacing
 from pellucid.storage import document
 
@@ -19,13 +23,26 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     whole = document.Document(
         document.FORMAT,
         document.VERSION,
-        fitted.record,
+        _record(fitted.record),
         fitted.schema,
         _output(fitted.output),
         form,
     )
+    content = msgspec.json.encode(whole) + b"\n"
+    if len(content) > MAX_MODEL_BYTES:
+        raise ModelFileError(
+            f"The model is over the limit of {MAX_MODEL_BYTES:,} bytes for a file."
+        )
     with replacing(path) as scratch:
-        scratch.write_bytes(msgspec.json.encode(whole) + b"\n")
+        scratch.write_bytes(content)
+
+
+def _record(record: Record) -> Record:
+    """JSON has no infinity. A loss or evidence that overflowed is left out; neither scores."""
+    validation = record.validation
+    if validation is None or np.isfinite([validation.loss, validation.constant_loss]).all():
+        return record
+    return replace(record, validation=None)
 
 
 def _output(output: Output) -> document.OutputPart:
@@ -40,7 +57,9 @@ def _term(term: Term) -> document.TablePart | document.OffsetPart:
     if isinstance(term, Offset):
         return document.OffsetPart(term.feature)
     part = document.TablePart([_axis(axis) for axis in term.axes], term.scores.ravel().tolist())
-    if term.evidence is not None:
+    if term.evidence is not None and all(
+        np.isfinite(v).all() for v in vars(term.evidence).values()
+    ):
         flat = {name: values.ravel().tolist() for name, values in vars(term.evidence).items()}
         part.evidence = document.EvidencePart(**flat)
     return part

@@ -8,7 +8,7 @@ from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.output import Link
 from pellucid.forms.terms import Table
 from pellucid.inspection.importances import mean_size, training_weight
-from pellucid.inspection.table import finished, term_lines
+from pellucid.inspection.table import term_table
 from pellucid.inspection.wording import bin_label, quoted, term_name
 from pellucid.views.text import aligned, clipped, counted, rounded, visible
 
@@ -73,24 +73,22 @@ def _term_line(fitted: Fitted, table: Table) -> list[str]:
     """A term's extremes among the bins that hold rows, for the class that it moves most."""
     sizes, classes = mean_size(table), fitted.output.classes
     output = int(sizes.argmax())
-    line = [clipped(term_name(fitted.schema, table), 36), rounded(sizes.mean())]
+    line = [clipped(term_name(fitted.schema, table), 30), rounded(sizes.mean())]
     if classes is not None and len(sizes) > 1:
         line.append(clipped(level_text(classes.tolist()[output]), 12))
     scores = np.where(training_weight(table) > 0, table.scores[..., output], np.nan)
     for extreme in (np.nanargmin(scores), np.nanargmax(scores)):
-        cell = np.unravel_index(extreme, scores.shape)
-        bins = [axis.conditions()[at] for axis, at in zip(table.axes, cell, strict=True)]
-        labels = [(bin_label(fitted.schema, bin), 40 if bin.interval else 20) for bin in bins]
-        where = " & ".join(clipped(label, most) for label, most in labels)
-        line += [rounded(scores[cell], "+"), where if sizes.any() else ""]
+        where = ""  # a pair's cell is too long for a line, and a flat shape has no extreme
+        if len(table.axes) == 1 and sizes.any():
+            bin = table.axes[0].conditions()[extreme]
+            where = clipped(bin_label(fitted.schema, bin), 40 if bin.interval else 16)
+        line += [rounded(scores.flat[extreme], "+"), where]
     return line
 
 
 def term_text(fitted: Fitted, table: Table) -> str:
     """Every bin of one term. Cuts are exact; the other numbers are rounded for reading."""
-    frame = (
-        finished(fitted, term_lines(fitted, table)).drop(columns="term").dropna(axis=1, how="all")
-    )
+    frame = term_table(fitted, table).drop(columns="term").dropna(axis=1, how="all")
     if "weight" in frame and (frame["weight"] == frame["rows"]).all():
         frame = frame.drop(columns="weight")
     is_number = [name not in ("class", "bin") for name in frame.columns]

@@ -39,6 +39,19 @@ def data_rows(grid: Grid, header: int | None, values: Collection[str]) -> Grid:
     return body
 
 
+def report_blank_rows(grid: Grid, body: Grid) -> None:
+    """Among the data, a blank row of full width may be a record that has only gaps."""
+    among = (grid.lines > body.lines[0]) & (grid.lines < body.lines[-1])
+    skipped = grid.select(
+        among & (grid.widths >= body.widths[0]) & ~np.isin(grid.lines, body.lines)
+    )
+    if len(blank := np.setdiff1d(skipped.lines, _without_blank_rows(skipped).lines)):
+        warn(
+            f"Left out {len(blank):,} blank {grid.unit}(s), from {grid.unit} {blank[0]}. "
+            "Results for later rows no longer line up with the file."
+        )
+
+
 def _without_blank_rows(grid: Grid) -> Grid:
     blank = np.ones(len(grid), dtype=bool)
     for cells in grid.cells.columns:

@@ -26,6 +26,7 @@ class Column:
     lines: NDArray[np.int64]
     unit: str
     declared: bool = False  # the user or the model gave its type, so it cannot fall back to text
+    blanks_are_gaps: bool = True  # Parquet alone can tell an empty text from a gap
 
     @cached_property
     def distinct(self) -> pa.Array:
@@ -75,6 +76,10 @@ class Column:
             return False
         others = f" (nor {listing(words[1:])})" if words[1:] else ""
         ways = [f"{missing_hint(words)} for a gap"] if len(strays) <= _FEW_WORDS else []
+        if noun in ("date", "duration") and words[0].replace(".", "", 1).isdigit():
+            raise DataError(
+                f"{fault}. If a spreadsheet stores it as a number, format it as a {noun}."
+            )
         if not self.declared:
             ways.append(f"{type_hint(self.name)} to keep the column as text")
         raise DataError(f"{fault}{others}. {', or pass '.join(['Mend it', *ways])}.")

@@ -31,7 +31,7 @@ def read_column(
     column: Column, feature: Feature | None, options: Options
 ) -> pa.ChunkedArray | Readings:
     """The column's values, or its possible readings if the rest of the file must decide."""
-    trimmed = pc.utf8_trim_whitespace(column.cells)
+    typed, trimmed = column.cells, pc.utf8_trim_whitespace(column.cells)
     column = replace(column, cells=trimmed, declared=feature is not None).without([""])
     kind = stored_kind(feature) if feature else None
     if kind not in (Kind.CATEGORICAL, Kind.ORDINAL):
@@ -45,7 +45,10 @@ def read_column(
                 _report_doubtful_gaps(gapped, cleared)
                 return values
     if feature and feature.levels:
-        return read_levels(column, options.missing, feature.levels)
+        exact = {level for level in feature.levels if isinstance(level, str)}
+        exact -= {""} if column.blanks_are_gaps else set()
+        tidied = read_levels(column, options.missing, feature.levels)
+        return pc.if_else(pc.is_in(typed, pa.array(exact, pa.string())), typed, tidied)
     return read_text(column, options.missing)
 
 

@@ -1,9 +1,11 @@
 """Parquet files, whose columns already have types."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from pellucid.data import singles
 from pellucid.data.files.column import Column
 from pellucid.data.files.limits import check_unpacked, check_width
 from pellucid.data.schema import Kind
@@ -20,8 +22,20 @@ def read_parquet(data: bytes) -> pa.Table:
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise DataError("this is damaged or cut short, or no Parquet file.") from error
+    table = _periods_as_dates(table)
     names = table.column_names
     return table.select([i for i, name in enumerate(names) if not name.startswith("__index_level")])
+
+
+def _periods_as_dates(table: pa.Table) -> pa.Table:
+    """pandas stores months and quarters as counts, which are not the user's numbers."""
+    for column in (table.schema.pandas_metadata or {}).get("columns", ()):
+        at = table.schema.get_field_index(column["field_name"])
+        if at >= 0 and column["numpy_type"].startswith("period["):
+            counts = table[at].cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+            periods = pd.PeriodIndex.from_ordinals(counts, freq=column["numpy_type"][7:-1])
+            table = table.set_column(at, column["field_name"], pa.array(periods.to_timestamp()))
+    return table
 
 
 def widened(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -31,6 +45,8 @@ def widened(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return widened(values.cast(stored.value_type))
     if pa.types.is_decimal(stored):  # the direct cast is not correctly rounded
         return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_float32(stored):  # as the decimals that a text file would hold
+        return pa.chunked_array([singles.widened(values.to_numpy())])
     if pa.types.is_floating(stored) or pa.types.is_null(stored):
         return values.cast(pa.float64())
     if pa.types.is_date(stored):
@@ -56,6 +72,8 @@ def kind_of(stored: pa.DataType) -> Kind | None:
 
 def as_text(name: str, values: pa.ChunkedArray) -> Column:
     try:
-        return Column(name, values.cast(pa.string()), np.arange(len(values)) + 1, "row")
+        return Column(
+            name, values.cast(pa.string()), np.arange(len(values)) + 1, "row", blanks_are_gaps=False
+        )
     except pa.ArrowException as error:
         raise DataError(f"column {name!r} holds {values.type}, not plain values.") from error

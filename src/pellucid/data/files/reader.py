@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pellucid.data.files.body import data_rows, without_sums
+from pellucid.data.files.body import data_rows, report_blank_rows, without_sums
 from pellucid.data.files.column import Column, Readings
 from pellucid.data.files.conventions import settle
 from pellucid.data.files.delimited import read_delimited
@@ -58,7 +58,8 @@ def read_table(
         Kinds by column name: "numeric", "categorical" (text), "date", "duration" or "boolean".
         They take precedence over `schema`.
     missing : sequence of str, optional
-        The words that mean a gap, in place of the usual ones. A blank is always a gap.
+        The words that mean a gap, in place of the usual ones or those that `schema` remembers.
+        A blank is always a gap.
     decimal : {".", ","}, optional
         The decimal mark.
     date_order : {"dmy", "mdy", "ymd"}, optional
@@ -87,6 +88,8 @@ def read_table(
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"path must name a file, not be a {type(path).__name__}.")
     separator = "\t" if separator == r"\t" else separator  # as a shell passes it
+    if missing is None and schema is not None:
+        missing = schema.gap_words
     options = Options(
         types or {}, missing, decimal, date_order, separator, encoding, header_row, sheet
     )
@@ -130,7 +133,8 @@ def _from_stored(table: pa.Table, schema: Schema | None, options: Options) -> Va
     names = final_names(table.column_names, schema)
     read = dict(zip(names, map(widened, table.columns), strict=True))
     for name, feature in _features(names, schema, options).items():
-        if stored_kind(feature) != kind_of(read[name].type):
+        stored = kind_of(read[name].type)
+        if stored != stored_kind(feature) and not (feature.levels and stored is Kind.DATE):
             read[name] = read_column(as_text(name, read[name]), feature, options)
     return _settled(read, options, ",")
 
@@ -140,6 +144,8 @@ def _columns(grid: Grid, schema: Schema | None, options: Options) -> list[Column
     header = find_header(grid, options.header_row, schema)
     levels = (str(level) for f in (schema.features if schema else ()) for level in f.levels)
     body = data_rows(grid, header, {*GAPS, *DOUBTFUL_GAPS, *(options.missing or ()), *levels})
+    if schema is not None:
+        report_blank_rows(grid, body)
     labels = [f"x{position}" for position in range(body.widths[0])]
     if header is not None:
         [labels] = grid.rows(header, header + 1)

@@ -40,6 +40,7 @@ def read_dates(column: Column, date_order: str | None) -> Readings | None:
     text = pc.utf8_lower(column.distinct)
     if column.declared:  # 20210304 is a number unless it is known to be a date
         text = pc.replace_substring_regex(text, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        text = pc.replace_substring_regex(text, r"^(\d{4}-\d\d)$", r"\1-01")
     elif not pc.match_substring_regex(text, _DATE).true_count:
         return None
     found = pc.extract_regex(text, _DATE)
