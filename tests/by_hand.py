@@ -13,6 +13,27 @@ def scores_by_hand(model, X):
     return np.column_stack([_one_output(lines, X) for lines in classes])
 
 
+def scores_by_rules(model, X):
+    """A tree's prediction, or its second class's probability, by the rule that a row meets."""
+    rules = model.rules()
+    hits = np.array([meets_rule(rule, X) for rule in rules["rule"]])
+    assert (hits.sum(axis=0) == 1).all(), "a row meets no rule, or two"
+    values = rules["prediction"]
+    if model.classes is not None:
+        values = rules["confidence"].where(values == model.classes[1], 1 - rules["confidence"])
+    return (values.to_numpy() @ hits)[:, None]
+
+
+def meets_rule(rule, X):
+    met = np.ones(len(X), bool)
+    for clause in [] if rule == "every row" else rule.split(" and "):
+        first, *others = (clause[1:-1] if clause.startswith("(") else clause).split(" or ")
+        name = re.match(r"(.+? <= )?(\w+) ", first)[2]
+        others = [f"{name} is missing" if other == "missing" else other for other in others]
+        met &= np.any([_meets(one, X, ()) for one in (first, *others)], axis=0)
+    return met
+
+
 def _one_output(lines, X):
     total = np.full(len(X), lines["effect"].iloc[0])
     for term, bins in lines.iloc[1:].groupby("term", sort=False):
@@ -45,6 +66,9 @@ def _meets(text, X, siblings):
         return ~np.any([_meets(other, X, ()) for other in listed], axis=0)
     if test == "is":
         return column.isna().to_numpy() == (value == "missing")
+    if test in ("!=", "not"):
+        opposite = f"{name} = {value}" if test == "!=" else f"{name} {value}"
+        return ~_meets(opposite, X, ()) & column.notna().to_numpy()
     if test == "in":
         return column.isin([_value(column, word) for word in value[1:-1].split(", ")]).to_numpy()
     compare = {"<": column.lt, ">=": column.ge, "=": column.eq}[test]

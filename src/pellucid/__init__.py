@@ -15,35 +15,52 @@ from pellucid.runtime.version import __version__
 
 if TYPE_CHECKING:
     from pellucid.data.files.reader import read_table
+    from pellucid.estimators.boosting import BoostingClassifier, BoostingRegressor
     from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
+    from pellucid.estimators.forest import ForestClassifier, ForestRegressor
+    from pellucid.estimators.tree import TreeClassifier, TreeRegressor
     from pellucid.inspection.complexity import Complexity
     from pellucid.inspection.explanation import Explanation
-    from pellucid.model import Model, load
+    from pellucid.model import Model, import_model, load
 
 __all__ = [
+    "BoostingClassifier",
+    "BoostingRegressor",
     "Complexity",
     "DataError",
     "EBMClassifier",
     "EBMRegressor",
     "Explanation",
+    "ForestClassifier",
+    "ForestRegressor",
     "Model",
     "ModelFileError",
     "ParameterError",
     "PellucidError",
     "PellucidWarning",
+    "TreeClassifier",
+    "TreeRegressor",
     "UnseenLevelWarning",
     "__version__",
+    "import_model",
     "load",
     "read_table",
 ]
 
 # Loaded on first use: NumPy, pandas and scikit-learn take seconds to import.
 _HOMES = {
+    "BoostingClassifier": "estimators.boosting",
+    "BoostingRegressor": "estimators.boosting",
     "Complexity": "inspection.complexity",
     "EBMClassifier": "estimators.ebm",
     "EBMRegressor": "estimators.ebm",
     "Explanation": "inspection.explanation",
+    "ForestClassifier": "estimators.forest",
+    "ForestRegressor": "estimators.forest",
     "Model": "model",
+    "TreeClassifier": "estimators.tree",
+    "TreeRegressor": "estimators.tree",
+    "import_model": "model",
     "load": "model",
     "read_table": "data.files.reader",
 }

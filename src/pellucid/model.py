@@ -9,10 +9,12 @@ import pandas as pd
 from pellucid.data.encoding import encode
 from pellucid.data.schema import Schema
 from pellucid.forms.fitted import Fitted, Record
+from pellucid.importers.choose import import_fitted
 from pellucid.inspection.complexity import Complexity, complexity
 from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
 from pellucid.inspection.reasons import reasons
+from pellucid.inspection.rules import rules
 from pellucid.inspection.table import model_table
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
@@ -99,6 +101,7 @@ class Model:
         """Mean absolute contributions over `X`, or over the training rows, largest first.
 
         With ``by="feature"``, a pair's importance is shared equally between its two columns.
+        Without `X`, trees use 1,000 training rows, and imported trees a rough bound.
         """
         return importances(self._fitted, None if X is None else encode(self.schema, X), by)
 
@@ -120,6 +123,24 @@ class Model:
         """
         return model_table(self._fitted, base)
 
+    def rules(self, X: Any = None, y: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """A single tree as a rule for each leaf, with one condition for each column.
+
+        Parameters
+        ----------
+        X, y : table and array-like, optional
+            The rows to count on. By default, the training rows.
+        level : float, default 0.95
+            Of the Wilson interval around the confidence.
+
+        Returns
+        -------
+        DataFrame
+            ``rule``, ``prediction``, ``rows`` and ``support``. For classes, also ``confidence``,
+            ``lower``, ``upper`` and ``lift``; for a quantity with `y`, its ``mean``.
+        """
+        return rules(self._fitted, None if X is None else encode(self.schema, X), y, level)
+
     def complexity(self) -> Complexity:
         """How many terms, rules, conditions and bins there are to read."""
         return complexity(self._fitted)
@@ -132,6 +153,8 @@ class Model:
         toward: Any = None,
     ) -> "Axes":
         """Draw a column's shape, a pair's table, or with no `term` the importances.
+
+        A single tree is drawn itself; ``plot("importances")`` gives its importances.
 
         Parameters
         ----------
@@ -163,3 +186,19 @@ def load(path: str | os.PathLike[str]) -> Model:
         If the file is damaged, is not a model, or needs a newer release.
     """
     return Model(loading.load(path))
+
+
+def import_model(peer: Any) -> Model:
+    """Turn another library's fitted model into a `Model` that gives the same predictions.
+
+    Parameters
+    ----------
+    peer : estimator
+        A scikit-learn tree, forest or gradient booster, a LightGBM model, or an interpret EBM.
+
+    Raises
+    ------
+    ParameterError
+        If the model is of another kind, or uses something that cannot be imported exactly.
+    """
+    return Model(import_fitted(peer))

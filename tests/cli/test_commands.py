@@ -49,6 +49,24 @@ def test_fit_reports_what_it_read_and_gives_the_librarys_model(run, table):
     )
 
 
+@pytest.mark.parametrize("family", ["tree", "forest", "boosting"])
+def test_each_family_of_trees_fits_shows_and_scores(run, table, family):
+    X, y = table
+    assert (
+        run(
+            "fit", "loans.csv", "--target", "defaulted", "--model", family, "--set", "max_depth=3"
+        ).status
+        == 0
+    )
+    expected = getattr(pellucid, f"{family.title()}Classifier")(max_depth=3).fit(X, y).model_
+    assert run("show", "model.json").out == f"{expected}\n"
+    assert run("show", "model.json", "--plot", "a.svg").status == 0
+    assert run("show", "model.json", "--table", "rules.csv").status == (family != "tree")
+    scored = read_output(run("predict", "model.json", "loans.csv", "--reasons", 1).out)
+    assert_array_equal(scored["probability_yes"], expected.predict_proba(X)[:, 1])
+    assert scored["reason_1"].dropna().tolist() == expected.reasons(X, 1)["condition"].tolist()
+
+
 def test_flags_reach_the_estimator(run, table):
     X, _ = table
     flags = """--target amount --weight age --groups opened --drop defaulted --out m.json

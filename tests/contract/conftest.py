@@ -10,7 +10,11 @@ import pellucid
 
 FAMILIES = [
     (pellucid.EBMClassifier, pellucid.EBMRegressor),
+    (pellucid.TreeClassifier, pellucid.TreeRegressor),
+    (pellucid.ForestClassifier, pellucid.ForestRegressor),
+    (pellucid.BoostingClassifier, pellucid.BoostingRegressor),
 ]
+ADDITIVE = (pellucid.EBMClassifier, pellucid.EBMRegressor)  # whose models have a table of bins
 ESTIMATORS = [kind for family in FAMILIES for kind in family if kind is not None]
 
 
@@ -33,6 +37,16 @@ class Learner:
     def mean(model, X):
         return model.predict(X) if model.classes is None else model.predict_proba(X)[:, 1]
 
+    def shown(self, model):
+        """The printed conditions, or None for an ensemble, which prints none."""
+        if self.kind in ADDITIVE:
+            return model.table()["bin"].tolist()
+        return None if "n_estimators" in model.record.parameters else model.rules()["rule"].tolist()
+
+    def assert_shows(self, model, text):
+        shown = self.shown(model)
+        assert shown is None or any(text in line for line in shown)
+
     def assert_learns(self, model, X, y):
         np.testing.assert_allclose(self.mean(model, X), np.asarray(y, float), atol=0.25)
 
@@ -43,6 +57,11 @@ def _over(kinds):
 
 @_over(ESTIMATORS)
 def learner(request):
+    return Learner(request.param)
+
+
+@_over(ADDITIVE)
+def additive(request):
     return Learner(request.param)
 
 

@@ -132,7 +132,7 @@ def test_every_gap_means_the_same_and_its_route_is_learned(learner, values):
     model = learner.fit(X, X["x"].isna())
     gaps = pd.DataFrame({"x": pd.Series([*values, None, np.nan, pd.NA, pd.NaT], dtype=object)})
     learner.assert_learns(model, gaps, [0, 0, 1, 1, 1, 1])
-    assert model.table().set_index("bin").loc["x is missing", "rows"] == 40
+    learner.assert_shows(model, "x is missing")
 
 
 @pytest.mark.parametrize("other", [np.nan, -7.0])
@@ -160,19 +160,19 @@ def test_dates_stored_as_text_bring_a_warning(learner):
         learner.fit({"x": days}, np.arange(240) % 2)
 
 
-def test_gaps_met_only_at_prediction_score_the_average(learner):
+def test_gaps_met_only_at_prediction_score_the_average(additive):
     X = pd.DataFrame({"n": [1.0, 2.0] * 50, "t": ["a", "b"] * 50})
-    explained = learner.fit(X, X["n"] > 1).explain({"n": [np.nan], "t": [None]})
+    explained = additive.fit(X, X["n"] > 1).explain({"n": [np.nan], "t": [None]})
     assert not explained.contributions.any()
 
 
-def test_unseen_levels_score_the_average_with_one_warning(learner):
-    X = pd.DataFrame({"fruit": ["apple", "pear"] * 50})
+def test_unseen_levels_go_with_most_rows_and_bring_one_warning(learner):
+    X = pd.DataFrame({"fruit": (["apple"] + ["pear"] * 9) * 20})
     model = learner.fit(X, X["fruit"] == "pear")
     with pytest.warns(UnseenLevelWarning, match="'fruit': 3 rows.*'lime'") as caught:
         found = learner.mean(model, {"fruit": ["lime", "lime", "fig", "pear"]})
     assert len(caught) == 1
-    assert found[:3] == pytest.approx(0.5, abs=0.05)
+    assert found[:3] == pytest.approx(1, abs=0.11)
 
 
 def test_an_id_column_is_not_memorised(learner, rng):
@@ -249,7 +249,7 @@ def test_dates_are_ordered_and_printed_as_dates(learner, values, printed):
     X, y = pd.DataFrame({"x": list(values) * 40}), [0, 1] * 40
     model = learner.fit(X, y)
     learner.assert_learns(model, X, y)
-    assert printed in model.table()["bin"].tolist()
+    learner.assert_shows(model, printed)
 
 
 def test_a_date_is_the_same_in_every_unit_and_zone_but_is_no_number(learner):

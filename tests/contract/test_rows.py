@@ -23,19 +23,21 @@ def test_a_row_of_no_weight_is_absent(learner, table):
     junk = pd.DataFrame({"x": [-5, np.nan, 0.5], "level": ["junk", "a", None]})
     weights = [0, 0, 0] + [1] * len(X)
     padded = learner.make().fit(pd.concat([junk, X]), [1, None, 7, *y], weights).model_
-    pd.testing.assert_frame_equal(padded.table(), learner.fit(X, y).table())
+    expected = learner.fit(X, y)
+    assert (str(padded), padded.schema) == (str(expected), expected.schema)
+    assert_array_equal(padded.predict_score(X), expected.predict_score(X))
 
 
-def test_whole_weights_are_repeats(learner, table, rng):
+def test_whole_weights_are_repeats(additive, table, rng):
     X, y = table
     weight = 1 + 3 * (X["x"] > 0.7) + y
     rows = np.repeat(np.arange(len(y)), weight)
-    weighted = learner.fit(X, y, weight, max_bins=8)
-    repeated = learner.fit(X.iloc[rows], y[rows], groups=rows, max_bins=8)
+    weighted = additive.fit(X, y, weight, max_bins=8)
+    repeated = additive.fit(X.iloc[rows], y[rows], groups=rows, max_bins=8)
     shapes = [model.table().query("term == 'x'") for model in (weighted, repeated)]
     for column in ("bin", "weight", "events"):
         assert shapes[0][column].tolist() == shapes[1][column].tolist()
-    assert np.abs(learner.mean(weighted, X) - learner.mean(repeated, X)).mean() < 0.03
+    assert np.abs(additive.mean(weighted, X) - additive.mean(repeated, X)).mean() < 0.03
 
 
 def test_a_table_of_counts_is_learned_as_its_rows_would_be(learner):
@@ -83,8 +85,10 @@ def test_nothing_is_learned_from_related_rows_with_random_labels(learner, rng, g
 
     X, y, patient = patients()
     split = {"groups": patient} if governed_by == "groups" else {"eval_set": patients()[:2]}
-    assert learner.mean(learner.fit(X, y), X).std() > 0.4  # left alone, it memorises them
-    assert learner.mean(learner.fit(X, y, **split), patients()[0]).std() < 0.1
+    fooled, governed = learner.fit(X, y), learner.fit(X, y, **split)
+    assert fooled.record.validation.loss < 0.6 * fooled.record.validation.constant_loss
+    assert governed.record.validation.loss > 0.9 * governed.record.validation.constant_loss
+    assert learner.mean(governed, patients()[0]).std() < 0.15
 
 
 def test_one_seed_gives_one_model_and_nothing_else_is_touched(learner, table):

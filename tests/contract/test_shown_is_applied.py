@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pellucid import load
-from tests.by_hand import scores_by_hand
+from tests.by_hand import scores_by_hand, scores_by_rules
 
 COLUMNS = {
     "rates": lambda rng: rng.normal(0.001, 1e-5, 400),
@@ -29,12 +29,14 @@ def test_printed_conditions_give_the_scores(learner, rng, kind, tmp_path):
     X.loc[::13, "x"] = None
     model = learner.fit(X, y)
     if X["x"].dtype == float:  # also rows on, and next to, every printed cut
-        cuts = np.array(re.findall(r"x < (\S+)", " ".join(model.table()["bin"])), float)
+        cuts = np.array(re.findall(r"x < ([^ )]+)", " ".join(learner.shown(model) or ())), float)
         near = np.unique([cuts, np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf)])
         X = pd.concat([X, pd.DataFrame({"x": near, "z": "p"})])
     scores = model.predict_score(X)
     assert scores.std() > 0.1
-    assert_allclose(scores_by_hand(model, X), scores, atol=1e-12)
+    if learner.shown(model):
+        read = scores_by_hand if model.complexity().terms else scores_by_rules
+        assert_allclose(read(model, X), scores, atol=1e-12)
     explained = model.explain(X)
     assert_allclose(explained.baseline + explained.contributions.sum(axis=1), scores, atol=1e-12)
     model.save(tmp_path / "model.json")

@@ -16,6 +16,7 @@ from pellucid.storage import document, loading
 
 FORMATS = Path(__file__).parent / "formats"
 GOOD = FORMATS / "version_1" / "logit.json"
+TREE = GOOD.with_name("tree.json")
 
 
 def test_saving_and_loading_change_nothing(each_link, tmp_path):
@@ -30,12 +31,14 @@ def test_saving_and_loading_change_nothing(each_link, tmp_path):
 
 
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
-@pytest.mark.parametrize("link", ["logit", "softmax", "identity", "log"])
-def test_files_of_every_format_version_still_score_the_same(version, link):
+@pytest.mark.parametrize(
+    "name", ["logit", "softmax", "identity", "log", "tree", "forest", "boosting"]
+)
+def test_files_of_every_format_version_still_score_the_same(version, name):
     folder = FORMATS / f"version_{version}"
-    model = pellucid.load(folder / f"{link}.json")
+    model = pellucid.load(folder / f"{name}.json")
     rows = pellucid.read_table(folder / "synthetic_rows.csv", schema=model.schema)
-    expected = json.loads((folder / "scores.json").read_text())[link]
+    expected = json.loads((folder / "scores.json").read_text())[name]
     assert_allclose(model.predict_score(rows), expected, rtol=1e-13)
 
 
@@ -47,8 +50,8 @@ def test_sums_that_overflow_do_not_spoil_the_file(tmp_path):
     assert_allclose(pellucid.load(tmp_path / "model.json").predict(X), y, rtol=0.01)
 
 
-def with_change(path, value, folder):
-    content = json.loads(GOOD.read_text())
+def with_change(path, value, folder, file=GOOD):
+    content = json.loads(file.read_text())
     reduce(getitem, path[:-1], content)[path[-1]] = value
     (folder / "changed.json").write_text(json.dumps(content))
     return folder / "changed.json"
@@ -79,6 +82,22 @@ AXIS = ("form", "terms", 0, "axes", 0)
 def test_a_damaged_file_names_its_fault(path, value, message, tmp_path):
     with pytest.raises(ModelFileError, match=message):
         pellucid.load(with_change(path, value, tmp_path))
+
+
+@pytest.mark.parametrize(
+    "field, at, value, message",
+    [
+        ("left", 1, 1, "do not form a tree"),
+        ("left", 0, 10**6, "do not form a tree"),
+        ("feature", 0, 99, "no column 99"),
+        ("feature", -1, 0, "do not form a tree"),
+        ("listed", 0, 99, "out of range"),
+        ("list_start", 1, 10**6, "overlap"),
+    ],
+)
+def test_no_index_in_a_tree_is_taken_on_trust(field, at, value, message, tmp_path):
+    with pytest.raises(ModelFileError, match=message):
+        pellucid.load(with_change(("form", "trees", 0, field, at), value, tmp_path, TREE))
 
 
 @pytest.mark.parametrize(
@@ -119,23 +138,28 @@ def paths_in(node, path=()):
 
 
 @pytest.mark.filterwarnings("ignore::pellucid.PellucidWarning")
-@settings(max_examples=300)
+@settings(max_examples=600)
 @given(
-    st.sampled_from(list(paths_in(json.loads(GOOD.read_text())))),
+    st.sampled_from(
+        [(file, path) for file in (GOOD, TREE) for path in paths_in(json.loads(file.read_text()))]
+    ),
     st.sampled_from(
         [None, True, -1, 0, 1, 5, 2**31 - 1, 2**70, 0.5, "", "date", "log", [], [0], {}]
     ),
 )
 def test_any_one_change_is_refused_or_leaves_a_model_that_adds_up(
-    tmp_path_factory, loans, path, value
+    tmp_path_factory, loans, place, value
 ):
     X = loans[0].head(50)
     try:
-        model = pellucid.load(with_change(path, value, tmp_path_factory.getbasetemp()))
+        model = pellucid.load(
+            with_change(place[1], value, tmp_path_factory.getbasetemp(), place[0])
+        )
         explained = model.explain(X)
     except PellucidError:
         return
     assert_allclose(
         explained.baseline + explained.contributions.sum(axis=1), model.predict_score(X)
     )
-    assert str(model) and len(model.table()) and len(model.predict(X)) == 50
+    lines = model.table() if model.complexity().terms else model.importances()
+    assert str(model) and len(lines) and len(model.predict(X)) == 50

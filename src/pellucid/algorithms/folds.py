@@ -1,9 +1,11 @@
 """Deals rows into folds."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pellucid.data.training import Training
-from pellucid.runtime.arrays import Array, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 
 _HEAVY_REPEATS, _HEAVY_SHARE = 8, 0.01
 
@@ -35,3 +37,20 @@ def heavy_rows(training: Training) -> tuple[Integers, Integers]:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     heavy = np.flatnonzero(weight >= max(_HEAVY_REPEATS, _HEAVY_SHARE * weight.sum()))
     return heavy, np.minimum(weight[heavy], 2**53).astype(np.int64)
+
+
+def row_folds(y: Array, groups: Integers | None, count: int, rng: np.random.Generator) -> Integers:
+    if groups is None:
+        return stratified_folds(y, count, rng)
+    return grouped_folds(y, groups, count, rng)
+
+
+def held_out_weights(training: Training, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """For each fold, the weight of each row that is held out in it."""
+    fold, weight = row_folds(training.sample.y, training.groups, count, rng), training.sample.weight
+    heavy, repeats = heavy_rows(training)
+    dealt = rng.multinomial(repeats, [1 / count] * count).T / repeats
+    for number in range(count):
+        share = (fold == number).astype(np.float64)
+        share[heavy] = dealt[number]
+        yield share * weight

@@ -8,6 +8,7 @@ from pellucid.forms.output import Link
 from pellucid.runtime.arrays import Array, Floats
 
 _CALIBRATION_STEPS = 50
+_LONGEST_TREE_STEP = 20.0  # Newton's method overshoots where the curvature is tiny
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,44 @@ class Objective:
         """The name of what `loss` returns."""
         if self.link is Link.LOG:
             return {1.0: "Poisson", 2.0: "Gamma"}.get(self.power, "Tweedie") + " deviance"
-        return "RMSE" if self.link is Link.IDENTITY else "log loss"
+        return {Link.IDENTITY: "RMSE", Link.SHARE: "Brier score"}.get(self.link, "log loss")
 
     def loss(self, y: Array, scores: Floats, weight: Floats) -> float:
         """The weighted mean loss of (rows, outputs) scores."""
         if self.link is Link.IDENTITY:
             return root_mean_square(y - scores[:, 0], weight)
+        return float(np.average(self.losses(y, scores), weights=weight))
+
+    def losses(self, y: Array, scores: Floats) -> Floats:
+        """Each row's loss; under the identity link, its squared error."""
         if self.link is Link.LOG:
-            losses = _deviance(y, np.exp(scores[:, 0]), self.power)
-        elif self.link is Link.LOGIT:
-            losses = np.logaddexp(0, scores[:, 0]) - y * scores[:, 0]
-        else:
-            own = scores[np.arange(len(y)), y.astype(np.intp)]
-            losses = np.logaddexp.reduce(scores, axis=1) - own
-        return float(np.average(losses, weights=weight))
+            return _deviance(y, np.exp(scores[:, 0]), self.power)
+        if self.link is Link.LOGIT:
+            return np.logaddexp(0, scores[:, 0]) - y * scores[:, 0]
+        if self.link is Link.SOFTMAX:
+            shifted = scores - scores.max(axis=1, keepdims=True)
+            return (
+                np.log(np.exp(shifted).sum(axis=1)) - shifted[np.arange(len(y)), y.astype(np.intp)]
+            )
+        return ((self._wanted(y) - scores) ** 2).sum(axis=1)
+
+    def newton_steps(self, y: Array, scores: Floats) -> tuple[Floats, Floats]:
+        """The step that each row asks for, and its loss's curvature, each as (outputs, rows)."""
+        mean = self.link.mean(scores)
+        slope = self._wanted(y) - mean
+        if self.link is Link.IDENTITY:
+            return slope.T, np.ones(slope.T.shape)
+        if self.link is Link.LOG:
+            tilt = (mean / mean.mean()) ** (1 - self.power) / mean.mean()
+            slope, bend = tilt * slope, tilt * (mean + (self.power - 1) * slope)
+        else:  # all classes step at once, and each one's step helps the rest
+            bend = mean * (1 - mean) * self.outputs / max(self.outputs - 1, 1)
+        bend = np.maximum(np.maximum(bend, np.abs(slope) / _LONGEST_TREE_STEP), 1e-16)
+        return np.ascontiguousarray((slope / bend).T), np.ascontiguousarray(bend.T)
+
+    def _wanted(self, y: Array) -> Array:
+        """The target as (rows, outputs): itself, or an indicator for each class."""
+        return y[:, None] if self.outputs == 1 else y[:, None] == np.arange(self.outputs)
 
     def best_shift(self, y: Array, scores: Floats, weight: Floats) -> Floats:
         """The constant, for each output, whose addition to the scores gives the least loss."""

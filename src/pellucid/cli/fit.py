@@ -18,7 +18,9 @@ class Task(StrEnum):
 def fit(
     data: options.Data,
     target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
-    model: Annotated[str, typer.Option(metavar="NAME", help="The kind of model.")] = "ebm",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="ebm, tree, forest or boosting.")
+    ] = "ebm",
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save it.")] = Path(
         "model.json"
     ),

@@ -136,4 +136,4 @@ def _print_task(y: pd.Series, classify: bool, inferred: bool) -> None:
 
 def print_result(model: Model, out: Path) -> None:
     path = visible(shlex.quote(str(out)))
-    print(f"Saved {path}. To read a term: pellucid show {path} --term NAME\n\n{model}")
+    print(f"Saved {path}. To see more of it: pellucid show {path} --all\n\n{model}")

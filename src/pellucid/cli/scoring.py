@@ -28,7 +28,7 @@ def score_file(
     with stopwatch():  # which reports compilation as progress
         results = _predictions(fitted, columns)
     if k:
-        results |= _reasons(fitted, columns, min(k, len(fitted.form.terms)), toward)
+        results |= _reasons(fitted, columns, min(k, len(fitted.form.parts)), toward)
     if clashes := kept.keys() & results.keys():
         raise ParameterError(
             f"Cannot keep {clashes.pop()!r}: the output has a column of that name."

@@ -9,6 +9,8 @@ from pellucid.cli import options
 from pellucid.runtime.errors import ParameterError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pellucid.forms.fitted import Fitted
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -20,24 +22,25 @@ def show(
         str | None,
         typer.Option(metavar="NAME", help="Print every bin of a column, or of a pair: 'a & b'."),
     ] = None,
-    every_term: Annotated[bool, typer.Option("--all", help="List the small terms too.")] = False,
+    whole: Annotated[bool, typer.Option("--all", help="List every term, or every leaf.")] = False,
     plot: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Draw the term, or the importances, as PNG, SVG or PDF."),
+        typer.Option(
+            metavar="FILE", help="Draw the term, the tree or the importances as PNG, SVG or PDF."
+        ),
     ] = None,
     table: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Write the term's bins, or every term's, as CSV, TSV or Parquet."
+            metavar="FILE", help="Write the bins, or a tree's rules, as CSV, TSV or Parquet."
         ),
     ] = None,
 ) -> None:
     """Print a saved model, or draw it."""
     from pellucid.cli.tables import check_table_output, write_table
-    from pellucid.inspection.table import model_table, term_table
     from pellucid.inspection.wording import find_table
     from pellucid.storage.loading import load
-    from pellucid.views.summary import MAIN_TERMS, summary, term_text
+    from pellucid.views.summary import summary, term_text
 
     if table:
         check_table_output(table, [model])
@@ -49,28 +52,35 @@ def show(
     if plot:
         _draw(fitted, term, plot)
     if table:
-        write_table(
-            model_table(fitted, None)
-            if term is None
-            else term_table(fitted, find_table(fitted, term)),
-            table,
-        )
+        write_table(_table(fitted, term), table)
     if plot or table:
         return
     if term is None:
-        print(summary(fitted, len(fitted.form.terms) if every_term else MAIN_TERMS))
+        print(summary(fitted, whole))
     else:
         print(term_text(fitted, find_table(fitted, term)))
+
+
+def _table(fitted: "Fitted", term: str | None) -> "pd.DataFrame":
+    from pellucid.forms.additive import Additive
+    from pellucid.inspection.rules import rules
+    from pellucid.inspection.table import model_table, term_table
+    from pellucid.inspection.wording import find_table
+
+    if term is not None:
+        return term_table(fitted, find_table(fitted, term))
+    if isinstance(fitted.form, Additive):
+        return model_table(fitted, None)
+    return rules(fitted, None, None, 0.95)
 
 
 def _draw(fitted: "Fitted", term: str | None, path: Path) -> None:
     from matplotlib.figure import Figure
 
     from pellucid.runtime.writing import replacing
-    from pellucid.views.plots.choose import plot
-    from pellucid.views.plots.style import FIGURE
+    from pellucid.views.plots.choose import figure_size, plot
 
-    figure = Figure(**FIGURE)
+    figure = Figure(figure_size(fitted, term), layout="constrained")
     plot(fitted, term, figure.subplots(), None)
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=150)

@@ -42,7 +42,7 @@ def prepare(
     schema, columns, hints = _describe(frame, declared, exposure)
     name = str(labels.name) if isinstance(labels.name, str) and labels.name else None
     classes = targets.find_classes(labels) if declared.classify else None
-    target = _encoded_target(labels, classes)
+    target = targets.encoded_target(labels, classes)
     class_weight = None
     if classes is not None:
         class_weight = targets.class_weights(declared.class_weight, classes, target, weight)
@@ -117,12 +117,6 @@ def _describe(
     return Schema(tuple(features), frame.named, exposure), columns, hints
 
 
-def _encoded_target(y: pd.Series, classes: Array | None) -> Floats:
-    if classes is None:
-        return targets.finite_numbers(y, "The target")
-    return targets.class_positions(y, classes)
-
-
 def _evaluation(
     eval_set: Any, schema: Schema, classes: Array | None, class_weight: Floats | None
 ) -> Sample:
@@ -137,6 +131,8 @@ def _evaluation(
         by_name = exposure is not None and schema.names[exposure] in frame.names
         key = schema.names[exposure] if exposure is not None and by_name else exposure
         frame, labels, weight, _ = _present_rows(frame, y, weight, key)
-        return Sample(encode(schema, frame), _encoded_target(labels, classes), weight, class_weight)
+        return Sample(
+            encode(schema, frame), targets.encoded_target(labels, classes), weight, class_weight
+        )
     except DataError as error:
         raise DataError(f"In eval_set: {error}") from None

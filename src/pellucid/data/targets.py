@@ -64,7 +64,13 @@ def _refuse_quantities(classes: Array, rows: int) -> None:
         )
 
 
-def class_positions(y: pd.Series, classes: Array) -> Floats:
+def encoded_target(y: pd.Series, classes: Array | None) -> Floats:
+    if classes is None:
+        return finite_numbers(y, "The target")
+    return _class_positions(y, classes)
+
+
+def _class_positions(y: pd.Series, classes: Array) -> Floats:
     """Each label's position in `classes`."""
     found, distinct = pd.factorize(y)
     position = {label: at for at, label in enumerate(classes.tolist())}

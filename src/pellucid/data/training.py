@@ -54,7 +54,7 @@ class Training:
         Its rows then cover most combinations of its columns' values, and repeat every number.
         """
         weight, rows = self.sample.sample_weight, len(self.sample.y)
-        if weight is None or self.groups is not None or (weight % 1).any():
+        if weight is None or self.groups is not None or (weight % 1).any() or weight.max() == 1:
             return False
         combinations = 1
         for at in self.predictors:
@@ -67,6 +67,8 @@ class Training:
 
     def offset(self, sample: Sample) -> Floats:
         """The part of each row's score that is given, not learned."""
-        if self.schema.exposure is None:
-            return np.zeros(len(sample.y))
-        return np.log(sample.columns[self.schema.exposure])
+        return np.log(self.exposure(sample))
+
+    def exposure(self, sample: Sample) -> Floats:
+        at = self.schema.exposure
+        return np.ones(len(sample.y)) if at is None else sample.columns[at]

@@ -8,17 +8,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pellucid.algorithms.objectives import Objective
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.data.training import Training
 from pellucid.estimators import parameters
-from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, Record, Validation
+from pellucid.forms.fitted import Fitted, Form, Record, Validation
 from pellucid.forms.output import Link, Output
 from pellucid.model import Model
 from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.jit import stopwatch
 from pellucid.runtime.progress import listening
 from pellucid.runtime.threads import Workers
 from pellucid.views.progress import ProgressLines
@@ -39,7 +41,7 @@ class Estimator(BaseEstimator):
 
     def _learn(
         self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Additive, Validation | None]:
+    ) -> tuple[Form, Validation | None]:
         raise NotImplementedError
 
     def fit(
@@ -69,8 +71,13 @@ class Estimator(BaseEstimator):
         training = prepare(X, y, sample_weight, groups, eval_set, declared)
         _warn_of_column_vector(y)
         objective = self._objective(training)
+        if objective.outputs > 1 and any(hints.direction for hints in training.hints):
+            raise ParameterError(
+                "monotone_constraints need two classes or a regression: with more classes, "
+                "there is no one score to rise or fall."
+            )
         shown = listening(ProgressLines(sys.stderr)) if self.verbose else nullcontext()
-        with shown, Workers(threads) as workers:
+        with shown, stopwatch(), Workers(threads) as workers:
             form, validation = self._learn(training, objective, rng, workers)
         recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
         record = Record(
@@ -112,10 +119,14 @@ def _warn_of_column_vector(y: Any) -> None:
 
 
 class Classifier(ClassifierMixin, Estimator):
-    """An estimator of labels, by log loss."""
+    """An estimator of labels."""
+
+    _scores_shares = False  # whether scores are probabilities already, and not log-odds
 
     def _objective(self, training: Training) -> Objective:
         count = 0 if training.classes is None else len(training.classes)
+        if self._scores_shares:
+            return Objective(Link.SHARE, 1 if count == 2 else count)
         return Objective(Link.LOGIT) if count == 2 else Objective(Link.SOFTMAX, count)
 
     @property
@@ -126,6 +137,7 @@ class Classifier(ClassifierMixin, Estimator):
         """Probabilities, with a column for each of ``classes_``."""
         return self._model.predict_proba(X)
 
+    @available_if(lambda self: not self._scores_shares)
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second of two classes, or a score for each of more."""
         scores = self._model.predict_score(X)
@@ -135,8 +147,13 @@ class Classifier(ClassifierMixin, Estimator):
 class Regressor(RegressorMixin, Estimator):
     """An estimator of a quantity, by the loss that its ``objective`` names."""
 
+    _objectives: tuple[str, ...] = ("squared_error", "poisson", "gamma", "tweedie")
+    objective, tweedie_power = "squared_error", 1.5  # for learners that do not offer the choice
+
     def _objective(self, training: Training) -> Objective:
-        return parameters.regression_objective(self.objective, self.tweedie_power, training)
+        return parameters.regression_objective(
+            self.objective, self._objectives, self.tweedie_power, training
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

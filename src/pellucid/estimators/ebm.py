@@ -8,30 +8,23 @@ from pellucid.algorithms.ebm.fit import Settings, fit_ebm
 from pellucid.algorithms.objectives import Objective
 from pellucid.data.options import is_list
 from pellucid.data.training import Training
-from pellucid.estimators import parameters
+from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.runtime.deadline import Deadline
-from pellucid.runtime.errors import ParameterError, warn
+from pellucid.runtime.errors import warn
 from pellucid.runtime.jit import stopwatch
 from pellucid.runtime.limits import MAX_BAGS, MAX_BINS
 from pellucid.runtime.threads import Workers
 
 _PAIRS_PER_COLUMN, _MOST_PAIRS = 5, 400
 
-_SHARED_DOC = """interactions : "auto", int or list of pairs of columns, default "auto"
+_SHARED_DOC = f"""interactions : "auto", int or list of pairs of columns, default "auto"
         At most this many of the strongest pairs, if they help on validation, or exactly the
-        pairs listed. "auto" tries five for each column, up to 400.
-    feature_types : dict or list, optional
-        For a column: a kind ("numeric", "categorical", "ordinal", "boolean", "date" or
-        "duration"), its levels in order, or your own cuts.
-    special_values : list or dict of lists, optional
-        Codes that get an effect of their own, outside the column's order. One flat list
-        serves all numeric columns.
-    monotone_constraints : dict or list, optional
-        For a column: 1 if the prediction may only rise with it, or -1 if only fall. Such a
-        column is kept out of pairs, so the constraint holds for the whole model.
+        pairs listed. "auto" tries five for each column, up to 400. Monotone columns are
+        kept out of pairs, so that their constraints hold for the whole model.
+    {docstrings.COLUMNS}
     learning_rate : float, default 0.2
         The share of a full step that each step on a shape takes.
     max_bins : int, default 512
@@ -40,27 +33,13 @@ _SHARED_DOC = """interactions : "auto", int or list of pairs of columns, default
         Models to average, rounded up to a multiple of eight. Eight cost as much as one.
     time_limit : float, optional
         Seconds after which boosting ends with the best model so far, and a warning.
-    random_state : int, generator or None, default 0
-    n_jobs : int, default -1
-        Threads; -1 is all usable cores. The model does not depend on it.
-    verbose : bool, default False
-        Report progress on standard error.
-
-    Attributes
-    ----------
-    model_ : Model
-        The fitted model, to read, explain, plot and save."""
+    {docstrings.RUNNING}"""
 
 
 class _EBM(Estimator):
     def _learn(
         self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
     ) -> tuple[Additive, Validation]:
-        if objective.outputs > 1 and any(hints.direction for hints in training.hints):
-            raise ParameterError(
-                "monotone_constraints need two classes or a regression: with more classes, "
-                "there is no one score to rise or fall."
-            )
         settings = Settings(
             self._pairs(training),
             parameters.number("learning_rate", self.learning_rate, 0.001, 1),
@@ -94,8 +73,7 @@ class EBMClassifier(_EBM, Classifier):
 
     Parameters
     ----------
-    class_weight : "balanced" or dict, optional
-        A weight for each label. Probabilities then describe the weighted classes.
+    {docstrings.CLASS_WEIGHT}
     {_SHARED_DOC}
     """
 
@@ -126,12 +104,7 @@ class EBMRegressor(_EBM, Regressor):
 
     Parameters
     ----------
-    objective : {{"squared_error", "poisson", "gamma", "tweedie"}}, default "squared_error"
-        The last three use a log link, so their effects multiply.
-    tweedie_power : float, default 1.5
-        From 1 (Poisson) to 2 (Gamma).
-    exposure : str, optional
-        The column of `X` that multiplies the prediction, such as years at risk.
+    {docstrings.OBJECTIVE}
     {_SHARED_DOC}
     """
 

@@ -17,8 +17,6 @@ from pellucid.data.values import as_level
 from pellucid.forms.output import Link
 from pellucid.runtime.errors import DataError, ParameterError, suggestion
 
-_REGRESSION_OBJECTIVES = ("squared_error", "poisson", "gamma", "tweedie")
-
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if (
@@ -38,6 +36,12 @@ def number(name: str, value: Any, least: float, most: float = math.inf) -> float
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ParameterError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def generator(random_state: Any) -> np.random.Generator:
     """A private generator. One that the user passed is copied, not advanced."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
@@ -55,15 +59,15 @@ def thread_count(n_jobs: Any) -> int:
     return int(wanted) if int(wanted) > 0 else max(joblib.cpu_count() + 1 + int(wanted), 1)
 
 
-def regression_objective(name: Any, tweedie_power: Any, training: Training) -> Objective:
-    if name not in _REGRESSION_OBJECTIVES:
-        raise ParameterError(
-            f"Unknown objective {name!r}. {suggestion(name, _REGRESSION_OBJECTIVES)}"
-        )
+def regression_objective(
+    name: Any, offered: tuple[str, ...], tweedie_power: Any, training: Training
+) -> Objective:
+    if name not in offered:
+        raise ParameterError(f"Unknown objective {name!r}. {suggestion(name, offered)}")
     if name == "squared_error":
         if training.schema.exposure is not None:
             raise ParameterError(
-                "exposure multiplies a rate, so it needs objective 'poisson', 'gamma' or 'tweedie'."
+                "exposure multiplies a rate, so it needs objective 'poisson' or another log link."
             )
         return Objective(Link.IDENTITY)
     power = {"poisson": 1.0, "gamma": 2.0}.get(name) or number("tweedie_power", tweedie_power, 1, 2)

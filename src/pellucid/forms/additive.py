@@ -1,16 +1,15 @@
 """The additive form: an intercept plus terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from pellucid.forms.batches import batches
 from pellucid.forms.lookup import Lookup
 from pellucid.forms.terms import Offset, Table, Term
 from pellucid.runtime.arrays import Array, Floats, read_only
-
-_BATCH_ROWS = 16_384  # small enough for a batch's codes to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +27,30 @@ class Additive:
         """The learned terms, by their position in `terms`."""
         return {at: term for at, term in enumerate(self.terms) if isinstance(term, Table)}
 
+    @property
+    def baseline(self) -> Floats:
+        return self.intercept
+
+    @property
+    def parts(self) -> list[tuple[int, ...]]:
+        """The columns behind each part of an explanation."""
+        return [term.features for term in self.terms]
+
+    @property
+    def learned(self) -> list[int]:
+        """The parts that were learned, and not given."""
+        return list(self.tables)
+
     @cached_property
     def _lookup(self) -> Lookup:
         return Lookup(list(self.tables.values()), len(self.intercept))
 
     def scores(self, columns: Sequence[Array]) -> Floats:
         """Scores of encoded rows, as (rows, outputs)."""
-        scores = self.learned_scores(columns)
+        scores = np.concatenate([self._lookup.total(batch) for batch in batches(columns)])
         for offset in self._offsets(columns).values():
             scores += offset
         return scores + self.intercept
-
-    def learned_scores(self, columns: Sequence[Array]) -> Floats:
-        """The sum of the tables alone: how far each row is from the average one."""
-        return np.concatenate([self._lookup.total(batch) for batch in batches(columns)])
 
     def contributions(self, columns: Sequence[Array]) -> Floats:
         """Each term's share of the scores, as (rows, terms, outputs)."""
@@ -51,15 +60,5 @@ class Additive:
         return shares.transpose(1, 0, 2)
 
     def _offsets(self, columns: Sequence[Array]) -> dict[int, Floats]:
-        with np.errstate(divide="ignore"):  # no exposure: a score of minus infinity, a mean of 0
-            return {
-                at: np.log(columns[term.feature])[:, None]
-                for at, term in enumerate(self.terms)
-                if isinstance(term, Offset)
-            }
-
-
-def batches(columns: Sequence[Array], rows: int = _BATCH_ROWS) -> Iterator[list[Array]]:
-    """The columns a few rows at a time; an empty table is one empty batch."""
-    for start in range(0, max(len(columns[0]), 1), rows):
-        yield [column[start : start + rows] for column in columns]
+        terms = enumerate(self.terms)
+        return {at: term.scores(columns) for at, term in terms if isinstance(term, Offset)}

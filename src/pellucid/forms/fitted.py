@@ -7,7 +7,10 @@ from typing import Any
 from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.output import Output
+from pellucid.forms.trees import Trees
 from pellucid.runtime.version import __version__
+
+Form = Additive | Trees
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,6 @@ class Fitted:
     """A schema, a form, an output and a record. Every layer below `Model` works on this."""
 
     schema: Schema
-    form: Additive
+    form: Form
     output: Output
     record: Record

@@ -14,11 +14,12 @@ class Link(StrEnum):
     IDENTITY = "identity"
     LOG = "log"
     LOGIT = "logit"  # one output: the log-odds of the second class
+    SHARE = "share"  # the probabilities themselves: the second class's, or each of more
     SOFTMAX = "softmax"  # an output for each class
 
     def mean(self, scores: Floats) -> Floats:
         """The expected target for (rows, outputs) scores, in the same shape."""
-        if self is Link.IDENTITY:
+        if self in (Link.IDENTITY, Link.SHARE):
             return scores
         if self is Link.LOG:
             return np.exp(scores)
@@ -44,17 +45,19 @@ class Output:
     @property
     def scored_classes(self) -> Array | None:
         """The class that each output speaks for."""
-        if self.classes is not None and self.link is Link.LOGIT:
+        if self.classes is not None and len(self.classes) == 2:
             return self.classes[1:]
         return self.classes
 
     def probabilities(self, scores: Floats) -> Floats:
         """(rows, classes) probabilities."""
-        return self.link.mean(np.hstack([-scores, scores]) if self.link is Link.LOGIT else scores)
+        if scores.shape[1] == 1:
+            scores = np.hstack([1 - scores if self.link is Link.SHARE else -scores, scores])
+        return self.link.mean(scores)
 
     def chosen(self, scores: Floats) -> Array:
         """The position of each row's predicted class."""
-        if self.link is Link.LOGIT:
+        if scores.shape[1] == 1:
             return (self.link.mean(scores)[:, 0] > self.threshold).astype(np.intp)
         return self.link.mean(scores).argmax(axis=1)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.trees import Trees
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Complexity:
     terms : int
         The parts that are added up, not counting the intercept.
     rules, conditions : int
-        Rules, and the conditions in them.
+        Rules, and the conditions in them: for trees, leaves and the tests on the way to each.
     bins : int
         The bins of all shapes and the cells of all pairs.
     """
@@ -26,5 +27,11 @@ class Complexity:
 
 
 def complexity(fitted: Fitted) -> Complexity:
+    if isinstance(fitted.form, Trees):
+        trees = fitted.form.trees
+        leaves = sum(tree.n_leaves for tree in trees)
+        return Complexity(
+            rules=leaves, conditions=sum(int(t.depth[t.is_leaf].sum()) for t in trees)
+        )
     bins = sum(table.scores[..., 0].size for table in fitted.form.tables.values())
     return Complexity(terms=len(fitted.form.terms), bins=bins)

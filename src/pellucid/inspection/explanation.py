@@ -20,7 +20,7 @@ class Explanation:
         The score before any term is added.
     contributions : ndarray of shape (rows, terms, outputs)
     names : list of str
-        The terms' names.
+        The parts' names: an additive model's terms, or the columns of a model of trees.
     classes : ndarray of shape (outputs,), or None
         The class that each output speaks for; None for a regression.
     """
@@ -46,7 +46,7 @@ class Explanation:
 def explain(fitted: Fitted, columns: Sequence[Array]) -> Explanation:
     form = fitted.form
     return Explanation(
-        form.intercept,
+        form.baseline,
         form.contributions(columns),
         term_names(fitted),
         fitted.output.scored_classes,

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pellucid.forms.additive import batches
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.additive import Additive
+from pellucid.forms.batches import batches
+from pellucid.forms.fitted import Fitted, Form
 from pellucid.forms.terms import Table
-from pellucid.inspection.wording import term_name
+from pellucid.forms.tree import Tree
+from pellucid.inspection.wording import term_names
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError
 
@@ -16,21 +18,42 @@ from pellucid.runtime.errors import DataError, ParameterError
 def importances(fitted: Fitted, columns: Sequence[Array] | None, by: str) -> pd.DataFrame:
     if by not in ("term", "feature"):
         raise ParameterError(f"by must be 'term' or 'feature', not {by!r}.")
-    schema, tables = fitted.schema, list(fitted.form.tables.values())
-    if columns is None:
-        sizes = np.array([mean_size(table).mean() for table in tables])
-    else:
-        sizes = _sizes_on_rows(fitted, columns)
+    schema, form = fitted.schema, fitted.form
+    sizes = _training_sizes(form) if columns is None else _sizes_on_rows(fitted, columns)
     if by == "term":
-        totals = pd.Series(sizes, [term_name(schema, table) for table in tables], dtype=float)
+        totals = pd.Series(sizes, np.array(term_names(fitted), object)[form.learned], dtype=float)
     else:
-        totals = pd.Series(0.0, schema.names)
-        for table, size in zip(tables, sizes, strict=True):
-            totals.iloc[list(table.features)] += size / len(table.features)
+        totals, parts = pd.Series(0.0, schema.names), form.parts
+        for part, size in zip(form.learned, sizes, strict=True):
+            totals.iloc[list(parts[part])] += size / len(parts[part])
         if schema.exposure is not None:
             totals = totals.drop(schema.names[schema.exposure])
     ranked = totals.sort_values(ascending=False, kind="stable")
     return ranked.rename_axis(by).reset_index(name="importance")
+
+
+def _training_sizes(form: Form) -> Floats:
+    if isinstance(form, Additive):
+        return np.array([mean_size(table).mean() for table in form.tables.values()])
+    if form.importance is not None:
+        return form.importance[form.learned]
+    sizes = sum(  # an imported model has only its nodes' weights to go by
+        (_root_mean_squares(tree, len(form.readings)) for tree in form.trees),
+        np.zeros(len(form.readings)),
+    )
+    return sizes[form.learned] / form.divisor / len(form.intercept)
+
+
+def _root_mean_squares(tree: Tree, columns: int) -> Floats:
+    """Of each column's contribution over the training rows, summed over the outputs.
+
+    The steps along a path are uncorrelated, so the nodes' weights are enough to tell.
+    """
+    steps = (tree.value - tree.value[tree.parent])[1:]
+    unit, share = np.abs(steps).max(initial=0) or 1.0, tree.weight[1:] / (tree.weight[0] or 1.0)
+    tested = tree.feature[tree.parent[1:]]
+    squares = [np.bincount(tested, share * (step / unit) ** 2, columns) for step in steps.T]
+    return unit * np.sqrt(squares).sum(axis=0)
 
 
 def training_weight(table: Table) -> Floats:
@@ -47,7 +70,7 @@ def mean_size(table: Table) -> Floats:
 def _sizes_on_rows(fitted: Fitted, columns: Sequence[Array]) -> Floats:
     if not len(columns[0]):
         raise DataError("The table has no rows to average over.")
-    learned = list(fitted.form.tables)
+    learned = fitted.form.learned
     total = np.zeros(len(learned))
     for batch in batches(columns):
         total += np.abs(fitted.form.contributions(batch)[:, learned]).mean(axis=2).sum(axis=0)

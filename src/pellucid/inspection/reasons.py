@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pellucid.forms.additive import batches
+from pellucid.forms.batches import batches
 from pellucid.forms.fitted import Fitted
-from pellucid.forms.output import Link
+from pellucid.forms.trees import Trees
 from pellucid.inspection.importances import training_weight
-from pellucid.inspection.wording import cell_texts, find_class, term_names
+from pellucid.inspection.suitable import additive_form
+from pellucid.inspection.wording import cell_texts, find_class, row_text, term_names
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 
@@ -24,12 +25,12 @@ def reasons(
         raise ParameterError(f"k must be a whole number of at least 1, not {k!r}.")
     floor = _reference_pushes(fitted, reference)
     outcome = _outcomes(fitted, columns, toward)
-    learned = np.array(list(fitted.form.tables), np.intp)
+    learned = np.array(fitted.form.learned, np.intp)
     terms, pushes, start = [], [], 0
     for batch in batches(columns, 1 + _BATCH_VALUES // max(floor.size, 1)):
         wanted = outcome[start : start + len(batch[0])]
         start += len(wanted)
-        shares = _pushes(fitted, fitted.form.contributions(batch)[:, learned]) - floor
+        shares = _pushes(fitted.form.contributions(batch)[:, learned]) - floor
         push = shares[np.arange(len(wanted)), :, wanted]
         strongest = np.argsort(-push, axis=1, kind="stable")[:, :k]
         terms.append(learned[strongest])
@@ -50,9 +51,9 @@ def reasons(
     )
 
 
-def _pushes(fitted: Fitted, scores: Floats) -> Floats:
+def _pushes(scores: Floats) -> Floats:
     """Replace the last axis, of outputs, by one of outcomes."""
-    if fitted.output.link is Link.SOFTMAX:
+    if scores.shape[-1] > 1:
         return scores
     return np.concatenate([-scores, scores], axis=-1)
 
@@ -61,11 +62,11 @@ def _reference_pushes(fitted: Fitted, reference: str) -> Floats:
     """For each learned term and outcome, the push from which reasons are measured."""
     if reference not in ("mean", "best"):
         raise ParameterError(f"reference must be 'mean' or 'best', not {reference!r}.")
-    tables = fitted.form.tables.values()
-    floor = _pushes(fitted, np.zeros((len(tables), len(fitted.form.intercept))))
+    floor = _pushes(np.zeros((len(fitted.form.learned), len(fitted.form.intercept))))
     if reference == "best":
+        tables = additive_form(fitted, "best bin for reference='best'").tables.values()
         for row, table in zip(floor, tables, strict=True):
-            row[:] = _pushes(fitted, table.scores[training_weight(table) > 0]).min(axis=0)
+            row[:] = _pushes(table.scores[training_weight(table) > 0]).min(axis=0)
     return floor
 
 
@@ -77,7 +78,9 @@ def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integ
             return output.chosen(form.scores(columns))
         return np.full(len(columns[0]), find_class(fitted, toward))
     if toward is None:
-        return (form.learned_scores(columns)[:, 0] >= 0).astype(np.intp)
+        at = fitted.schema.exposure
+        unexposed = [np.ones(len(one)) if n == at else one for n, one in enumerate(columns)]
+        return (form.scores(unexposed)[:, 0] >= form.baseline).astype(np.intp)
     if toward not in _DIRECTIONS:
         raise ParameterError(f"For a regression, toward is 'higher' or 'lower', not {toward!r}.")
     return np.full(len(columns[0]), _DIRECTIONS.index(toward))
@@ -85,6 +88,12 @@ def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integ
 
 def _conditions(fitted: Fitted, columns: Sequence[Array], row: Integers, term: Integers) -> Array:
     texts = np.empty(len(row), object)
+    if isinstance(fitted.form, Trees):  # its parts are columns, and the row's value is the reason
+        for at in np.unique(term):
+            values, which = np.unique(columns[at][row[term == at]], return_inverse=True)
+            worded = [row_text(fitted.schema.features[at], value) for value in values]
+            texts[term == at] = np.array(worded, object)[which]
+        return texts
     for at, table in fitted.form.tables.items():
         if len(chosen := np.flatnonzero(term == at)):
             bins = [axis.bins(columns[axis.feature][row[chosen]]) for axis in table.axes]

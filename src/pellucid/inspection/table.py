@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.encoding import encode_column
+from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Link
 from pellucid.forms.terms import Offset, Table
 from pellucid.inspection.importances import training_weight
+from pellucid.inspection.suitable import additive_form
 from pellucid.inspection.wording import cell_texts, find_table, term_name
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import ParameterError
@@ -19,10 +21,11 @@ _COLUMNS = ["term", "class", "bin", "rows", "weight", "events", "effect", "sprea
 
 
 def model_table(fitted: Fitted, base: object) -> pd.DataFrame:
-    shifts = _base_scores(fitted, base)
-    intercept = fitted.form.intercept + sum(shifts.values())
+    form = additive_form(fitted, "table of bins")
+    shifts = _base_scores(fitted, form, base)
+    intercept = form.intercept + sum(shifts.values())
     parts = [_lines(fitted, "(intercept)", ["every row"], intercept)]
-    for term in fitted.form.terms:
+    for term in form.terms:
         name = term_name(fitted.schema, term)
         if isinstance(term, Offset):
             parts.append(_lines(fitted, name, [f"adds log({name})"], np.array([np.nan])))
@@ -45,18 +48,14 @@ def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def _term_lines(fitted: Fitted, table: Table, shift: Floats | float = 0.0) -> pd.DataFrame:
-    schema, outputs = fitted.schema, table.scores.shape[-1]
+    schema = fitted.schema
     lines = _lines(
         fitted, term_name(schema, table), cell_texts(schema, table), table.scores - shift
     )
     if table.evidence is None:
         return lines
-    return lines.assign(
-        rows=table.evidence.rows.repeat(outputs),
-        weight=table.evidence.weight.repeat(outputs),
-        events=table.evidence.events.ravel(),
-        spread=table.evidence.spread.ravel(),
-    )
+    evidence = table.evidence.known.items()
+    return lines.assign(**{n: v.repeat(table.scores.size // v.size) for n, v in evidence})
 
 
 def _lines(fitted: Fitted, term: str, bins: list[str], effects: Floats) -> pd.DataFrame:
@@ -71,7 +70,7 @@ def _lines(fitted: Fitted, term: str, bins: list[str], effects: Floats) -> pd.Da
     )
 
 
-def _base_scores(fitted: Fitted, base: object) -> dict[Table, Floats]:
+def _base_scores(fitted: Fitted, form: Additive, base: object) -> dict[Table, Floats]:
     """The score of each shape's base bin, which moves from the shape into the intercept."""
     if base is None:
         return {}
@@ -79,7 +78,7 @@ def _base_scores(fitted: Fitted, base: object) -> dict[Table, Floats]:
         return dict(_base_of(fitted, name, value) for name, value in base.items())
     if base != "commonest":
         raise ParameterError(f"base must be 'commonest' or a dict of column values, not {base!r}.")
-    shapes = [table for table in fitted.form.tables.values() if len(table.axes) == 1]
+    shapes = [table for table in form.tables.values() if len(table.axes) == 1]
     return {table: table.scores[training_weight(table).argmax()] for table in shapes}
 
 

@@ -8,6 +8,7 @@ from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.terms import Table, Term
+from pellucid.inspection.suitable import additive_form
 from pellucid.runtime.errors import ParameterError, listing, suggestion
 
 _LISTED_LEVELS = 50  # a larger group, if it holds most of the levels, is "any other known level"
@@ -19,12 +20,14 @@ def term_name(schema: Schema, term: Term) -> str:
 
 
 def term_names(fitted: Fitted) -> list[str]:
-    return [term_name(fitted.schema, term) for term in fitted.form.terms]
+    """The names of an explanation's parts."""
+    names = fitted.schema.names
+    return [" & ".join(names[feature] for feature in part) for part in fitted.form.parts]
 
 
 def find_table(fitted: Fitted, name: object) -> Table:
     """The learned term with this name. A pair may be given as two names, in either order."""
-    tables = list(fitted.form.tables.values())
+    tables = list(additive_form(fitted, "terms").tables.values())
     wanted = tuple(map(str, name)) if isinstance(name, tuple | list) else str(name)
     for table in tables:
         columns = [fitted.schema.features[feature].name for feature in table.features]
@@ -61,13 +64,32 @@ def value_text(feature: Feature, value: float) -> str:
 
 
 def condition_text(schema: Schema, condition: Condition) -> str:
-    """For example `30 <= age < 45`, `region in {"east", "west"}` or `income is missing`."""
+    """A term's bin: `30 <= age < 45`, `region in {"east", "west"}` or `income is missing`."""
     feature = schema.features[condition.feature]
+    if _is_the_rest(feature, condition):
+        return f"{feature.name} is any other known level"
+    if condition.unseen:
+        return f"{feature.name} is an unseen level"
+    return clause_text(schema, condition)
+
+
+def clause_text(schema: Schema, condition: Condition) -> str:
+    """Any condition, standing alone. A gap meets it only if it says so."""
+    return " or ".join(_alternatives(schema.features[condition.feature], condition))
+
+
+def rule_text(schema: Schema, conditions: list[Condition]) -> str:
+    clauses = [_alternatives(schema.features[one.feature], one) for one in conditions]
+    bracketed = [
+        f"({' or '.join(one)})" if one[1:] and clauses[1:] else " or ".join(one) for one in clauses
+    ]
+    return " and ".join(bracketed) or "every row"
+
+
+def _alternatives(feature: Feature, condition: Condition) -> list[str]:
     name, parts = feature.name, []
     if condition.interval is not None:
-        low, high = (
-            value_text(feature, end) if np.isfinite(end) else "" for end in condition.interval
-        )
+        low, high = _ends(feature, condition.interval)
         if high:
             parts.append(f"{low} <= {name} < {high}" if low else f"{name} < {high}")
         else:
@@ -75,25 +97,43 @@ def condition_text(schema: Schema, condition: Condition) -> str:
         if condition.excluded:
             parts[0] += f" (except {', '.join(value_text(feature, v) for v in condition.excluded)})"
     parts += [f"{name} = {value_text(feature, value)}" for value in condition.special]
-    if _is_the_rest(feature, condition):
-        parts.append(f"{name} is any other known level")
-    elif condition.levels:
-        levels = [quoted(feature.levels[level]) for level in condition.levels]
+    if condition.unseen and feature.kind is not Kind.BOOLEAN:
+        others = sorted(set(range(len(feature.levels))) - set(condition.levels))
         parts.append(
-            f"{name} in {{{', '.join(levels)}}}" if levels[1:] else f"{name} = {levels[0]}"
+            _among(feature, others, "!=", "not in") if others else f"{name} is not missing"
         )
-    parts += [f"{name} is missing"] * condition.missing
-    parts += [f"{name} is an unseen level"] * condition.unseen
-    return " or ".join(parts)
+    elif condition.levels:
+        parts.append(_among(feature, list(condition.levels), "=", "in"))
+    return parts + ["missing" if parts else f"{name} is missing"] * condition.missing
+
+
+def _among(feature: Feature, levels: list[int], one: str, many: str) -> str:
+    texts = [quoted(feature.levels[level]) for level in levels]
+    return f"{feature.name} " + (
+        f"{many} {{{', '.join(texts)}}}" if texts[1:] else f"{one} {texts[0]}"
+    )
+
+
+def _ends(feature: Feature, interval: tuple[float, float]) -> list[str]:
+    return [value_text(feature, end) if np.isfinite(end) else "" for end in interval]
+
+
+def row_text(feature: Feature, value: float) -> str:
+    """One encoded value as a statement, such as `age = 41`."""
+    if not feature.kind.has_levels:
+        return f"{feature.name} " + (
+            "is missing" if np.isnan(value) else f"= {value_text(feature, value)}"
+        )
+    if value < feature.missing_code:
+        return f"{feature.name} = {quoted(feature.levels[int(value)])}"
+    return f"{feature.name} is {'missing' if value == feature.missing_code else 'an unseen level'}"
 
 
 def bin_label(schema: Schema, condition: Condition) -> str:
     """A bin in a few words, for places that already name the column."""
     feature = schema.features[condition.feature]
     if condition.interval is not None:
-        low, high = (
-            value_text(feature, end) if np.isfinite(end) else "" for end in condition.interval
-        )
+        low, high = _ends(feature, condition.interval)
         if high:
             return f"[{low}, {high})" if low else f"< {high}"
         return f">= {low}" if low else "any value"

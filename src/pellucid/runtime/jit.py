@@ -1,5 +1,6 @@
 """The one way that kernels are compiled, cached and timed."""
 
+import functools
 import hashlib
 import time
 from collections.abc import Callable, Iterator
@@ -15,16 +16,20 @@ from pellucid.runtime.progress import COMPILING, report
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba's cache watches only a kernel's own file. Kernels call helpers from that file and from
-# lanes.py alone, so adding the latter's digest to their names keeps the cache true.
-_LANES_DIGEST = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()[:8]
 # Kernels allocate nothing, so they need no reference counts (`_nrt`), which are atomic and slow.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+@functools.cache
+def _digest(folder: Path) -> str:
+    """numba's cache watches only a kernel's own file. This, in its name, covers its helpers'."""
+    sources = [Path(__file__).with_name("lanes.py"), *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk if any folder is writable."""
-    function.__qualname__ += f"_{_LANES_DIGEST}"
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
     except RuntimeError:
@@ -32,7 +37,7 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Let kernels in the same file call this function."""
+    """Let kernels in the same folder call this function."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 

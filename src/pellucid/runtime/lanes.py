@@ -79,11 +79,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    return intrinsic(definition)
-
-
-@_intrinsic
+@intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The lanes at a flat `index` of a contiguous float32 array whose last axis is the lanes."""
 
@@ -93,7 +89,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _lanes(array, index), lower
 
 
-@_intrinsic
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write lanes, or one scalar to every lane, where `load` would read them."""
 
@@ -105,7 +101,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), lower
 
 
-@_intrinsic
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching lanes that will soon be written. An index out of range does no harm."""
 
@@ -119,7 +115,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, index), lower
 
 
-@_intrinsic
+@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """The scalar in every lane."""
     return _lanes(scalar), _lowering(lambda builder, vector: vector)
@@ -133,13 +129,13 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return _select(builder, a, b, a, b)
 
 
-@_intrinsic
+@intrinsic
 def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a > b, and `otherwise` in the rest."""
     return _lanes(a, b, then, otherwise), _lowering(_select)
 
 
-@_intrinsic
+@intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """The larger value in each lane."""
     return _lanes(a, b), _lowering(_larger)
@@ -155,16 +151,40 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     return _lowering(emit)
 
 
-@_intrinsic
+@intrinsic
 def largest(_: Any, a: Any) -> Any:
     """The largest of the lanes, as a scalar."""
     return types.float32(a), _reduction(_larger)
 
 
-@_intrinsic
+@intrinsic
 def total(_: Any, a: Any) -> Any:
     """The sum of the lanes, as a scalar."""
     return types.float32(a), _reduction(ir.IRBuilder.fadd)
+
+
+@intrinsic
+def add_four(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Add four numbers to the `index`th four of a contiguous float64 array, in one instruction."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), four.as_pointer()
+        )
+        vector = four(None)
+        for lane, number in enumerate(arguments[2:]):
+            vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+        builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, index, *[types.float64] * 4), lower
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest one in a 64-bit integer, which must not be zero."""
+    return types.int64(types.int64), lambda _, builder, __, x: builder.cttz(x[0], ir.IntType(1)(1))
 
 
 def _floats(value: float) -> Any:
@@ -185,7 +205,7 @@ def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
     return terms[0]
 
 
-@_intrinsic
+@intrinsic
 def exp(_: Any, a: Any) -> Any:
     """e to the power of each lane. Lanes are held to ±30, so products of results stay finite."""
 
@@ -205,7 +225,7 @@ def exp(_: Any, a: Any) -> Any:
     return _lanes(a), _lowering(emit)
 
 
-@_intrinsic
+@intrinsic
 def log(_: Any, a: Any) -> Any:
     """The natural logarithm of each lane, which must be positive."""
 

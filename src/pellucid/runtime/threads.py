@@ -1,8 +1,10 @@
 """Shares work among threads so that the result never depends on their number."""
 
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
@@ -19,17 +21,28 @@ def row_blocks(rows: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise(rows * block // count for block in range(count + 1)))
 
 
+_CLOSED: ContextVar[threading.Event | None] = ContextVar("closed", default=None)
+
+
+def check_interrupt() -> None:
+    """Ctrl-C reaches only the main thread, so a long task in a worker asks here now and then."""
+    if (closed := _CLOSED.get()) and closed.is_set():
+        raise KeyboardInterrupt
+
+
 class Workers:
     """Threads that last as long as one `with` block, so none is left behind for a fork."""
 
     def __init__(self, count: int = 1) -> None:
         self._count = count
-        self._pool = ThreadPoolExecutor(max(count - 1, 1))
+        self._closed = closed = threading.Event()
+        self._pool = ThreadPoolExecutor(max(count - 1, 1), initializer=lambda: _CLOSED.set(closed))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._closed.set()
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from pellucid.data.schema import Level, Schema
 from pellucid.forms.fitted import Record
 from pellucid.forms.output import Link
+from pellucid.forms.trees import Combine
 
 FORMAT = "pellucid-model"
 VERSION = 1
@@ -43,10 +44,10 @@ class LevelGroupsPart(Part, tag="levels"):
 
 
 class EvidencePart(Part):
-    rows: list[Count]
     weight: list[Size]
-    events: list[float]
-    spread: list[Size]
+    rows: list[Count] | None = None
+    events: list[float] | None = None
+    spread: list[Size] | None = None
 
 
 class TablePart(Part, tag="table"):
@@ -64,6 +65,32 @@ class AdditivePart(Part, tag="additive"):
     terms: list[TablePart | OffsetPart]
 
 
+class ReadingPart(Part):
+    axis: IntervalsPart | LevelGroupsPart
+    ordered: Position
+
+
+class TreePart(Part):
+    feature: list[Annotated[int, Meta(ge=-1, lt=2**31)]]
+    threshold: list[float | None]
+    left: list[Position]
+    lists_left: list[bool]
+    list_start: list[Position]
+    listed: list[Position]
+    value: list[float]
+    weight: list[Size]
+    rows: list[Position]
+    output: Position
+
+
+class TreesPart(Part, tag="trees"):
+    combine: Combine
+    intercept: list[float]
+    readings: list[ReadingPart]
+    trees: list[TreePart]
+    importance: list[Size] | None = None
+
+
 class OutputPart(Part):
     link: Link
     target: str | None
@@ -78,4 +105,4 @@ class Document(Part):
     record: Record
     schema: Schema
     output: OutputPart
-    form: AdditivePart
+    form: AdditivePart | TreesPart

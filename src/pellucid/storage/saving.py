@@ -1,15 +1,17 @@
 """Writes a fitted model as JSON."""
 
 import os
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import msgspec
 import numpy as np
 
+from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
-from pellucid.forms.fitted import Fitted, Record
+from pellucid.forms.fitted import Fitted, Form, Record
 from pellucid.forms.output import Output
 from pellucid.forms.terms import Offset, Term
+from pellucid.forms.tree import Tree
 from pellucid.runtime.errors import ModelFileError
 from pellucid.runtime.limits import MAX_MODEL_BYTES
 from pellucid.runtime.writing import replacing
@@ -17,16 +19,13 @@ from pellucid.storage import document
 
 
 def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
-    form = document.AdditivePart(
-        fitted.form.intercept.tolist(), [_term(term) for term in fitted.form.terms]
-    )
     whole = document.Document(
         document.FORMAT,
         document.VERSION,
         _record(fitted.record),
         fitted.schema,
         _output(fitted.output),
-        form,
+        _form(fitted.form),
     )
     content = msgspec.json.encode(whole) + b"\n"
     if len(content) > MAX_MODEL_BYTES:
@@ -53,14 +52,29 @@ def _output(output: Output) -> document.OutputPart:
     return msgspec.structs.replace(part, classes=output.classes.tolist(), class_type=stored)
 
 
+def _form(form: Form) -> document.AdditivePart | document.TreesPart:
+    intercept = form.intercept.tolist()
+    if isinstance(form, Additive):
+        return document.AdditivePart(intercept, [_term(term) for term in form.terms])
+    readings = [document.ReadingPart(_axis(one.axis), one.ordered) for one in form.readings]
+    trees = [_tree(tree) for tree in form.trees]
+    importance = None if form.importance is None else form.importance.tolist()
+    return document.TreesPart(form.combine, intercept, readings, trees, importance)
+
+
+def _tree(tree: Tree) -> document.TreePart:
+    """A threshold of NaN is written as null."""
+    arrays = {field.name: getattr(tree, field.name).ravel().tolist() for field in fields(tree)[:-1]}
+    return document.TreePart(**arrays, output=tree.output)
+
+
 def _term(term: Term) -> document.TablePart | document.OffsetPart:
     if isinstance(term, Offset):
         return document.OffsetPart(term.feature)
     part = document.TablePart([_axis(axis) for axis in term.axes], term.scores.ravel().tolist())
-    if term.evidence is not None and all(
-        np.isfinite(v).all() for v in vars(term.evidence).values()
-    ):
-        flat = {name: values.ravel().tolist() for name, values in vars(term.evidence).items()}
+    if term.evidence is not None and np.isfinite(term.evidence.weight).all():
+        known = term.evidence.known.items()
+        flat = {name: one.ravel().tolist() for name, one in known if np.isfinite(one).all()}
         part.evidence = document.EvidencePart(**flat)
     return part
 

@@ -4,33 +4,75 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.schema import Level, level_text
-from pellucid.forms.fitted import Fitted, Validation
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Fitted, Form, Validation
 from pellucid.forms.output import Link
 from pellucid.forms.terms import Table
-from pellucid.inspection.importances import mean_size, training_weight
+from pellucid.forms.trees import Combine, Trees
+from pellucid.inspection.importances import importances, mean_size, training_weight
 from pellucid.inspection.table import term_table
 from pellucid.inspection.wording import bin_label, quoted, term_name
+from pellucid.views.outline import outline, outline_text
 from pellucid.views.text import aligned, clipped, counted, rounded, visible
 
-MAIN_TERMS = 10
+_MAIN_TERMS, _MAIN_LEAVES = 10, 32
+_GUIDED = "A little optimistic, as the same rows guided the fit."
+_OUT_OF_BAG = "Each row is scored by the trees that were not grown on it."
 
 
-def summary(fitted: Fitted, most: int = MAIN_TERMS) -> str:
-    """What the model predicts, how well, and its main terms."""
-    tables = sorted(fitted.form.tables.values(), key=lambda table: -mean_size(table).mean())
-    pairs = sum(len(table.axes) == 2 for table in tables)
-    record = fitted.record
+def summary(fitted: Fitted, whole: bool = False) -> str:
+    """What the model predicts, how well, and its main parts, or with `whole` all of them."""
+    form, record = fitted.form, fitted.record
+    if isinstance(form, Additive):
+        size, how, body = _additive(fitted, form, None if whole else _MAIN_TERMS)
+    else:
+        size, how, body = _trees(fitted, form, whole)
+    exposure = fitted.schema.exposure
+    offset = "" if exposure is None else f"log({fitted.schema.names[exposure]}) + "
     lines = [
-        f"{record.learner}: {counted(len(tables) - pairs, 'shape')} and {counted(pairs, 'pair')}, "
-        f"fitted on {counted(record.rows, 'row')}",
-        _formula(fitted),
+        f"{record.learner}: {size}, fitted on {counted(record.rows, 'row')}",
+        f"Predicts the {scale_name(fitted)} as {offset}{how}",
         *([] if record.validation is None else _validation(record.validation)),
         "",
-        *_main_terms(fitted, tables[:most]),
+        *body,
     ]
-    if len(tables) > most:
-        lines.append(f"and {counted(len(tables) - most, 'smaller term')}")
     return "\n".join(map(visible, lines))
+
+
+def _additive(fitted: Fitted, form: Additive, most: int | None) -> tuple[str, str, list[str]]:
+    tables = sorted(form.tables.values(), key=lambda table: -mean_size(table).mean())
+    pairs = sum(len(table.axes) == 2 for table in tables)
+    size = f"{counted(len(tables) - pairs, 'shape')} and {counted(pairs, 'pair')}"
+    body = _main_terms(fitted, tables[:most]) + _rest(len(tables), most, "term")
+    return size, f"{_intercept(form)} + one effect from each term", body
+
+
+def _trees(fitted: Fitted, form: Trees, whole: bool) -> tuple[str, str, list[str]]:
+    leaves = counted(sum(tree.n_leaves for tree in form.trees), "leaf", "leaves")
+    if form.is_single:
+        branches = outline(fitted, form, None if whole else _MAIN_LEAVES)
+        leaf = "the value of one leaf" if form.offset is None else "the log of one leaf's rate"
+        return leaves, leaf, outline_text(branches)
+    most, ranked = None if whole else _MAIN_TERMS, importances(fitted, None, "feature").to_numpy()
+    lines = [
+        ("column", "importance"),
+        *((clipped(n, 40), rounded(size)) for n, size in ranked[:most]),
+    ]
+    how = "the mean of" if form.combine is Combine.MEAN else f"{_intercept(form)} +"
+    body = aligned(lines, [False, True]) + _rest(len(ranked), most, "column")
+    return (
+        f"{counted(len(form.trees), 'tree')} with {leaves}",
+        f"{how} one leaf from each tree",
+        body,
+    )
+
+
+def _intercept(form: Form) -> str:
+    return rounded(form.intercept[0]) if len(form.intercept) == 1 else "its intercept"
+
+
+def _rest(count: int, most: int | None, noun: str) -> list[str]:
+    return [f"and {counted(count - most, f'smaller {noun}')}"] if most and count > most else []
 
 
 def scale_name(fitted: Fitted, label: Level | None = None) -> str:
@@ -39,26 +81,19 @@ def scale_name(fitted: Fitted, label: Level | None = None) -> str:
     target = output.target or "y"
     if output.classes is None:
         return f"log of {target}" if output.link is Link.LOG else target
-    if output.link is Link.LOGIT:
-        positive = output.classes.tolist()[1] if label is None else label
-        return f"log-odds of {target} = {quoted(positive)}"
-    return (
-        f"score of each {target} class" if label is None else f"score of {target} = {quoted(label)}"
-    )
-
-
-def _formula(fitted: Fitted) -> str:
-    intercept, schema = fitted.form.intercept, fitted.schema
-    start = rounded(intercept[0]) if len(intercept) == 1 else "its intercept"
-    offset = "" if schema.exposure is None else f" + log({schema.names[schema.exposure]})"
-    return f"Predicts the {scale_name(fitted)} as {start}{offset} + one effect from each term"
+    scale = {Link.LOGIT: "log-odds", Link.SHARE: "probability"}.get(output.link, "score")
+    if label is None and len(output.classes) > 2:
+        return f"{scale} of each {target} class"
+    label = output.classes.tolist()[1] if label is None else label
+    return f"{scale} of {target} = {quoted(label)}"
 
 
 def _validation(validation: Validation) -> list[str]:
+    caveat = _OUT_OF_BAG if validation.source == "out-of-bag" else _GUIDED
     return [
         f"Validation {validation.metric} ({validation.source}): {rounded(validation.loss)}, "
         f"against {rounded(validation.constant_loss)} for a constant",
-        "  A little optimistic, as the same rows guided the fit. It is not a test score.",
+        f"  {caveat} It is not a test score.",
     ]
 
 
@@ -89,7 +124,7 @@ def _term_line(fitted: Fitted, table: Table) -> list[str]:
 def term_text(fitted: Fitted, table: Table) -> str:
     """Every bin of one term. Cuts are exact; the other numbers are rounded for reading."""
     frame = term_table(fitted, table).drop(columns="term").dropna(axis=1, how="all")
-    if "weight" in frame and (frame["weight"] == frame["rows"]).all():
+    if "weight" in frame and (frame["weight"] == frame.get("rows")).all():
         frame = frame.drop(columns="weight")
     is_number = [name not in ("class", "bin") for name in frame.columns]
     columns = [

@@ -28,13 +28,17 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def rounded(value: float, sign: str = "") -> str:
-    """Four significant digits, or all the digits before the point."""
-    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:{sign}.4g}"
+def rounded(value: float, sign: str = "", digits: int = 4) -> str:
+    """This many significant digits, or all the digits before the point."""
+    return (
+        f"{value:{sign},.0f}"
+        if 10 ** (digits - 1) <= abs(value) < 1e12
+        else f"{value + 0.0:{sign}.{digits}g}"
+    )
 
 
 def aligned(lines: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:

@@ -102,5 +102,5 @@ def _finished(grid: Grid, tables: Array, totals: Floats, unit: float) -> Table:
     for dimension, side in enumerate(grid.sides):
         for values in (scores, spread):
             values.swapaxes(0, dimension)[side.cell_of_bin < 0] = 0.0
-    evidence = Evidence(totals[..., _ROWS].astype(np.int64), weight, totals[..., _EVENTS:], spread)
+    evidence = Evidence(weight, totals[..., _ROWS].astype(np.int64), totals[..., _EVENTS:], spread)
     return Table(tuple(side.axis for side in grid.sides), scores, evidence)

@@ -4,6 +4,7 @@ A fit cuts each column once and gives each of the four quadrants a value. Cells 
 `width` to a row. `sums` holds two-way running totals, so a quadrant costs a few loads.
 """
 
+from pellucid.algorithms.ebm.sweep import move
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import (
@@ -136,7 +137,4 @@ def _take_step(
             running += load(corners, cell)
             step = running + load(corners, cell - width) if x else running
             store(corners, cell, step)
-            step *= size
-            store(update, cell, load(update, cell) + step)
-            gradient = load(histogram, 2 * cell) - step * load(histogram, 2 * cell + 1)
-            store(histogram, 2 * cell, gradient)
+            move(histogram, update, cell, step * size)

@@ -7,7 +7,7 @@ import numpy as np
 from pellucid.algorithms.bins import Binning, bin_column
 from pellucid.algorithms.ebm.gradients import Targets
 from pellucid.algorithms.ebm.grids import Grid, Side
-from pellucid.algorithms.folds import grouped_folds, heavy_rows, stratified_folds
+from pellucid.algorithms.folds import heavy_rows, row_folds
 from pellucid.algorithms.objectives import Objective, root_mean_square
 from pellucid.data.training import Training
 from pellucid.forms.output import Link
@@ -133,10 +133,7 @@ def deal(rows: Rows, scale: Scale, rng: np.random.Generator) -> Targets:
     """Split the rows afresh. Each bag trains on every fold but its own, and is judged on that."""
     count, width = rows.training, lanes.WIDTH
     fold = np.full(len(rows.y), EVALUATION_FOLD, np.uint8)
-    if rows.groups is None:
-        fold[:count] = stratified_folds(rows.y[:count], width, rng)
-    else:
-        fold[:count] = grouped_folds(rows.y[:count], rows.groups, width, rng)
+    fold[:count] = row_folds(rows.y[:count], rows.groups, width, rng)
     weight = rows.weight.copy()
     copies = np.concatenate([rows.heavy, np.arange(count, rows.evaluation_start)])
     fold[copies] = np.repeat(np.arange(width), len(rows.heavy))

@@ -1,10 +1,10 @@
 """Boosts one column's shape on its histogram alone, in all bags at once.
 
-A step of Δ on a cell changes its gradient sum to G − H·Δ, so the rows are not needed again.
 The first cells may have an order, and are fitted with stumps. The others (levels, gaps and
 special values) are fitted each on its own.
 """
 
+from pellucid.algorithms.ebm.sweep import move
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import (
@@ -65,17 +65,11 @@ def boost_shape(
         # With no neighbours to lean on, a cell is smoothed by moving less the fewer its rows.
         held_back = load(histogram, 2 * cell + 1) * (1 + smoothing)
         held_back += SMOOTHING_RIDGE_ROWS * row_curvature
-        _move(histogram, update, cell, smoothing * load(histogram, 2 * cell) / held_back)
+        move(histogram, update, cell, smoothing * load(histogram, 2 * cell) / held_back)
         best = maximum(best, _lone_steps(histogram, update, cell, threshold, rate, ridge))
     for cell in range(len(table)):
         store(table, cell, load(table, cell) + load(update, cell))
     return largest(best)
-
-
-@helper
-def _move(histogram: Array, update: Array, cell: int, step: Lanes) -> None:
-    store(update, cell, load(update, cell) + step)
-    store(histogram, 2 * cell, load(histogram, 2 * cell) - step * load(histogram, 2 * cell + 1))
 
 
 @helper
@@ -134,7 +128,7 @@ def _blend_stumps(
     store(stumps, 3 * (ordered - 1), 0.0)
     size /= all_weight
     for cell in range(ordered):
-        _move(histogram, update, cell, size * step)
+        move(histogram, update, cell, size * step)
         step += load(stumps, 3 * cell)
 
 
@@ -151,5 +145,5 @@ def _lone_steps(
         sizes = if_greater(gain, threshold, rate, 0)
         if total(sizes) == 0:
             break
-        _move(histogram, update, cell, sizes * step)
+        move(histogram, update, cell, sizes * step)
     return gain

@@ -1,10 +1,10 @@
-"""The pass over the rows, where a large fit spends its time."""
+"""The pass over the rows, where a large fit spends its time, and the histogram that it makes."""
 
 import numpy as np
 
 from pellucid.runtime.arrays import Array
-from pellucid.runtime.jit import kernel
-from pellucid.runtime.lanes import load, prefetch, store
+from pellucid.runtime.jit import helper, kernel
+from pellucid.runtime.lanes import Lanes, load, prefetch, store
 
 # Neighbouring rows often share a cell, and each would wait for the last one's sum. So a histogram
 # that is small for its rows is built in this many copies, which rows use in turn.
@@ -59,3 +59,10 @@ def sweep(
     for copy in range(1, copies):
         for at in range(2 * cells):
             store(histogram, at, load(histogram, at) + load(histogram, 2 * cells * copy + at))
+
+
+@helper
+def move(histogram: Array, update: Array, cell: int, step: Lanes) -> None:
+    """A step of Δ changes a cell's gradient sum to G − H·Δ, so the rows are not needed again."""
+    store(update, cell, load(update, cell) + step)
+    store(histogram, 2 * cell, load(histogram, 2 * cell) - step * load(histogram, 2 * cell + 1))

@@ -10,6 +10,7 @@ from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Link
 from pellucid.forms.terms import Table
+from pellucid.forms.trees import Trees
 from pellucid.inspection.importances import mean_size
 from pellucid.inspection.wording import find_class, find_table, term_name
 from pellucid.views.plots import style
@@ -18,6 +19,7 @@ from pellucid.views.plots.curve import draw_curve
 from pellucid.views.plots.importances import draw_importances
 from pellucid.views.plots.pair import draw_pair
 from pellucid.views.plots.series import Series
+from pellucid.views.plots.tree import draw_tree, tree_figure_size
 from pellucid.views.summary import scale_name
 from pellucid.views.text import clipped
 
@@ -25,15 +27,25 @@ _FEW_INTERVALS = 6  # up to this many read better as a list than as a curve
 
 
 def plot(fitted: Fitted, term: object, ax: Axes | None, toward: object) -> Axes:
-    table = None if term is None else find_table(fitted, term)
+    form = fitted.form
+    is_overview = term is None or (isinstance(form, Trees) and term == "importances")
+    table = None if is_overview else find_table(fitted, term)
     position = None if toward is None else find_class(fitted, toward)
     with style.literal_text():
-        ax = style.new_axes() if ax is None else ax
-        if table is None:
+        ax = style.new_axes(figure_size(fitted, term)) if ax is None else ax
+        if isinstance(form, Trees) and form.is_single and term is None:
+            draw_tree(ax, fitted, form)
+        elif table is None:
             draw_importances(ax, fitted)
         else:
             _draw_term(ax, fitted, table, position)
     return ax
+
+
+def figure_size(fitted: Fitted, term: object) -> tuple[float, float]:
+    if isinstance(fitted.form, Trees) and fitted.form.is_single and term is None:
+        return tree_figure_size(fitted.form)
+    return style.FIGURE_SIZE
 
 
 def _draw_term(ax: Axes, fitted: Fitted, table: Table, position: int | None) -> None:
@@ -62,7 +74,9 @@ def _draw_term(ax: Axes, fitted: Fitted, table: Table, position: int | None) -> 
 def _series(fitted: Fitted, table: Table, position: int | None) -> list[Series]:
     """The outputs to draw, the most affected first unless there are colours for them all."""
     classes = fitted.output.classes
-    spread = np.zeros_like(table.scores) if table.evidence is None else table.evidence.spread
+    spread = (table.evidence.known if table.evidence else {}).get(
+        "spread", np.zeros_like(table.scores)
+    )
     labels = [None] if classes is None else classes.tolist()[-table.scores.shape[-1] :]
     every = [
         Series(label, table.scores[..., output], style.BAND_ERRORS * spread[..., output])

@@ -17,7 +17,7 @@ DENSITY = "#dcdcdc"
 RULE = "#888888"
 BAND_ERRORS = 1.96  # the band spans this many standard errors on each side
 LABEL_LENGTH = 32
-FIGURE: dict[str, Any] = {"figsize": (7.5, 4.5), "layout": "constrained"}
+FIGURE_SIZE = (7.5, 4.5)
 
 
 @contextmanager
@@ -27,10 +27,10 @@ def literal_text() -> Iterator[None]:
         yield
 
 
-def new_axes() -> Axes:
+def new_axes(size: tuple[float, float] = FIGURE_SIZE) -> Axes:
     import matplotlib.pyplot as plt  # only here, so that drawing on given axes starts no GUI
 
-    return plt.subplots(**FIGURE)[1]
+    return plt.subplots(figsize=size, layout="constrained")[1]
 
 
 def dress(ax: Axes, title: str) -> None:

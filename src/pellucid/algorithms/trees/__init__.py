@@ -1,0 +1,1 @@
+"""Decision trees and forests. docs/trees.md describes the methods."""

@@ -1,0 +1,99 @@
+"""Ranks each column's values once, for all the trees of a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.algorithms.bins import bin_column, level_axis
+from pellucid.algorithms.cuts import readable_cuts
+from pellucid.algorithms.trees.state import Ranks
+from pellucid.data.schema import Kind
+from pellucid.data.training import Training
+from pellucid.forms.axes import Intervals
+from pellucid.forms.trees import Reading
+from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.threads import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """What one column's codes stand for."""
+
+    reading: Reading
+    kind: Kind
+    values: Floats  # of the ordered codes, or if the column is cut into bins, where each bin starts
+    is_cut: bool = False
+
+    @property
+    def codes(self) -> int:
+        return len(self.values) + self.reading.axis.n_bins - self.reading.ordered
+
+
+class Thresholds:
+    """The values to show, and to apply, for splits between two codes of any column."""
+
+    def __init__(self, rankings: list[Ranking]) -> None:
+        self._values = np.concatenate([ranking.values for ranking in rankings])
+        self._first = np.cumsum([0, *(len(ranking.values) for ranking in rankings)])
+        self._exact = {
+            kind: np.array([one.kind is kind and not one.is_cut for one in rankings])
+            for kind in {one.kind for one in rankings if not one.is_cut}
+        }
+
+    def between(self, feature: Integers, codes: Integers) -> Floats:
+        lower, upper = codes.T + self._first[feature]
+        if self._exact:  # a deep tree cuts between the same two values many times
+            _, once, again = np.unique(lower * len(self._values) + upper, True, True)
+            return self._worked_out(feature[once], lower[once], upper[once])[again]
+        return self._worked_out(feature, lower, upper)
+
+    def _worked_out(self, feature: Integers, lower: Integers, upper: Integers) -> Floats:
+        thresholds = self._values[(lower + upper + 1) // 2]
+        for kind, is_exact in self._exact.items():
+            own = is_exact[feature]
+            thresholds[own] = readable_cuts(
+                self._values[lower[own]], self._values[upper[own]], kind
+            )
+        return thresholds
+
+
+def rank_columns(
+    training: Training, workers: Workers, max_bins: int | None = None
+) -> tuple[list[Ranking], Ranks]:
+    """A code for each distinct value or, with `max_bins`, for each bin."""
+    sample = training.sample
+    codes = np.empty((len(sample.columns), len(sample.y)), np.uint32)
+
+    def rank(at: int) -> Ranking:
+        ranking, codes[at] = _rank(training, at, max_bins)
+        return ranking
+
+    rankings = workers.map(rank, range(len(codes)))
+    size = np.array([ranking.codes for ranking in rankings], np.int64)
+    ordered = np.array([len(ranking.values) for ranking in rankings], np.int64)
+    return rankings, Ranks(
+        codes, size, ordered, np.array([h.direction for h in training.hints], np.int64)
+    )
+
+
+def _rank(training: Training, at: int, max_bins: int | None) -> tuple[Ranking, Integers]:
+    feature, hints, column = (
+        training.schema.features[at],
+        training.hints[at],
+        training.sample.columns[at],
+    )
+    if feature.kind.has_levels:
+        groups, ordered = level_axis(training, at)
+        places = np.arange(ordered, dtype=np.float64)
+        return Ranking(Reading(groups, ordered), feature.kind, places, True), groups.bins(column)
+    reading = Reading(Intervals(at, np.empty(0), hints.special), 1)
+    if max_bins or hints.cuts is not None:
+        binning, codes = bin_column(training, at, max_bins or 0)
+        assert isinstance(binning.axis, Intervals)
+        return Ranking(reading, feature.kind, np.append(-np.inf, binning.axis.cuts), True), codes
+    codes = reading.axis.bins(column)
+    is_ordered = codes == 0
+    values, inverse = np.unique(column[is_ordered], return_inverse=True)
+    codes = codes.astype(np.int64) + len(values) - 1
+    codes[is_ordered] = inverse
+    return Ranking(reading, feature.kind, values), codes

@@ -1,0 +1,116 @@
+"""Gradient-boosted trees: the black box against which a readable model is measured."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.trees.boosting import Settings, fit_boosting
+from pellucid.data.training import Training
+from pellucid.estimators import docstrings, parameters
+from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.estimators.growing import MAX_FEATURES_DOC, SIZE_DOC, shape_of
+from pellucid.forms.fitted import Validation
+from pellucid.forms.trees import Trees
+from pellucid.runtime.limits import MAX_BINS, MAX_BOOSTED_LEAVES, MAX_TREES
+from pellucid.runtime.threads import Workers
+
+_USUAL_LEAF, _ROWS_PER_LEAF_ROW = 20, 25  # small tables get smaller leaves
+
+_SHARED_DOC = f"""n_estimators : int, default 3000
+        The most rounds. A round adds a tree, or with over two classes, one for each.
+    learning_rate : float, default 0.05
+    early_stopping : bool, default True
+        Stop after 50 rounds without progress on `eval_set`, or else on a seventh of the rows,
+        which are then not trained on.
+    subsample : float, default 1
+        The share of the rows that each round draws.
+    {MAX_FEATURES_DOC}
+    {SIZE_DOC} By default 20, or fewer below 500 rows.
+    max_bins : int, default 255
+        The most intervals that a numeric column is cut into.
+    {docstrings.COLUMNS}
+    {docstrings.RUNNING}"""
+
+
+class _Boosting(Estimator):
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Trees, Validation | None]:
+        parameters.whole_number("max_leaf_nodes", self.max_leaf_nodes, 2, MAX_BOOSTED_LEAVES)
+        usual_leaf = min(max(len(training.sample.y) // _ROWS_PER_LEAF_ROW, 1), _USUAL_LEAF)
+        settings = Settings(
+            shape_of(self.get_params(), training, usual_leaf),
+            parameters.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES),
+            parameters.number("learning_rate", self.learning_rate, 0.001, 1),
+            parameters.number("subsample", self.subsample, 0.001, 1),
+            parameters.whole_number("max_bins", self.max_bins, 2, MAX_BINS),
+            parameters.flag("early_stopping", self.early_stopping),
+        )
+        return fit_boosting(training, objective, settings, rng, workers)
+
+
+class BoostingClassifier(_Boosting, Classifier):
+    __doc__ = f"""Histogram gradient boosting for two or more classes.
+
+    Parameters
+    ----------
+    {docstrings.CLASS_WEIGHT}
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: Any = None,
+        n_estimators: int = 3000,
+        learning_rate: float = 0.05,
+        early_stopping: bool = True,
+        subsample: float = 1.0,
+        max_features: Any = None,
+        max_depth: int | None = None,
+        max_leaf_nodes: int = 31,
+        min_samples_leaf: int | None = None,
+        max_bins: int = 255,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class BoostingRegressor(_Boosting, Regressor):
+    __doc__ = f"""Histogram gradient boosting for a quantity, a count or a cost.
+
+    Parameters
+    ----------
+    {docstrings.OBJECTIVE}
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        objective: str = "squared_error",
+        tweedie_power: float = 1.5,
+        exposure: str | int | None = None,
+        n_estimators: int = 3000,
+        learning_rate: float = 0.05,
+        early_stopping: bool = True,
+        subsample: float = 1.0,
+        max_features: Any = None,
+        max_depth: int | None = None,
+        max_leaf_nodes: int = 31,
+        min_samples_leaf: int | None = None,
+        max_bins: int = 255,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,31 @@
+"""The descriptions of parameters that mean the same in every estimator."""
+
+COLUMNS = """feature_types : dict or list, optional
+        For a column: a kind ("numeric", "categorical", "ordinal", "boolean", "date" or
+        "duration"), its levels in order, or your own cuts.
+    special_values : list or dict of lists, optional
+        Codes that get an effect of their own, outside the column's order. One flat list
+        serves all numeric columns.
+    monotone_constraints : dict or list, optional
+        For a column: 1 if the prediction may only rise with it, or -1 if only fall."""
+
+CLASS_WEIGHT = """class_weight : "balanced" or dict, optional
+        A weight for each label. Probabilities then describe the weighted classes."""
+
+OBJECTIVE = """objective : {"squared_error", "poisson", "gamma", "tweedie"}, default "squared_error"
+        The last three use a log link, so their effects multiply.
+    tweedie_power : float, default 1.5
+        From 1 (Poisson) to 2 (Gamma).
+    exposure : str, optional
+        The column of `X` that multiplies the prediction, such as years at risk."""
+
+RUNNING = """random_state : int, generator or None, default 0
+    n_jobs : int, default -1
+        Threads; -1 is all usable cores. The model does not depend on it.
+    verbose : bool, default False
+        Report progress on standard error.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model, to read, explain, plot and save."""

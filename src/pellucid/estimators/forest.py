@@ -1,0 +1,109 @@
+"""Random forests."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.trees.forest import fit_forest, forest_validation, out_of_bag_scores
+from pellucid.data.training import Training
+from pellucid.estimators import docstrings, parameters
+from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.estimators.growing import (
+    CRITERION_DOC,
+    MAX_FEATURES_DOC,
+    SIZE_DOC,
+    grower_for,
+)
+from pellucid.forms.fitted import Validation
+from pellucid.forms.trees import Trees
+from pellucid.runtime.limits import MAX_TREES
+from pellucid.runtime.threads import Workers
+
+_SHARED_DOC = f"""n_estimators : int, default 100
+        The number of trees.
+    {MAX_FEATURES_DOC}
+    {SIZE_DOC}
+    bootstrap : bool, default True
+        Grow each tree on rows, or whole `groups`, drawn with replacement.
+    oob_score : bool, default True
+        Score each row with the trees that were not grown on it, for the validation loss.
+    {docstrings.COLUMNS}
+    {docstrings.RUNNING}
+    oob_scores_ : ndarray of shape (rows, outputs), or None
+        Those scores, for the rows that have a weight; NaN where every tree drew the row."""
+
+
+class _Forest(Estimator):
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Trees, Validation | None]:
+        count = parameters.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES)
+        bootstrap = parameters.flag("bootstrap", self.bootstrap)
+        scored = parameters.flag("oob_score", self.oob_score) and bootstrap
+        grower = grower_for(self.get_params(), training, objective, workers)
+        forest, left_out = fit_forest(grower, count, bootstrap, rng, workers)
+        self.oob_scores_ = out_of_bag_scores(forest, left_out, training) if scored else None
+        return forest, forest_validation(forest, self.oob_scores_, grower)
+
+
+class ForestClassifier(_Forest, Classifier):
+    __doc__ = f"""A random forest for two or more classes: the mean of many trees' class shares.
+
+    Parameters
+    ----------
+    {CRITERION_DOC}
+    {docstrings.CLASS_WEIGHT}
+    {_SHARED_DOC}
+    """
+
+    _scores_shares = True
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        class_weight: Any = None,
+        n_estimators: int = 100,
+        max_features: Any = "sqrt",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | None = None,
+        bootstrap: bool = True,
+        oob_score: bool = True,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class ForestRegressor(_Forest, Regressor):
+    __doc__ = f"""A random forest for a quantity: the mean of many trees.
+
+    Parameters
+    ----------
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        max_features: Any = 1 / 3,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | None = None,
+        bootstrap: bool = True,
+        oob_score: bool = True,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())

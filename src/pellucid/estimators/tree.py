@@ -1,0 +1,135 @@
+"""Single decision trees."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.trees.single import fit_tree, folded, shrunk
+from pellucid.data.training import Training
+from pellucid.estimators import docstrings, parameters
+from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.estimators.growing import CRITERION_DOC, SIZE_DOC, grower_for
+from pellucid.forms.fitted import Validation
+from pellucid.forms.trees import Trees
+from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.threads import Workers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SIZES = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split", "ccp_alpha")
+
+_SHARED_DOC = f"""{SIZE_DOC}
+    min_samples_split : int, optional
+        The fewest rows in a node that is split.
+    ccp_alpha : float, optional
+        The price of a leaf, in mean impurity, for cost-complexity pruning. With neither this nor
+        a limit above, cross-validation and the one-standard-error rule choose it.
+    shrinkage : float, default 0
+        Hierarchical shrinkage: a node with this much weight passes on half of each step below it.
+    {docstrings.COLUMNS}
+    {docstrings.RUNNING}
+    ccp_alpha_ : float
+        The price at which the tree was pruned.
+    pruning_path_ : DataFrame
+        ``alpha`` and ``leaves`` for each subtree, with ``loss`` and ``error`` if validated."""
+
+
+class _Tree(Estimator):
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Trees, Validation | None]:
+        options = self.get_params()
+        alpha = None
+        if any(options[name] is not None for name in _SIZES):
+            alpha = parameters.number("ccp_alpha", self.ccp_alpha or 0, 0)
+        shrinkage = parameters.number("shrinkage", self.shrinkage, 0)
+        fold = parameters.flag("fold_leaves", options.get("fold_leaves", False))
+        if shrinkage and any(hints.direction for hints in training.hints):
+            raise ParameterError("shrinkage could undo monotone_constraints. Use one or the other.")
+        grower = grower_for(options, training, objective, workers)
+        pruned = fit_tree(grower, alpha, rng, workers)
+        tree = shrunk(pruned.tree, shrinkage, objective.link) if shrinkage else pruned.tree
+        self.ccp_alpha_ = pruned.alpha
+        self.pruning_path_ = pd.DataFrame(vars(pruned.path)).dropna(axis=1, how="all")
+        # The validation loss is the pruned tree's, and would misdescribe one changed since.
+        validation = None if shrinkage or fold else pruned.validation
+        return grower.form([folded(tree) if fold else tree]), validation
+
+    def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each subtree's validation loss, or else its price, against its number of leaves."""
+        from pellucid.views.plots.pruning import plot_pruning  # matplotlib is slow to import
+
+        validation = self._model.record.validation
+        return plot_pruning(self.pruning_path_, self.ccp_alpha_, validation, ax)
+
+
+class TreeClassifier(_Tree, Classifier):
+    __doc__ = f"""A decision tree for two or more classes, pruned to a size that can be read.
+
+    Parameters
+    ----------
+    {CRITERION_DOC}
+    {docstrings.CLASS_WEIGHT}
+    fold_leaves : bool, default False
+        Undo splits whose two sides predict the same class. No label changes.
+    {_SHARED_DOC}
+    """
+
+    _scores_shares = True
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        class_weight: Any = None,
+        fold_leaves: bool = False,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | None = None,
+        min_samples_split: int | None = None,
+        ccp_alpha: float | None = None,
+        shrinkage: float = 0.0,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class TreeRegressor(_Tree, Regressor):
+    __doc__ = f"""A decision tree for a quantity or a count, pruned to a size that can be read.
+
+    Parameters
+    ----------
+    objective : {{"squared_error", "poisson"}}, default "squared_error"
+    exposure : str, optional
+        For "poisson", the column of `X` that multiplies the prediction.
+    {_SHARED_DOC}
+    """
+    _objectives = ("squared_error", "poisson")
+
+    def __init__(
+        self,
+        *,
+        objective: str = "squared_error",
+        exposure: str | int | None = None,
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_leaf: int | None = None,
+        min_samples_split: int | None = None,
+        ccp_alpha: float | None = None,
+        shrinkage: float = 0.0,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,164 @@
+"""The tree form: one tree, the mean of many, or their sum."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from pellucid.forms.axes import Axis, Intervals
+from pellucid.forms.batches import batches
+from pellucid.forms.terms import Offset
+from pellucid.forms.tree import LEAF, Tree
+from pellucid.runtime.arrays import Array, Floats, Integers, read_only
+from pellucid.runtime.jit import helper, kernel
+
+_BATCH_VALUES = 2**20
+
+
+class Combine(StrEnum):
+    MEAN = "mean"
+    SUM = "sum"
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """How trees read a column: which of its values meet thresholds, and which have bins."""
+
+    axis: Axis  # for numbers it has no cuts, so its first bin holds all the ordered values
+    ordered: int  # the first bins. Ordered levels meet thresholds by the number of their bin.
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """A score that is the intercept plus the mean, or the sum, of a leaf from each tree."""
+
+    readings: tuple[Reading, ...]  # for each column
+    trees: tuple[Tree, ...]
+    combine: Combine
+    intercept: Floats  # (outputs,)
+    offset: Offset | None = None
+    # Evidence: each column's mean absolute contribution on training rows. Scoring never uses it.
+    importance: Floats | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "intercept", read_only(self.intercept))
+
+    @property
+    def is_single(self) -> bool:
+        """Whether one tree gives the whole score."""
+        return len(self.trees) == 1 and self.trees[0].value.shape[1] == len(self.intercept)
+
+    @property
+    def divisor(self) -> int:
+        return len(self.trees) if self.combine is Combine.MEAN else 1
+
+    @property
+    def baseline(self) -> Floats:
+        roots = np.zeros(len(self.intercept))
+        for tree in self.trees:
+            roots[tree.outputs] += tree.value[0]
+        return self.intercept + roots / self.divisor
+
+    @property
+    def parts(self) -> list[tuple[int, ...]]:
+        """An explanation has a part for each column."""
+        return [(feature,) for feature in range(len(self.readings))]
+
+    @property
+    def learned(self) -> list[int]:
+        given = () if self.offset is None else self.offset.features
+        return [feature for feature in range(len(self.readings)) if feature not in given]
+
+    def scores(self, columns: Sequence[Array]) -> Floats:
+        """Scores of encoded rows, as (rows, outputs)."""
+        totals = []
+        for batch in batches(columns, 1 + _BATCH_VALUES // len(columns)):
+            totals.append(np.zeros((len(batch[0]), len(self.intercept))))
+            for tree, leaves in zip(self.trees, self.leaves(batch), strict=True):
+                totals[-1][:, tree.outputs] += tree.value.take(leaves, axis=0)
+        scores = np.concatenate(totals) / self.divisor + self.intercept
+        return scores if self.offset is None else scores + self.offset.scores(columns)
+
+    def contributions(self, columns: Sequence[Array]) -> Floats:
+        """Each step down a tree credits its change in value to the column that it tested."""
+        shares = np.zeros((len(columns[0]), len(self.readings), len(self.intercept)))
+        for tree, leaves in zip(self.trees, self.leaves(columns), strict=True):
+            _credit_paths(leaves, tree.parent, tree.feature, tree.value, tree.output, shares)
+        shares /= self.divisor
+        if self.offset is not None:
+            shares[:, self.offset.feature] = self.offset.scores(columns)
+        return shares
+
+    def leaves(self, columns: Sequence[Array]) -> Iterator[Integers]:
+        """For each tree, the leaf that each row reaches."""
+        table = read_columns(self.readings, columns)
+        return (find_leaves(tree, *table) for tree in self.trees)
+
+
+def read_columns(readings: Sequence[Reading], columns: Sequence[Array]) -> tuple[Floats, Integers]:
+    """(rows, columns) of ordered values, with NaN for the others, and of bins."""
+    values = np.empty((len(columns[0]), len(readings)))
+    bins = np.empty(values.shape, np.int32)
+    for at, (reading, column) in enumerate(zip(readings, columns, strict=True)):
+        bins[:, at] = found = reading.axis.bins(column)
+        ordered = column if isinstance(reading.axis, Intervals) else found
+        values[:, at] = np.where(found < reading.ordered, ordered, np.nan)
+    return values, bins
+
+
+def find_leaves(tree: Tree, values: Floats, bins: Integers) -> Integers:
+    leaves = np.empty(len(values), np.int32)
+    tests = tree.feature, tree.threshold, tree.left
+    _descend(values, bins, *tests, tree.lists_left, tree.list_start, tree.listed, leaves)
+    return leaves
+
+
+@helper
+def _is_listed(listed: Array, start: int, stop: int, wanted: int) -> bool:
+    while start < stop:
+        middle = (start + stop) // 2
+        if listed[middle] == wanted:
+            return True
+        start, stop = (middle + 1, stop) if listed[middle] < wanted else (start, middle)
+    return False
+
+
+@kernel
+def _descend(
+    values: Array,
+    bins: Array,
+    feature: Array,
+    threshold: Array,
+    left: Array,
+    lists_left: Array,
+    list_start: Array,
+    listed: Array,
+    leaves: Array,
+) -> None:
+    for row in range(len(leaves)):
+        node = 0
+        while feature[node] != LEAF:
+            value = values[row, feature[node]]
+            goes_right = value >= threshold[node]
+            if value != value:
+                wanted = bins[row, feature[node]]
+                is_listed = _is_listed(listed, list_start[node], list_start[node + 1], wanted)
+                goes_right = is_listed != lists_left[node]
+            node = left[node] + goes_right
+        leaves[row] = node
+
+
+@kernel
+def _credit_paths(
+    leaves: Array, parent: Array, feature: Array, value: Array, first: int, shares: Array
+) -> None:
+    for row in range(len(leaves)):
+        node = leaves[row]
+        while node:
+            above = parent[node]
+            for output in range(value.shape[1]):
+                shares[row, feature[above], first + output] += (
+                    value[node, output] - value[above, output]
+                )
+            node = above

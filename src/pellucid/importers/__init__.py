@@ -1,0 +1,1 @@
+"""Turns other libraries' fitted models into forms that give the same predictions."""

@@ -1,0 +1,115 @@
+"""LightGBM's boosters, and the scikit-learn estimators around them."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.data.schema import Schema
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Link
+from pellucid.forms.tree import Tree
+from pellucid.forms.trees import Combine, Trees
+from pellucid.importers.common import (
+    ForeignTree,
+    imported,
+    inner_means,
+    readings_of,
+    refusal,
+    schema_of,
+)
+
+_ZERO = float(np.float32(1e-35))  # it reads anything this small as zero
+_LINKS = {
+    **dict.fromkeys(
+        ["regression", "regression_l1", "huber", "fair", "quantile", "mape"], Link.IDENTITY
+    ),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], Link.LOG),
+    "binary": Link.LOGIT,
+    "multiclass": Link.SOFTMAX,
+}
+
+
+def import_lightgbm(peer: Any) -> Fitted:
+    booster = getattr(peer, "booster_", peer)
+    dump = booster.dump_model()
+    objective, *options = dump.get("objective", "custom").split()
+    outputs = dump["num_tree_per_iteration"]
+    if objective not in _LINKS or "sqrt" in options or outputs == 2:
+        raise refusal(peer, f"its objective is {dump.get('objective', 'custom')!r}")
+    link, schema = _LINKS[objective], _schema(peer, booster, dump)
+    scale = next((float(one.split(":")[1]) for one in options if one.startswith("sigmoid:")), 1.0)
+    scale /= len(dump["tree_info"]) // outputs if dump["average_output"] else 1
+    trees = tuple(
+        _tree(peer, info["tree_structure"], schema, scale, number % outputs)
+        for number, info in enumerate(dump["tree_info"])
+    )
+    classes = None
+    if link in (Link.LOGIT, Link.SOFTMAX):
+        classes = getattr(peer, "classes_", np.arange(max(outputs, 2)))
+    form = Trees(readings_of(schema), trees, Combine.SUM, np.zeros(outputs))
+    return imported(peer, schema, form, link, trees[0].rows[0], classes)
+
+
+def _schema(peer: Any, booster: Any, dump: dict[str, Any]) -> Schema:
+    """A frame's category columns are stored as their codes, with the categories listed in order."""
+    names, categories = dump["feature_names"], dump["pandas_categorical"] or []
+    coded = sorted(
+        booster.params.get("categorical_column") or booster.params.get("categorical_feature") or []
+    )
+    if len(coded) != len(categories) or not all(
+        map(_are_codes, [dump] * len(coded), coded, categories)
+    ):
+        raise refusal(
+            peer, "its categorical features are not just the frame's unordered categories"
+        )
+    is_named = names != [f"Column_{at}" for at in range(len(names))]
+    return schema_of(
+        peer, names if is_named else None, len(names), dict(zip(coded, categories, strict=True))
+    )
+
+
+def _are_codes(dump: dict[str, Any], column: Any, categories: list[Any]) -> bool:
+    if not isinstance(column, int):
+        return False
+    values = dump["feature_infos"].get(dump["feature_names"][column], {}).get("values", [])
+    return max(values, default=-1) < len(categories)
+
+
+def _tree(peer: Any, root: dict[str, Any], schema: Schema, scale: float, output: int) -> Tree:
+    nodes, children = [root], []
+    for node in nodes:
+        if "leaf_const" in node:
+            raise refusal(peer, "its leaves are linear models (linear_tree)")
+        if node.get("missing_type") == "Zero":
+            raise refusal(peer, "it treats zero as missing (zero_as_missing)")
+        children.append(len(nodes) if "left_child" in node else 0)
+        nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+    levels_left = {
+        at: [int(code) for code in str(node["threshold"]).split("||")]
+        for at, node in enumerate(nodes)
+        if node.get("decision_type") == "=="
+    }
+    left = np.array(children)
+    cuts = np.array(
+        [np.nan if at in levels_left else n.get("threshold", np.nan) for at, n in enumerate(nodes)],
+        float,
+    )
+    cuts[cuts == -_ZERO] = np.nextafter(-_ZERO, -1)  # that value itself counts as zero
+    # Where training had no gaps, it reads one as zero. Among levels, gaps always go right.
+    gaps_left = [
+        n["default_left"] if n.get("missing_type") == "NaN" else cut >= 0
+        for n, cut in zip(nodes, cuts, strict=True)
+    ]
+    rows = np.array([node.get("leaf_count", node.get("internal_count", 0)) for node in nodes])
+    value = scale * np.array([[node.get("leaf_value", 0.0)] for node in nodes])
+    return ForeignTree(
+        left,
+        left + 1,
+        np.array([node.get("split_feature", 0) for node in nodes]),
+        np.where(cuts >= 1e300, np.inf, cuts),  # its stand-in for infinity
+        np.array(gaps_left) & ~np.isnan(cuts),
+        inner_means(left, left + 1, value, rows * 1.0),
+        rows * 1.0,
+        rows,
+        levels_left,
+    ).converted(schema, output)

@@ -1,0 +1,44 @@
+"""The checks that every form's reader makes. A fault is a ValueError that names it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pellucid.data.schema import Kind, Schema
+from pellucid.forms.axes import Axis, Intervals, LevelGroups
+from pellucid.runtime.arrays import Array
+from pellucid.storage import document
+
+LATEST_SECOND = 9e12  # about as far from 1970 as 64 bits of microseconds reach
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def read_axis(part: document.IntervalsPart | document.LevelGroupsPart, schema: Schema) -> Axis:
+    require(part.feature < len(schema.features), f"it has no column {part.feature}")
+    feature = schema.features[part.feature]
+    by_levels = isinstance(part, document.LevelGroupsPart)
+    require(by_levels == feature.kind.has_levels, f"the bins of {feature.name!r} are not its kind")
+    if isinstance(part, document.LevelGroupsPart):
+        groups = part.group_of_level
+        whole = (
+            len(groups) == len(feature.levels) and len(set(groups)) == max(groups, default=-1) + 1
+        )
+        require(whole, f"the groups of {feature.name!r} do not match its levels")
+        return LevelGroups(part.feature, np.array(groups, np.intp))
+    cuts = np.array(part.cuts)
+    require((cuts[1:] > cuts[:-1]).all(), f"the cuts of {feature.name!r} do not rise")
+    require(len(set(part.special)) == len(part.special), "a special value is repeated")
+    in_range = max(map(abs, part.cuts + part.special), default=0) < LATEST_SECOND
+    require(in_range or feature.kind is Kind.NUMERIC, f"a time in {feature.name!r} is out of range")
+    return Intervals(part.feature, cuts, tuple(part.special))
+
+
+def shaped(values: Sequence[float], shape: tuple[int, ...], what: str) -> Array:
+    size = math.prod(shape)
+    require(len(values) == size, f"{what} should be {size:,} numbers, not {len(values):,}")
+    return np.array(values).reshape(shape)
