@@ -11,6 +11,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import pellucid
+from pellucid.estimators.families import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,8 +47,10 @@ def test_links_lead_to_files():
 
 def test_every_public_name_exists_and_every_parameter_is_documented():
     assert all(getattr(pellucid, name).__doc__ for name in pellucid.__all__)
-    page = (ROOT / "docs" / "ebm.md").read_text("utf-8")
-    for kind in (pellucid.EBMClassifier, pellucid.EBMRegressor):
-        for name in kind().get_params():
-            assert f"| `{name}` |" in page
-            assert f"{name} : " in kind.__doc__
+    for family, kinds in FAMILIES.items():
+        pages = ["ebm.md"] if family == "ebm" else ["ebm.md", "trees.md"]
+        text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
+        for kind in kinds:
+            for name in kind().get_params():
+                assert f"| `{name}` |" in text
+                assert f"{name} : " in kind.__doc__

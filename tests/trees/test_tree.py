@@ -1,0 +1,239 @@
+"""Single trees against rpart's answers, scikit-learn's partitions, and brute force."""
+
+import itertools
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import binomtest
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import pellucid
+from pellucid import ParameterError, TreeClassifier, TreeRegressor
+from pellucid.algorithms.trees.grower import Grown
+from pellucid.algorithms.trees.pruning import collapse_prices, pruning_path
+from tests.by_hand import meets_rule, scores_by_rules
+
+RPART = {"min_samples_split": 20, "min_samples_leaf": 7}
+
+
+def test_rparts_kyphosis_tree(public_tables):
+    table = pd.read_csv(public_tables / "reference" / "kyphosis.csv")
+    X, y = table[["Age", "Number", "Start"]], table["Kyphosis"]
+    stump = TreeClassifier(max_depth=1, **RPART).fit(X, y)
+    assert stump.model_.rules()[["rule", "rows"]].iloc[0].tolist() == ["Start < 9", 19]
+    assert 81 * stump.pruning_path_["alpha"].iloc[-1] == pytest.approx(6.762330)
+    folded = TreeClassifier(fold_leaves=True, **RPART).fit(X, y)
+    assert sorted(folded.model_.rules()["rows"]) == [7, 12, 14, 19, 29]
+    assert (folded.predict(X) != y).sum() == 13
+    [tree] = folded.model_._fitted.form.trees  # rpart prunes by errors, not by impurity
+    errors = tree.rows * np.minimum(tree.value[:, 0], 1 - tree.value[:, 0])
+    gain = np.where(tree.is_leaf, 0, errors - errors[tree.left] - errors[tree.left + 1]) / 17
+    path = pruning_path(tree, collapse_prices(Grown(tree, gain)))
+    assert_allclose(path.alpha, [0, 0.01960784, 0.17647059], atol=1e-8)
+    assert path.leaves.tolist() == [5, 2, 1]
+
+
+def test_rparts_mileage_tree(public_tables):
+    table = pd.read_csv(public_tables / "reference" / "car_test_frame.csv")
+    X, y = table[["Weight"]], table["Mileage"]
+    cp = TreeRegressor(**RPART).fit(X, y).pruning_path_["alpha"] / y.var(ddof=0)
+    assert_allclose(cp[::-1][:3], [0.59534912, 0.13452819, 0.01282843], rtol=1e-6)
+    three = TreeRegressor(max_leaf_nodes=3, **RPART).fit(X, y).predict(X)
+    assert_allclose(three, y.groupby(np.digitize(X["Weight"], [2567.5, 3087.5])).transform("mean"))
+
+
+@pytest.mark.parametrize(
+    "size", [{"max_depth": 4}, {"max_leaf_nodes": 14}, {"ccp_alpha": 0.004}], ids=str
+)
+@pytest.mark.parametrize(
+    "criterion, classes",
+    [
+        ("gini", 2),
+        ("entropy", 2),
+        ("gini", 4),
+        ("entropy", 4),
+        ("squared_error", 0),
+        ("poisson", 0),
+    ],
+)
+def test_partitions_equal_scikit_learns(rng, criterion, classes, size):
+    X, weight = rng.random((5000, 4), np.float32), rng.uniform(0.5, 2, 5000)
+    X[rng.random(5000) < 0.1, 1] = np.nan
+    y = np.exp(X[:, 0] * X[:, 2] + np.nan_to_num(X[:, 1], nan=0.2) + rng.normal(0, 0.3, 5000))
+    options = size | {"min_samples_leaf": 30}
+    if classes:
+        y = pd.qcut(y, classes, labels=False)
+        ours = TreeClassifier(criterion=criterion, **options).fit(X, y, weight).predict_proba(X)
+        peer = (
+            DecisionTreeClassifier(criterion=criterion, **options)
+            .fit(X, y, weight)
+            .predict_proba(X)
+        )
+    else:
+        ours = TreeRegressor(objective=criterion, **options).fit(X, y, weight).predict(X)
+        peer = DecisionTreeRegressor(criterion=criterion, **options).fit(X, y, weight).predict(X)
+    assert len(np.unique(peer, axis=0)) > 3
+    assert_allclose(ours, peer, atol=1e-9)
+
+
+def test_the_pruning_path_equals_scikit_learns(rng):
+    X = rng.random((400, 3), np.float32)
+    y = X[:, 0] + rng.normal(0, 0.3, 400)
+    peer = DecisionTreeRegressor(min_samples_leaf=5).cost_complexity_pruning_path(X, y)
+    assert_allclose(
+        TreeRegressor(min_samples_leaf=5).fit(X, y).pruning_path_["alpha"], peer.ccp_alphas
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_split_on_levels_and_gaps_is_the_best_of_all_subsets(seed):
+    rng = np.random.default_rng(seed)
+    code = rng.integers(7, size=200)
+    y = rng.normal(size=7)[code] + rng.normal(size=200)
+    X = {"x": np.array([*"abcdef", None])[code]}
+    subsets = (
+        np.isin(code, chosen)
+        for size in (1, 2, 3)
+        for chosen in itertools.combinations(range(7), size)
+    )
+    least = min(y[side].var() * side.sum() + y[~side].var() * (~side).sum() for side in subsets)
+    assert ((TreeRegressor(max_depth=1).fit(X, y).predict(X) - y) ** 2).sum() == pytest.approx(
+        least
+    )
+
+
+def test_what_a_node_never_met_follows_its_larger_child():
+    X = pd.DataFrame({"n": [1, 1, 1, 2] * 10, "t": list("abbb") * 10})
+    assert TreeRegressor().fit(X[["n"]], X["n"]).predict({"n": [np.nan]}) == 1
+    assert TreeClassifier().fit(X[["t"]], X["t"]).predict({"t": [None]}) == "b"
+
+
+def test_cross_validation_finds_the_true_size(rng):
+    X = rng.random((3000, 5))
+    y = (X[:, 0] > 0.5) * (1 + (X[:, 1] > 0.3)) + rng.normal(size=3000)
+    fitted = TreeRegressor().fit(X, y)
+    assert fitted.model_.complexity() == pellucid.Complexity(rules=3, conditions=5)
+    assert fitted.model_.record.validation.loss == pytest.approx(1, abs=0.05)
+    assert_array_equal(
+        TreeRegressor(ccp_alpha=fitted.ccp_alpha_).fit(X, y).predict(X), fitted.predict(X)
+    )
+    assert fitted.plot_pruning().lines[1].get_xdata() == [3]
+
+
+def test_the_path_on_an_eval_set_has_each_subtrees_loss_and_obeys_the_one_error_rule(rng):
+    X = rng.random((400, 2))
+    y = np.sin(6 * X[:, 0]) + rng.normal(0, 0.5, 400)
+    fitted = TreeRegressor().fit(X[:100], y[:100], eval_set=(X[100:], y[100:]))
+    path = fitted.pruning_path_
+    for alpha, loss, error in path[["alpha", "loss", "error"]].to_numpy()[1::4]:
+        errors = (
+            TreeRegressor(ccp_alpha=alpha).fit(X[:100], y[:100]).predict(X[100:]) - y[100:]
+        ) ** 2
+        assert_allclose(
+            [loss**2, (loss + error) ** 2], errors.mean() + np.array([0, errors.std() / 300**0.5])
+        )
+    limit = (path["loss"] + path["error"])[path["loss"].idxmin()]
+    assert fitted.model_.complexity().rules == path["leaves"][path["loss"] <= limit].min()
+
+
+def test_known_shrinkage():
+    X, y = {"x": [0, 0, 1, 2]}, [0, 0, 8, 12]  # 5 splits into 0 and 10, and that into 8 and 12
+    found = TreeRegressor(max_depth=2, shrinkage=4).fit(X, y).predict({"x": [0, 1, 2]})
+    assert_allclose(found, [5 - 5 / 2, 5 + 5 / 2 - 2 / 3, 5 + 5 / 2 + 2 / 3])
+    counts = TreeRegressor(objective="poisson", max_depth=1, shrinkage=2).fit([[0], [1]], [1, 9])
+    assert_allclose(counts.predict([[0], [1]]), [3, 7])
+    with pytest.raises(ParameterError, match="shrinkage could undo"):
+        TreeRegressor(shrinkage=1, monotone_constraints=[1]).fit(X, y)
+
+
+def test_leaves_print_with_the_digits_that_tell_them_apart():
+    text = str(TreeRegressor(max_depth=1).fit([[0], [1]], [52.201, 52.204]).model_)
+    assert "52.201 (" in text and "52.204 (" in text
+
+
+def test_folding_changes_no_label(loans):
+    X, y = loans
+    whole, folded = (
+        TreeClassifier(max_depth=4, fold_leaves=fold).fit(X, y) for fold in (False, True)
+    )
+    assert_array_equal(folded.predict(X), whole.predict(X))
+    assert folded.model_.complexity().rules < whole.model_.complexity().rules
+
+
+@pytest.fixture(scope="module")
+def deep(loans):
+    X, y = loans
+    ordered = {"purpose": ["car", "home repair", "education", "holiday", "debts"]}
+    estimator = TreeClassifier(
+        max_leaf_nodes=120, special_values=[-7, 30, 60], feature_types=ordered
+    )
+    return (
+        estimator.fit(X.assign(group=X["age"].mod(6).astype(str)), y).model_,
+        X.assign(group=X["amount"].mod(7).astype(str)),
+        y,
+    )
+
+
+@pytest.mark.filterwarnings("ignore::pellucid.UnseenLevelWarning")
+def test_rules_test_each_column_once_and_count_any_rows(deep):
+    model, X, y = deep
+    assert_allclose(scores_by_rules(model, X), model.predict_score(X), atol=1e-12)
+    rules = model.rules(X, y, level=0.9)
+    assert rules["rule"].str.count(" and ").max() < len(X.columns)
+    for rule in rules.query("rows > 0").head(25).itertuples():
+        hits = y[meets_rule(rule.rule, X)] == rule.prediction
+        interval = binomtest(int(hits.sum()), len(hits)).proportion_ci(0.9, "wilson")
+        expected = (
+            len(hits),
+            len(hits) / len(y),
+            hits.mean(),
+            *interval,
+            hits.mean() / (y == rule.prediction).mean(),
+        )
+        assert_allclose(rule[3:], expected, atol=1e-12)
+
+
+def test_known_text_explanation_and_reasons():
+    X = pd.DataFrame({"age": [20, 20, 50, 50, 50], "job": list("aabcc")})
+    model = TreeRegressor(max_depth=2).fit(X, [0, 0, 8, 11, 11]).model_
+    assert str(model).splitlines()[3:] == [
+        "if age < 40: 0 (2 rows)",
+        "else:",
+        '|  if job = "b": 8 (1 row)',
+        "|  else: 11 (2 rows)",
+    ]
+    explained = model.explain(X)
+    assert explained.baseline == 6
+    assert explained.to_frame().to_numpy().tolist() == [[-6, 0], [-6, 0], [4, -2], [4, 1], [4, 1]]
+    assert_allclose(model.importances()["importance"], [4.8, 0.8])
+    assert model.reasons(X.tail(1))["condition"].tolist() == ["age = 50", 'job = "c"']
+
+
+def test_a_tree_thousands_of_levels_deep_needs_no_recursion(tmp_path):
+    x = np.arange(3000)
+    model = TreeClassifier(ccp_alpha=0).fit({"x": x}, x % 2).model_
+    assert model.complexity().conditions / 3000 > sys.getrecursionlimit()
+    model.save(tmp_path / "deep.json")
+    loaded = pellucid.load(tmp_path / "deep.json")
+    assert_array_equal(loaded.predict({"x": x}), x % 2)
+    assert len(str(loaded).splitlines()) < 70
+    assert len(loaded.rules()) == 3000
+
+
+def test_labels_in_a_drawing_of_thirty_leaves_do_not_overlap(loans):
+    ax = TreeClassifier(max_leaf_nodes=30).fit(*loans).model_.plot()
+    ax.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len(boxes) == 58 + 30
+    assert min(text.get_fontsize() for text in ax.texts) >= 8
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_a_question_for_another_form_names_the_right_one(deep, fitted):
+    with pytest.raises(ParameterError, match=r"Use rules\(\)"):
+        deep[0].table()
+    with pytest.raises(ParameterError, match=r"Use table\(\)"):
+        fitted["logit"][0].rules()
