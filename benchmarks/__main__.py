@@ -44,7 +44,7 @@ def main() -> None:
 def _compare(load: Callable, rows: int, slow_rows: int) -> dict[str, Measurement]:
     row = {}
     for learner in learners.LEARNERS if rows <= slow_rows else ("pellucid", "LightGBM"):
-        row[learner] = measure(learner, load)
+        row[learner] = measure(learners.LEARNERS[learner], load, warm_up=learner == "pellucid")
         print(load.args[-1], learner, row[learner], file=sys.stderr)
     return row
 

@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.tables import Table
 
 
-def _output(model, table: Table):
+def predictor(model, table: Table):
     return model.predict_proba if table.is_classification else model.predict
 
 
-def _without_exposure(table: Table, X):
+def without_exposure(table: Table, X):
     if table.exposure is None:
         return X, np.ones(len(X))
     return X.drop(columns=table.exposure), X[table.exposure].to_numpy()
@@ -24,7 +24,7 @@ def pellucid(table: Table):
     model = EBMClassifier(n_jobs=1) if table.is_classification else EBMRegressor(n_jobs=1)
     if table.task == "poisson":
         model.set_params(objective="poisson", exposure=table.exposure)
-    return _output(model.fit(table.X, table.y), table)
+    return predictor(model.fit(table.X, table.y), table)
 
 
 def interpret(table: Table):
@@ -36,13 +36,13 @@ def interpret(table: Table):
             if table.is_classification
             else ExplainableBoostingRegressor
         )
-        return _output(kind(n_jobs=1).fit(table.X, table.y), table)
-    X, exposure = _without_exposure(table, table.X)
+        return predictor(kind(n_jobs=1).fit(table.X, table.y), table)
+    X, exposure = without_exposure(table, table.X)
     model = ExplainableBoostingRegressor(objective="poisson_deviance", n_jobs=1)
     model.fit(X, table.y, init_score=np.log(exposure))
 
     def predict(X):
-        X, exposure = _without_exposure(table, X)
+        X, exposure = without_exposure(table, X)
         return model.predict(X) * exposure
 
     return predict
@@ -53,7 +53,7 @@ def tboost(table: Table):
     import polars
     from t_boost import TBoostClassifier, TBoostRegressor
 
-    X, exposure = _without_exposure(table, table.X)
+    X, exposure = without_exposure(table, table.X)
     options = {"max_interaction_order": 2, "n_jobs": 1}
     if table.is_classification:
         model = TBoostClassifier(**options)
@@ -65,8 +65,8 @@ def tboost(table: Table):
     model.fit(polars.from_pandas(X), table.y.to_numpy(), **offered)
 
     def predict(X):
-        X, exposure = _without_exposure(table, X)
-        predicted = _output(model, table)(polars.from_pandas(X))
+        X, exposure = without_exposure(table, X)
+        predicted = predictor(model, table)(polars.from_pandas(X))
         return predicted if table.is_classification else predicted * exposure
 
     return predict
@@ -76,7 +76,7 @@ def lightgbm(table: Table):
     """Rate 0.05, up to 3,000 trees, stopped after 50 idle rounds on the last 15% of the rows."""
     import lightgbm
 
-    X, exposure = _without_exposure(table, table.X)
+    X, exposure = without_exposure(table, table.X)
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     options = {"learning_rate": 0.05, "n_estimators": 3000, "n_jobs": 1, "verbose": -1}
     if table.is_classification:
@@ -99,17 +99,11 @@ def lightgbm(table: Table):
     types = X.dtypes
 
     def predict(X):
-        X, exposure = _without_exposure(table, X)
-        predicted = _output(model, table)(X.astype(types))
+        X, exposure = without_exposure(table, X)
+        predicted = predictor(model, table)(X.astype(types))
         return predicted if table.is_classification else predicted * exposure
 
     return predict
 
 
 LEARNERS = {"pellucid": pellucid, "interpret": interpret, "t-boost": tboost, "LightGBM": lightgbm}
-MODULES = {
-    "pellucid": "pellucid.estimators.ebm",
-    "interpret": "interpret.glassbox",
-    "t-boost": "t_boost.sklearn",
-    "LightGBM": "lightgbm",
-}

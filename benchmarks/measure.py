@@ -17,12 +17,12 @@ import numpy as np
 from sklearn import metrics
 from threadpoolctl import threadpool_limits
 
-from benchmarks.learners import LEARNERS, MODULES
 from benchmarks.tables import Table
 
 _PREDICTED_ROWS = 50_000
 _WARM_UP_ROWS = 300
 _REPEAT_BELOW_SECONDS = 20.0  # quicker fits run three times, and the median counts
+_IMPORTED_FIRST = ("interpret.glassbox", "t_boost.sklearn", "lightgbm")  # so as not to be timed
 _PROCESS = Path("/proc/self")
 
 
@@ -43,17 +43,24 @@ def loss_on_test(predict: Callable, train: Table, test: Table) -> float:
     return metrics.root_mean_squared_error(test.y, predicted)
 
 
-def measure(learner: str, load: Callable[[], tuple[Table, Table]]) -> Measurement:
+def measure(
+    fit: Callable,
+    load: Callable[[], tuple[Table, Table]],
+    warm_up: bool,
+    loss: Callable = loss_on_test,
+) -> Measurement:
+    """`warm_up` first fits a few rows, to compile kernels or load those already compiled."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, learner, load).result()
+        return pool.submit(_measure, fit, load, warm_up, loss).result()
 
 
-def _measure(learner: str, load: Callable[[], tuple[Table, Table]]) -> Measurement:
+def _measure(fit: Callable, load: Callable, warm_up: bool, loss_of: Callable) -> Measurement:
     warnings.simplefilter("ignore")
-    import_module(MODULES[learner])
+    for module in _IMPORTED_FIRST:
+        import_module(module)
     threadpool_limits(1)
-    fit, (train, test) = LEARNERS[learner], load()
-    if learner == "pellucid":  # compile, or load what was compiled
+    train, test = load()
+    if warm_up:
         fit(train.take(slice(_WARM_UP_ROWS)))
     gc.collect()
     before = _reset_peak()
@@ -61,7 +68,7 @@ def _measure(learner: str, load: Callable[[], tuple[Table, Table]]) -> Measureme
     megabytes = _status("VmHWM") - before
     if seconds < _REPEAT_BELOW_SECONDS:
         seconds = statistics.median([seconds, _timed(fit, train)[1], _timed(fit, train)[1]])
-    loss = loss_on_test(predict, train, test)
+    loss = loss_of(predict, train, test)
     batch = test.X.iloc[np.arange(_PREDICTED_ROWS) % len(test.X)]
     predicting = statistics.median(_timed(predict, batch)[1] for _ in range(3))
     return Measurement(loss, seconds, megabytes, _PREDICTED_ROWS / predicting)
