@@ -7,9 +7,12 @@ finds the occupied buckets without a look at the rest.
 
 import numpy as np
 
-from pellucid.algorithms.trees.state import ROWS, TARGET, WEIGHT, Ranks, Rows, Work
+from pellucid.algorithms.trees.state import PADDED, ROWS, TARGET, WEIGHT, Ranks, Rows, Work
+from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper
-from pellucid.runtime.lanes import add_four, lowest_bit
+from pellucid.runtime.lanes import WIDTH, add_four, lowest_bit, prefetch
+
+_CACHED_BUCKETS, AHEAD = 2**14, 24
 
 
 @helper
@@ -21,6 +24,7 @@ def fill_buckets(
     own = range(np.uintp(start), np.uintp(stop))
     if size <= 2 * (stop - start):
         for row in own:
+            _look_ahead(codes, rows, work, size, row, stop)
             _add(work, codes[rows.position[row]], rows, row, width)
         count = 0
         for code in range(size):
@@ -28,11 +32,21 @@ def fill_buckets(
             count += work.buckets[code, ROWS] > 0
         return count
     for row in own:
+        _look_ahead(codes, rows, work, size, row, stop)
         code = codes[rows.position[row]]
         _add(work, code, rows, row, width)
         work.marks[np.uint32(code >> 6)] |= 1 << (code & 63)
         work.marked_words[np.uint32(code >> 12)] |= 1 << (code >> 6 & 63)
     return _list_marked(work, size)
+
+
+@helper
+def _look_ahead(codes: Array, rows: Rows, work: Work, size: int, row: int, stop: int) -> None:
+    """Start fetching a later row's code, and a nearer one's bucket, if they outgrow the cache."""
+    if size > _CACHED_BUCKETS and np.intp(row) + 2 * AHEAD < stop:
+        prefetch(codes, rows.position[row + np.uintp(2 * AHEAD)] // WIDTH)
+        code = codes[rows.position[row + np.uintp(AHEAD)]]
+        prefetch(work.buckets, code * work.buckets.shape[1] // PADDED)
 
 
 @helper

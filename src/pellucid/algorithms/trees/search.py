@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pellucid.algorithms.trees.buckets import fill_buckets
+from pellucid.algorithms.trees.buckets import AHEAD, fill_buckets
 from pellucid.algorithms.trees.histograms import copy_buckets
 from pellucid.algorithms.trees.state import (
     ENTROPY,
@@ -24,6 +24,7 @@ from pellucid.algorithms.trees.state import (
 )
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper
+from pellucid.runtime.lanes import prefetch
 
 NO_SPLIT = -np.inf
 _ROUNDING = 1e-12  # a share of a sum, below which a difference of sums counts as zero
@@ -191,6 +192,7 @@ def _scan_variance(
     best, best_cut, best_weight = NO_SPLIT, -1, 0.0
     for cut in range(ordered):
         code = work.occupied[cut]
+        prefetch(work.buckets, work.occupied[np.uintp(min(cut + AHEAD, ordered - 1))])
         rows += work.buckets[code, ROWS]
         weight += work.buckets[code, WEIGHT]
         target += work.buckets[code, TARGET]
