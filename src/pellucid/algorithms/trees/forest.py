@@ -12,7 +12,7 @@ from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import Workers
 
-_MOST_CHANCE = 2.0  # of being drawn, as a multiple of the median row's
+_MOST_DRAWS, _SLACK = 2.8, 0.05  # a row's expected draws, which leave it out of 5% of the trees
 _BATCH_ROWS = 2**14  # a multiple of eight, as rows' membership is packed into bytes
 
 
@@ -48,7 +48,9 @@ def _resampled(training: Training, rng: np.random.Generator) -> Floats:
             np.bincount(rng.integers(len(weight), size=len(weight)), minlength=len(weight)) * 1.0
         )
     else:
-        chance = np.minimum(weight, _MOST_CHANCE * np.median(weight))
+        chance = weight
+        while chance.max() > (1 + _SLACK) * (cap := _MOST_DRAWS * chance.mean()):
+            chance = np.minimum(weight, cap)
         times = rng.multinomial(len(weight), chance / chance.sum()) * (chance.mean() / chance)
     return sample.weight * (times if groups is None else times[groups])
 
