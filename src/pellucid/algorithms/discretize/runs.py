@@ -54,5 +54,7 @@ def class_runs(training: Training, position: int, values: Floats) -> Runs:
 def _in_rows(sample: Sample) -> Floats:
     """Whole weights are repeats. Any others, like class weights, only share the rows out."""
     given, weight = sample.sample_weight, sample.weight
-    rows = len(weight) if given is None or (given % 1).any() else given.sum()
-    return weight * (rows / weight.sum())
+    if given is not None and not (given % 1).any():
+        return weight * (given.sum() / weight.sum())
+    weight = weight / weight.max()  # so that equal weights come to exactly one
+    return weight / weight.mean()
