@@ -156,6 +156,14 @@ def test_kmeans_divides_evenly_across_blocks_of_work():
     assert starts.tolist() == list(range(10_000, 70_000, 10_000))
 
 
+@pytest.mark.parametrize("groups", [2, 9, 150])
+def test_a_guessed_price_leads_kmeans_to_the_same_optimum(rng, monkeypatch, groups):
+    values, weight = np.sort(rng.standard_t(2, 30_000)), rng.uniform(0.1, 2, 30_000)
+    guided = kmeans_starts(values, weight, groups)
+    monkeypatch.setattr("pellucid.algorithms.discretize.kmeans._COARSE_BOUNDS", len(values))
+    assert_array_equal(guided, kmeans_starts(values, weight, groups))
+
+
 @pytest.mark.parametrize("far", [1e12, 1e300])
 def test_far_values_do_not_drown_kmeans(rng, far):
     x = rng.normal(size=300)

@@ -15,6 +15,7 @@ from pellucid.runtime.threads import check_interrupt, row_blocks
 
 _WEIGHT, _SUM, _SQUARES, _COST = range(4)  # what is kept for each prefix of the values
 _START, _FROM = range(2)  # a candidate start of the last group, and the first end that it serves
+_COARSE_BOUNDS = 1000
 _WIDEST_GAP = 1e12  # in spans of a group; past this, float64 could not tell the values apart
 
 
@@ -28,27 +29,50 @@ class _Partition(NamedTuple):
 
 
 def kmeans_starts(values: Floats, weight: Floats, groups: int) -> Integers:
-    """Where each later group starts, among rising, finite values."""
+    """Where each later group starts, among rising, finite values, for two groups or more."""
     count = len(values)
     if count <= groups:
         return np.arange(1, count)
     weight = weight / weight.max()
-    places = _places(values, weight, groups)
-    prefixes = _prefix_sums(places, weight)
+    line = _Line(_places(values, weight, groups), weight)
+    every, guess = np.arange(count + 1), None
+    if count > 10 * (size := _COARSE_BOUNDS + 10 * groups):
+        # A coarse line tells the price so nearly that one pass over the whole is usually enough.
+        by_place = line.places.searchsorted(np.linspace(line.places[0], line.places[-1], size))
+        coarse = np.union1d(by_place, np.linspace(0, count, size).astype(np.intp))
+        guess = _tie(line.best(groups - 1, coarse), line.best(groups + 1, coarse))
+    return line.best(groups, every, guess).bounds[1:-1]
 
-    def measured(bounds: Integers) -> _Partition:
-        starts = bounds[:-1]
+
+class _Line:
+    def __init__(self, places: Floats, weight: Floats) -> None:
+        self.places, self._weight = places, weight
+        self._prefixes = np.zeros((len(places) + 1, _COST + 1))
+        for power in (_WEIGHT, _SUM, _SQUARES):
+            self._prefixes[1:, power] = (weight * places**power).cumsum()
+
+    def best(self, groups: int, allowed: Integers, guess: float | None = None) -> _Partition:
+        """The best partition with bounds among those `allowed`, given any guess at the price."""
+        prefixes = self._prefixes[allowed]
+        few, many = self._measured(allowed[[0, -1]]), self._measured(allowed)
+        while few.groups < groups:
+            found = self._measured(allowed[_best_bounds(prefixes, guess or _tie(few, many))])
+            if few.groups < found.groups < many.groups:
+                few, many = (found, many) if found.groups <= groups else (few, found)
+            elif not guess:
+                return self._measured(_spliced(few.bounds, many.bounds, groups))
+            guess = None
+        return few
+
+    def _measured(self, bounds: Integers) -> _Partition:
+        places, weight, starts = self.places, self._weight, bounds[:-1]
         means = np.add.reduceat(weight * places, starts) / np.add.reduceat(weight, starts)
         return _Partition(bounds, np.sum(weight * (places - means.repeat(np.diff(bounds))) ** 2))
 
-    few, many = measured(np.array([0, count])), _Partition(np.arange(count + 1), 0.0)
-    while few.groups < groups:
-        price = (few.error - many.error) / (many.groups - few.groups)  # at which these two tie
-        found = measured(_best_bounds(prefixes, price))
-        if not few.groups < found.groups < many.groups:
-            return _spliced(few.bounds, many.bounds, groups)[1:-1]
-        few, many = (found, many) if found.groups <= groups else (few, found)
-    return few.bounds[1:-1]
+
+def _tie(few: _Partition, many: _Partition) -> float:
+    """The price of a group at which two partitions cost the same."""
+    return (few.error - many.error) / (many.groups - few.groups)
 
 
 def _places(values: Floats, weight: Floats, groups: int) -> Floats:
@@ -65,13 +89,6 @@ def _places(values: Floats, weight: Floats, groups: int) -> Floats:
         forbidding = min(np.sqrt(weight.sum() / weight.min()), _WIDEST_GAP)
         places = np.append(0, np.minimum(gaps / span, forbidding).cumsum())
     return places - np.average(places, weights=weight)
-
-
-def _prefix_sums(places: Floats, weight: Floats) -> Floats:
-    prefixes = np.zeros((len(places) + 1, _COST + 1))
-    for power in (_WEIGHT, _SUM, _SQUARES):
-        prefixes[1:, power] = (weight * places**power).cumsum()
-    return prefixes
 
 
 def _best_bounds(prefixes: Floats, price: float) -> Integers:
