@@ -21,15 +21,18 @@ from pellucid.runtime.errors import (
 _BOOLEAN_SPELLINGS = {"0": "False", "1": "True", "false": "False", "true": "True"}
 
 
-def encode(schema: Schema, table: Any) -> list[Array]:
-    """The schema's columns of `table`, encoded as `Feature` describes."""
+def encode(schema: Schema, table: Any, unseen: str = "get the average effect") -> list[Array]:
+    """The schema's columns of `table`, encoded as `Feature` describes.
+
+    `unseen` tells the user, in a warning, what becomes of levels that training lacked.
+    """
     frame = as_frame(table)
     columns = []
     for feature, position in zip(schema.features, _positions(schema, frame), strict=True):
         series = frame.column(position)
         columns.append(encode_column(feature, series))
         if feature.kind.has_levels:
-            _warn_of_unseen(feature, series, columns[-1])
+            _warn_of_unseen(feature, series, columns[-1], unseen)
     if schema.exposure is not None:
         check_exposure(schema.names[schema.exposure], columns[schema.exposure])
     return columns
@@ -87,14 +90,13 @@ def level_codes(feature: Feature, found: Integers, distinct: list[Level]) -> Int
     return np.array([*codes, feature.missing_code], np.int32)[found]
 
 
-def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers) -> None:
+def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers, route: str) -> None:
     unseen = codes == feature.unseen_code
     if count := int(unseen.sum()):
         examples = listing(values.levels(series[unseen], feature.name)[1], most=3)
         rows = "1 row has a level" if count == 1 else f"{count:,} rows have levels"
         warn(
-            f"Column {feature.name!r}: {rows} not seen in training ({examples}), "
-            "which get the average effect.",
+            f"Column {feature.name!r}: {rows} not seen in training ({examples}), which {route}.",
             UnseenLevelWarning,
         )
 

@@ -6,15 +6,17 @@ from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pellucid.algorithms.objectives import Objective
-from pellucid.data.preparation import Declarations, prepare
+from pellucid.data.preparation import prepare
+from pellucid.data.schema import Schema
 from pellucid.data.training import Training
 from pellucid.estimators import parameters
+from pellucid.estimators.common import TableEstimator
 from pellucid.forms.fitted import Fitted, Form, Record, Validation
 from pellucid.forms.output import Link, Output
 from pellucid.model import Model
@@ -28,13 +30,8 @@ from pellucid.views.progress import ProgressLines
 _NOT_RECORDED = ("n_jobs", "verbose")  # they do not change the model
 
 
-class Estimator(BaseEstimator):
+class Estimator(TableEstimator):
     """A scikit-learn estimator that ends in a `Model`."""
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments untouched, as scikit-learn asks."""
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
 
     def _objective(self, training: Training) -> Objective:
         raise NotImplementedError
@@ -64,10 +61,7 @@ class Estimator(BaseEstimator):
         options = self.get_params()
         rng = parameters.generator(self.random_state)
         threads = parameters.thread_count(self.n_jobs)
-        described = {
-            name: options[name] for name in Declarations.__annotations__ if name in options
-        }
-        declared = Declarations(is_classifier(self), **described)
+        declared = self._declarations(is_classifier(self))
         training = prepare(X, y, sample_weight, groups, eval_set, declared)
         _warn_of_column_vector(y)
         objective = self._objective(training)
@@ -93,23 +87,12 @@ class Estimator(BaseEstimator):
         return self.model_
 
     @property
-    def n_features_in_(self) -> int:
-        return len(self._model.schema.features)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        if not self._model.schema.named:
-            raise AttributeError("The training data had no column names.")
-        return np.array(self._model.schema.names, object)
+    def _schema(self) -> Schema:
+        return self._model.schema
 
     def predict(self, X: Any) -> Array:
         """A label for each row or, for a regression, the expected target."""
         return self._model.predict(X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
 
 def _warn_of_column_vector(y: Any) -> None:

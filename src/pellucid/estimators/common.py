@@ -1,0 +1,43 @@
+"""What learners and transformers do alike."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from pellucid.data.preparation import Declarations
+from pellucid.data.schema import Schema
+from pellucid.runtime.arrays import Array
+
+
+class TableEstimator(BaseEstimator):
+    """A scikit-learn estimator that takes raw tables, and knows their columns by a schema."""
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn asks."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
+    def _declarations(self, classify: bool) -> Declarations:
+        options = self.get_params()
+        names = Declarations.__annotations__.keys() & options.keys()
+        return Declarations(classify, **{name: options[name] for name in names})
+
+    @property
+    def _schema(self) -> Schema:
+        raise NotImplementedError
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._schema.features)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._schema.named:
+            raise AttributeError("The training data had no column names.")
+        return np.array(self._schema.names, object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
