@@ -54,3 +54,11 @@ def test_every_public_name_exists_and_every_parameter_is_documented():
             for name in kind().get_params():
                 assert f"| `{name}` |" in text
                 assert f"{name} : " in kind.__doc__
+
+
+@pytest.mark.parametrize("kind", [pellucid.Discretizer, pellucid.JointDiscretizer])
+def test_every_parameter_of_a_discretizer_is_documented(kind):
+    text = (ROOT / "docs" / "discretizers.md").read_text("utf-8")
+    for name in kind().get_params():
+        assert f"| `{name}` |" in text
+        assert f"{name} : " in kind.__doc__

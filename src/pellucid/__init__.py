@@ -16,8 +16,10 @@ from pellucid.runtime.version import __version__
 if TYPE_CHECKING:
     from pellucid.data.files.reader import read_table
     from pellucid.estimators.boosting import BoostingClassifier, BoostingRegressor
+    from pellucid.estimators.discretizer import Discretizer
     from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
     from pellucid.estimators.forest import ForestClassifier, ForestRegressor
+    from pellucid.estimators.joint_discretizer import JointDiscretizer
     from pellucid.estimators.tree import TreeClassifier, TreeRegressor
     from pellucid.inspection.complexity import Complexity
     from pellucid.inspection.explanation import Explanation
@@ -28,11 +30,13 @@ __all__ = [
     "BoostingRegressor",
     "Complexity",
     "DataError",
+    "Discretizer",
     "EBMClassifier",
     "EBMRegressor",
     "Explanation",
     "ForestClassifier",
     "ForestRegressor",
+    "JointDiscretizer",
     "Model",
     "ModelFileError",
     "ParameterError",
@@ -52,11 +56,13 @@ _HOMES = {
     "BoostingClassifier": "estimators.boosting",
     "BoostingRegressor": "estimators.boosting",
     "Complexity": "inspection.complexity",
+    "Discretizer": "estimators.discretizer",
     "EBMClassifier": "estimators.ebm",
     "EBMRegressor": "estimators.ebm",
     "Explanation": "inspection.explanation",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
+    "JointDiscretizer": "estimators.joint_discretizer",
     "Model": "model",
     "TreeClassifier": "estimators.tree",
     "TreeRegressor": "estimators.tree",

@@ -1,0 +1,137 @@
+"""Cuts each column of a table into a few readable bins."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.algorithms.discretize import choose
+from pellucid.algorithms.discretize.levels import level_groups
+from pellucid.algorithms.discretize.summaries import histogram, tally
+from pellucid.data.encoding import position_of
+from pellucid.data.schema import Schema
+from pellucid.data.training import Training
+from pellucid.data.unlabelled import labelled
+from pellucid.estimators import parameters
+from pellucid.estimators.binning import SHARED_DOC, Binner
+from pellucid.forms.axes import Axis, Intervals
+from pellucid.inspection.codebook import Codebook, axis_codebook, bin_lines, in_own_units
+from pellucid.runtime.arrays import Array, Integers
+from pellucid.runtime.errors import DataError, ParameterError
+from pellucid.runtime.limits import MAX_BINS
+from pellucid.runtime.threads import Workers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Discretizer(Binner):
+    __doc__ = f"""Cuts each number, date and duration column into intervals [a, b).
+
+    Each special value has a bin of its own, as do gaps, and the levels of other columns.
+
+    Parameters
+    ----------
+    strategy : str, default "quantile"
+        "uniform" (equal widths), "quantile" (equal weights) and "kmeans" need no target.
+        "tree" and "ebm" need classes or a quantity, and "mdlp" and "oner" need classes.
+    n_bins : int, optional
+        The most intervals in a column. Without it, "mdlp" and "oner" stop by themselves, and
+        the others make up to five.
+    {SHARED_DOC}
+
+    Attributes
+    ----------
+    cuts_ : dict of lists
+        Each cut column's cuts in its own units, as `feature_types` takes them.
+    bins_ : DataFrame
+        A row for each bin: its code, label, training rows, weight and mean target.
+    """
+
+    def __init__(
+        self,
+        *,
+        strategy: str = "quantile",
+        n_bins: int | None = None,
+        encode: str = "codes",
+        max_levels: int = 32,
+        task: str = "auto",
+        feature_types: Any = None,
+        special_values: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self._keep(locals())
+
+    @property
+    def _needs_target(self) -> bool:
+        return self.strategy in choose.NEED_TARGET
+
+    @property
+    def _unseen_route(self) -> str:
+        return "are zero in all its columns" if self.encode == "onehot" else "share one bin"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        choose.check_strategy(self.strategy)
+        if self.n_bins is not None:
+            parameters.whole_number("n_bins", self.n_bins, 1, MAX_BINS)
+        if self.strategy in choose.NEED_CLASSES and self.task == "regression":
+            raise ParameterError(self._classes_advice)
+
+    @property
+    def _classes_advice(self) -> str:
+        return f"Strategy {self.strategy!r} needs classes. For a quantity, use 'tree' or 'ebm'."
+
+    def _labelled(self, training: Training, y: Any, sample_weight: Any) -> Training:
+        training_with_y = super()._labelled(training, y, sample_weight)
+        if training_with_y.classes is not None or self.strategy not in choose.NEED_CLASSES:
+            return training_with_y
+        try:  # more whole numbers than are taken for classes unasked
+            return labelled(training, y, sample_weight, classify=True)
+        except DataError as error:
+            cause = str(error).split(". ")[0]
+            raise DataError(f"{cause}. {self._classes_advice}") from None
+
+    def _learn(
+        self, training: Training, has_target: bool, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        features, columns = training.schema.features, training.sample.columns
+        ordered = [at for at, feature in enumerate(features) if not feature.kind.has_levels]
+        most = self.n_bins or (MAX_BINS if self.strategy in choose.NEED_CLASSES else None)
+        found = choose.find_cuts(training, ordered, self.strategy, most, None, rng, workers)
+        cuts = dict(zip(ordered, found, strict=True))
+        axes: list[Axis] = [
+            Intervals(at, cuts[at], hints.special)
+            if at in cuts
+            else level_groups(training, at, self.max_levels)
+            for at, hints in enumerate(training.hints)
+        ]
+        histograms = workers.map(lambda at: histogram(training, at, cuts[at]), ordered)
+        tallies = [
+            tally(training, axis.bins(column), axis.n_bins, has_target)
+            for axis, column in zip(axes, columns, strict=True)
+        ]
+        self._axes, self._tallies = axes, tallies
+        self._histograms = dict(zip(ordered, histograms, strict=True))
+        self.cuts_ = {features[at].name: in_own_units(features[at], cuts[at]) for at in ordered}
+        books = self._codebooks(training.schema)
+        lines = {book.name: bin_lines(book, own) for book, own in zip(books, tallies, strict=True)}
+        self.bins_ = pd.concat(lines, names=["column"]).reset_index(0).reset_index(drop=True)
+
+    def _codebooks(self, schema: Schema) -> list[Codebook]:
+        return [axis_codebook(schema, axis, self._tallies[axis.feature]) for axis in self._axes]
+
+    def _codes(self, columns: list[Array]) -> list[Integers]:
+        return [axis.bins(columns[axis.feature]) for axis in self._axes]
+
+    def plot(self, column: str | int, ax: "Axes | None" = None) -> "Axes":
+        """Draw a column's cuts over its training data, with each bin's mean target if known."""
+        from pellucid.views.plots.cuts import plot_cuts, plot_levels  # matplotlib is slow to import
+
+        at = position_of(column, self._schema.names, "plot")
+        axis, counts = self._axes[at], self._tallies[at]
+        book = axis_codebook(self._schema, axis, counts)
+        if isinstance(axis, Intervals) and (bars := self._histograms[at]):
+            return plot_cuts(self._schema.features[at], axis.cuts, bars, book, counts, ax)
+        return plot_levels(book, counts, ax)
