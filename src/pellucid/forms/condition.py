@@ -1,6 +1,13 @@
-"""A test on one column. It is data; only the views turn it into words."""
+"""Tests on columns. They are data; only `inspection` turns them into words."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pellucid.data.schema import Feature, Schema
+from pellucid.runtime.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -14,3 +21,38 @@ class Condition:
     levels: tuple[int, ...] = ()  # positions in the feature's levels
     missing: bool = False
     unseen: bool = False
+
+    def holds(self, feature: Feature, column: Array) -> Array:
+        """Which of a column's encoded values meet it."""
+        if feature.kind.has_levels:
+            by_code = np.zeros(feature.unseen_code + 1, bool)
+            by_code[list(self.levels)] = True
+            by_code[feature.missing_code :] = self.missing, self.unseen
+            return by_code.take(column)
+        low, high = self.interval or (math.nan, math.inf)  # nothing is at least NaN
+        met = column >= low
+        if high < math.inf:
+            met &= column < high
+        for value in self.excluded:
+            met &= column != value
+        for value in self.special:
+            met |= column == value
+        return met | np.isnan(column) if self.missing else met
+
+
+@dataclass(frozen=True)
+class Conjunction:
+    """Holds for a row that meets all of its conditions, which are on different columns."""
+
+    schema: Schema = field(compare=False, repr=False)
+    conditions: tuple[Condition, ...]
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(condition.feature for condition in self.conditions)
+
+    def holds(self, columns: Sequence[Array]) -> Array:
+        met = np.ones(len(columns[0]), bool)
+        for one in self.conditions:
+            met &= one.holds(self.schema.features[one.feature], columns[one.feature])
+        return met

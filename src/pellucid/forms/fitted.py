@@ -7,10 +7,11 @@ from typing import Any
 from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.output import Output
+from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Trees
 from pellucid.runtime.version import __version__
 
-Form = Additive | Trees
+Form = Additive | Rules | Trees
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Record:
     parameters: Mapping[str, Any]
     validation: Validation | None = None
     version: str = __version__
+    notes: tuple[str, ...] = ()  # what a reader should know of the fit
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The conditions under which a row reaches a tree's nodes."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from pellucid.runtime.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class _Region:
+class Region:
     """The values of one column that are still possible."""
 
     reading: Reading
@@ -22,7 +23,7 @@ class _Region:
     low: float = -math.inf  # the bounds on its ordered values
     high: float = math.inf
 
-    def narrowed(self, tree: Tree, node: int, right: bool) -> "_Region":
+    def narrowed(self, tree: Tree, node: int, right: bool) -> "Region":
         is_listed = np.zeros(len(self.bins), bool)
         is_listed[tree.listed_bins(node)] = True
         goes_here = (is_listed != tree.lists_left[node]) == right
@@ -53,8 +54,8 @@ class _Region:
         return Condition(axis.feature, levels=levels, missing=bool(bins[-2]), unseen=bool(bins[-1]))
 
 
-def _whole(reading: Reading) -> _Region:
-    return _Region(reading, np.ones(reading.axis.n_bins, bool))
+def _whole(reading: Reading) -> Region:
+    return Region(reading, np.ones(reading.axis.n_bins, bool))
 
 
 def branch_condition(readings: tuple[Reading, ...], tree: Tree, node: int) -> Condition:
@@ -64,11 +65,24 @@ def branch_condition(readings: tuple[Reading, ...], tree: Tree, node: int) -> Co
     return whole.narrowed(tree, parent, right=node != tree.left[parent]).condition()
 
 
+def node_conditions(readings: tuple[Reading, ...], tree: Tree, node: int) -> tuple[Condition, ...]:
+    """One condition for each column that is tested on the way to a node."""
+    path = [node]
+    while path[-1]:
+        path.append(int(tree.parent[path[-1]]))
+    regions: dict[int, Region] = {}
+    for parent, child in itertools.pairwise(reversed(path)):
+        feature = int(tree.feature[parent])
+        region = regions.get(feature) or _whole(readings[feature])
+        regions[feature] = region.narrowed(tree, parent, right=child != tree.left[parent])
+    return tuple(region.condition() for region in regions.values())
+
+
 def leaf_conditions(
     readings: tuple[Reading, ...], tree: Tree
 ) -> Iterator[tuple[int, list[Condition]]]:
     """Each leaf from left to right, with one condition for each column tested on the way."""
-    waiting: list[tuple[int, dict[int, _Region]]] = [(0, {})]
+    waiting: list[tuple[int, dict[int, Region]]] = [(0, {})]
     while waiting:
         node, regions = waiting.pop()
         if not tree.left[node]:

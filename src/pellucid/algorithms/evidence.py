@@ -1,0 +1,45 @@
+"""How many independent rows the training rows are worth, for learners that weigh evidence."""
+
+import numpy as np
+
+from pellucid.data.training import Training
+from pellucid.runtime.arrays import Floats
+
+_LARGEST_RAREST_REPEAT = 10  # whole weights that are all larger come from a survey
+
+
+def repeats(training: Training) -> Floats:
+    """How many rows each row stands for: its weight if weights are frequencies, and else one."""
+    weight = training.sample.sample_weight
+    if weight is None or (weight % 1).any():
+        return np.ones(len(training.sample.y))
+    is_frequency = weight.min() <= _LARGEST_RAREST_REPEAT or training.is_counts
+    return weight if is_frequency else np.ones(len(weight))
+
+
+def evidence_weights(training: Training) -> Floats:
+    """The rows' weights, scaled so that they sum to the effective number of rows.
+
+    Unequal weights lower that number as Kish's formula says, and so do groups whose rows agree.
+    """
+    weight = training.sample.weight
+    weight = weight / weight.max()
+    scale = weight.sum() / (weight**2 / repeats(training)).sum()
+    if training.sample.class_weight is None and (repeats(training) == training.sample.weight).all():
+        weight, scale = training.sample.weight, 1.0  # so that whole numbers stay whole
+    return weight * (scale / _design_effect(training, weight))
+
+
+def _design_effect(training: Training, weight: Floats) -> float:
+    """The variance of the target's mean if groups are sampled, over that if rows are."""
+    y, groups = training.sample.y, training.groups
+    if groups is None:
+        return 1.0
+    targets = [y] if training.classes is None else (y == at for at in range(len(training.classes)))
+    by_group = by_row = 0.0
+    for target in targets:
+        centred = target - np.average(target, weights=weight)
+        residual = weight / weight.max() * centred / (np.abs(centred).max() or 1.0)
+        by_group += (np.bincount(groups, residual) ** 2).sum()
+        by_row += (residual**2 / repeats(training)).sum()
+    return max(by_group / (by_row or 1.0), 1.0)

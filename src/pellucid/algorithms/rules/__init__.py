@@ -1,0 +1,1 @@
+"""Learners of rule lists and rule sets."""

@@ -1,0 +1,99 @@
+"""Turns conjunctions into the rule form, by counting the training rows of each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pellucid.algorithms.evidence import evidence_weights, repeats
+from pellucid.data.training import Training
+from pellucid.forms.condition import Conjunction
+from pellucid.forms.rules import Conflict, Rules, Tally, members
+from pellucid.runtime.arrays import Array, Floats, Integers
+
+
+def class_count(training: Training) -> int:
+    assert training.classes is not None
+    return len(training.classes)
+
+
+def cross_table(line: Integers, label: Array, weight: Floats, lines: int, classes: int) -> Floats:
+    """The weight of each class in each line."""
+    cell = line.astype(np.intp) * classes + label.astype(np.intp)
+    return np.bincount(cell, weight, lines * classes).reshape(lines, classes) * 1.0
+
+
+def tally(training: Training, rule: Integers, row: Integers, rules: int) -> Tally:
+    y, weight, classes = training.sample.y, evidence_weights(training), class_count(training)
+    rows = cross_table(rule, y[row], repeats(training)[row], rules, classes)
+    return Tally(
+        np.minimum(rows, 2**53).astype(np.int64),
+        cross_table(rule, y[row], weight[row], rules, classes),
+        np.bincount(y.astype(np.intp), weight, classes),
+    )
+
+
+def class_shares(counts: Floats, totals: Floats) -> Floats:
+    """Each line's shares. One with no rows gets those of all rows."""
+    counts = np.where(counts.any(axis=1, keepdims=True), counts, totals)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def assemble(
+    training: Training,
+    conjunctions: Sequence[Conjunction],
+    conflict: Conflict = Conflict.FIRST,
+    prior: float | None = None,
+    verdicts: Sequence[int | None] = (),
+) -> Rules:
+    """A rule predicts its rows' class shares, or for certain the class that `verdicts` gives."""
+    columns, size = training.sample.columns, len(conjunctions) + 1
+    rule, row = members(conjunctions, columns, conflict is not Conflict.FIRST)
+    found = tally(training, rule, row, size)
+    shares = class_shares(found.counts + (prior or 0.0), found.totals)
+    for at, verdict in enumerate(verdicts):
+        if verdict is not None:
+            shares[at] = np.arange(shares.shape[1]) == verdict
+    merit = _merits(conjunctions, conflict, found, shares.argmax(axis=1))
+    order = np.append(np.argsort(-merit[:-1], kind="stable"), size - 1)
+    votes = merit if conflict is Conflict.VOTE else None
+    outputs = slice(1 if shares.shape[1] == 2 else 0, None)
+    return Rules(
+        tuple(conjunctions[at] for at in order[:-1]),
+        shares[order, outputs],
+        (found.totals / found.totals.sum())[outputs],
+        conflict,
+        None if votes is None else votes[order],
+        Tally(found.rows[order], found.counts[order], found.totals),
+        _influence(training.sample.weight, order.argsort()[rule], row, votes, order),
+        prior,
+    )
+
+
+def _merits(
+    conjunctions: Sequence[Conjunction], conflict: Conflict, found: Tally, chosen: Integers
+) -> Floats:
+    """What a policy ranks the rules by."""
+    covered, correct = found.counts.sum(axis=1), found.counts[np.arange(len(chosen)), chosen]
+    confidence = correct / np.where(covered, covered, 1.0)
+    return {
+        Conflict.FIRST: np.zeros(len(chosen)),
+        Conflict.CONFIDENCE: confidence,
+        Conflict.LIFT: confidence / found.totals[chosen],
+        Conflict.SUPPORT: covered,
+        Conflict.MOST_SPECIFIC: np.array([*(len(one.conditions) for one in conjunctions), 0.0]),
+        # Laplace's confidence, in the whole per cent that are printed.
+        Conflict.VOTE: np.maximum(np.round((correct + 1) / (covered + len(found.totals)), 2), 0.01),
+    }[conflict]
+
+
+def _influence(
+    weight: Floats, place: Integers, row: Integers, votes: Floats | None, order: Integers
+) -> Floats:
+    """Each rule's mean say, from the pairs of a rule's final place and a row that it covers."""
+    if votes is None:
+        first = np.full(len(weight), len(order))
+        np.minimum.at(first, row, place)
+        return np.bincount(first, weight, len(order)) / weight.sum()
+    vote = votes[order][place]
+    say = vote / np.bincount(row, vote)[row]
+    return np.bincount(place, say * weight[row], len(order)) / weight.sum()
