@@ -14,19 +14,21 @@ def scores_by_hand(model, X):
 
 
 def scores_by_rules(model, X):
-    """A tree's prediction, or its second class's probability, by the rule that a row meets."""
+    """The prediction, or the second class's probability, by the rule that a row meets (first)."""
     rules = model.rules()
     hits = np.array([meets_rule(rule, X) for rule in rules["rule"]])
+    if rules["rule"].iloc[-1] == "(default)":
+        hits &= hits.cumsum(axis=0) == 1
     assert (hits.sum(axis=0) == 1).all(), "a row meets no rule, or two"
     values = rules["prediction"]
     if model.classes is not None:
-        values = rules["confidence"].where(values == model.classes[1], 1 - rules["confidence"])
+        values = rules["probability"].where(values == model.classes[1], 1 - rules["probability"])
     return (values.to_numpy() @ hits)[:, None]
 
 
 def meets_rule(rule, X):
     met = np.ones(len(X), bool)
-    for clause in [] if rule == "every row" else rule.split(" and "):
+    for clause in [] if rule in ("every row", "(default)") else rule.split(" and "):
         first, *others = (clause[1:-1] if clause.startswith("(") else clause).split(" or ")
         name = re.match(r"(.+? <= )?(\w+) ", first)[2]
         others = [f"{name} is missing" if other == "missing" else other for other in others]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pellucid.runtime.errors import (
+    ConvergenceWarning,
     DataError,
     ModelFileError,
     ParameterError,
@@ -15,20 +16,28 @@ from pellucid.runtime.version import __version__
 
 if TYPE_CHECKING:
     from pellucid.data.files.reader import read_table
+    from pellucid.editing.written import Rule, Where
+    from pellucid.estimators.bayesian_list import BayesianRuleListClassifier
     from pellucid.estimators.boosting import BoostingClassifier, BoostingRegressor
+    from pellucid.estimators.covering import SequentialCoveringClassifier
     from pellucid.estimators.discretizer import Discretizer
     from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
     from pellucid.estimators.forest import ForestClassifier, ForestRegressor
     from pellucid.estimators.joint_discretizer import JointDiscretizer
+    from pellucid.estimators.oner import OneRClassifier
+    from pellucid.estimators.ripper import RipperClassifier
     from pellucid.estimators.tree import TreeClassifier, TreeRegressor
+    from pellucid.estimators.written_rules import rule_model
     from pellucid.inspection.complexity import Complexity
     from pellucid.inspection.explanation import Explanation
     from pellucid.model import Model, import_model, load
 
 __all__ = [
+    "BayesianRuleListClassifier",
     "BoostingClassifier",
     "BoostingRegressor",
     "Complexity",
+    "ConvergenceWarning",
     "DataError",
     "Discretizer",
     "EBMClassifier",
@@ -39,20 +48,27 @@ __all__ = [
     "JointDiscretizer",
     "Model",
     "ModelFileError",
+    "OneRClassifier",
     "ParameterError",
     "PellucidError",
     "PellucidWarning",
+    "RipperClassifier",
+    "Rule",
+    "SequentialCoveringClassifier",
     "TreeClassifier",
     "TreeRegressor",
     "UnseenLevelWarning",
+    "Where",
     "__version__",
     "import_model",
     "load",
     "read_table",
+    "rule_model",
 ]
 
 # Loaded on first use: NumPy, pandas and scikit-learn take seconds to import.
 _HOMES = {
+    "BayesianRuleListClassifier": "estimators.bayesian_list",
     "BoostingClassifier": "estimators.boosting",
     "BoostingRegressor": "estimators.boosting",
     "Complexity": "inspection.complexity",
@@ -64,11 +80,17 @@ _HOMES = {
     "ForestRegressor": "estimators.forest",
     "JointDiscretizer": "estimators.joint_discretizer",
     "Model": "model",
+    "OneRClassifier": "estimators.oner",
+    "RipperClassifier": "estimators.ripper",
+    "Rule": "editing.written",
+    "SequentialCoveringClassifier": "estimators.covering",
     "TreeClassifier": "estimators.tree",
     "TreeRegressor": "estimators.tree",
+    "Where": "editing.written",
     "import_model": "model",
     "load": "model",
     "read_table": "data.files.reader",
+    "rule_model": "estimators.written_rules",
 }
 
 

@@ -51,6 +51,9 @@ class Model:
         """The learner, its parameters, the number of training rows and the validation loss."""
         return self._fitted.record
 
+    def _encoded(self, X: Any) -> list[Array]:
+        return encode(self.schema, X, self._fitted.form.unseen_route)
+
     def predict(self, X: Any) -> Array:
         """A label for each row or, for a regression, the expected target."""
         return self._fitted.output.predictions(self.predict_score(X))
@@ -66,11 +69,11 @@ class Model:
 
         Two classes have one output, the log-odds of the second. More classes have one each.
         """
-        return self._fitted.form.scores(encode(self.schema, X))
+        return self._fitted.form.scores(self._encoded(X))
 
     def explain(self, X: Any) -> Explanation:
         """Each term's exact contribution to each row's score."""
-        return explain(self._fitted, encode(self.schema, X))
+        return explain(self._fitted, self._encoded(X))
 
     def reasons(
         self, X: Any, k: int = 4, reference: Literal["mean", "best"] = "mean", toward: Any = None
@@ -95,7 +98,7 @@ class Model:
             A line for each reason: ``row`` (its position in `X`), ``rank``, ``toward``,
             ``term``, ``condition`` and ``effect``.
         """
-        return reasons(self._fitted, encode(self.schema, X), k, reference, toward)
+        return reasons(self._fitted, self._encoded(X), k, reference, toward)
 
     def importances(self, X: Any = None, by: Literal["term", "feature"] = "term") -> pd.DataFrame:
         """Mean absolute contributions over `X`, or over the training rows, largest first.
@@ -103,7 +106,7 @@ class Model:
         With ``by="feature"``, a pair's importance is shared equally between its two columns.
         Without `X`, trees use 1,000 training rows, and imported trees a rough bound.
         """
-        return importances(self._fitted, None if X is None else encode(self.schema, X), by)
+        return importances(self._fitted, None if X is None else self._encoded(X), by)
 
     def table(self, base: Literal["commonest"] | Mapping[str, Any] | None = None) -> pd.DataFrame:
         """The whole model, with the intercept first and then a line for each bin.
@@ -123,23 +126,30 @@ class Model:
         """
         return model_table(self._fitted, base)
 
-    def rules(self, X: Any = None, y: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """A single tree as a rule for each leaf, with one condition for each column.
+    def rules(
+        self, X: Any = None, y: Any = None, level: float = 0.95, *, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """A line for each rule, with the default last, or for each leaf of a single tree.
+
+        In a list, a row counts for the first rule that it meets; in a set, for each.
 
         Parameters
         ----------
         X, y : table and array-like, optional
             The rows to count on. By default, the training rows.
         level : float, default 0.95
-            Of the Wilson interval around the confidence.
+            Of the interval for the confidence: Wilson's, or a Bayesian list's credible interval.
+        sample_weight : array-like, optional
 
         Returns
         -------
         DataFrame
-            ``rule``, ``prediction``, ``rows`` and ``support``. For classes, also ``confidence``,
-            ``lower``, ``upper`` and ``lift``; for a quantity with `y`, its ``mean``.
+            ``rule``, ``prediction``, ``rows`` and ``support``. For classes, also the model's
+            ``probability``, and the rows' ``correct``, ``confidence``, ``lower``, ``upper``,
+            ``lift`` and ``recall``. For a quantity with `y`, its ``mean``.
         """
-        return rules(self._fitted, None if X is None else encode(self.schema, X), y, level)
+        columns = None if X is None else self._encoded(X)
+        return rules(self._fitted, columns, y, level, sample_weight)
 
     def complexity(self) -> Complexity:
         """How many terms, rules, conditions and bins there are to read."""
@@ -154,7 +164,7 @@ class Model:
     ) -> "Axes":
         """Draw a column's shape, a pair's table, or with no `term` the importances.
 
-        A single tree is drawn itself; ``plot("importances")`` gives its importances.
+        Rules, or a single tree, are drawn themselves; ``plot("importances")`` gives importances.
 
         Parameters
         ----------

@@ -1,5 +1,6 @@
 """What every estimator does with real input. A new family joins by adding a line to FAMILIES."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,19 @@ FAMILIES = [
     (pellucid.TreeClassifier, pellucid.TreeRegressor),
     (pellucid.ForestClassifier, pellucid.ForestRegressor),
     (pellucid.BoostingClassifier, pellucid.BoostingRegressor),
+    (pellucid.OneRClassifier, None),
+    (pellucid.SequentialCoveringClassifier, None),
+    (pellucid.RipperClassifier, None),
+    (pellucid.BayesianRuleListClassifier, None),
 ]
 ADDITIVE = (pellucid.EBMClassifier, pellucid.EBMRegressor)  # whose models have a table of bins
+RULES = (  # which have no validation of their own, and end in a default
+    pellucid.OneRClassifier,
+    pellucid.SequentialCoveringClassifier,
+    pellucid.RipperClassifier,
+    pellucid.BayesianRuleListClassifier,
+)
+QUICK = {pellucid.BayesianRuleListClassifier: {"n_steps": 4000}}
 ESTIMATORS = [kind for family in FAMILIES for kind in family if kind is not None]
 
 
@@ -24,10 +36,18 @@ class Learner:
 
     kind: type
 
+    @property
+    def learns_rules(self):
+        return self.kind in RULES
+
+    def takes(self, **options):
+        """Those of the options that this learner has."""
+        return {name: value for name, value in options.items() if name in self.kind().get_params()}
+
     def make(self, **options):
         if lacking := options.keys() - self.kind().get_params().keys():
             pytest.skip(f"{self.kind.__name__} does not take {sorted(lacking)}")
-        return self.kind(**options)
+        return self.kind(**QUICK.get(self.kind, {}) | options)
 
     def fit(self, X, y, sample_weight=None, groups=None, eval_set=None, **options):
         y = np.asarray(y).astype(int)
@@ -49,6 +69,11 @@ class Learner:
 
     def assert_learns(self, model, X, y):
         np.testing.assert_allclose(self.mean(model, X), np.asarray(y, float), atol=0.25)
+
+
+@pytest.fixture(autouse=True)
+def short_chains_need_not_converge():
+    warnings.filterwarnings("ignore", "R-hat", pellucid.ConvergenceWarning)
 
 
 def _over(kinds):

@@ -15,7 +15,8 @@ def bins_of(model, term):
 def test_special_codes_stand_outside_the_order_and_the_constraint(learner):
     x = np.tile([-8, -7, 0, 1, 2, 3], 60)
     y = (x == -8) | (x >= 2)
-    model = learner.fit({"x": x}, y, special_values=[-7, -8], monotone_constraints={"x": 1})
+    options = learner.takes(special_values=[-7, -8], monotone_constraints={"x": 1})
+    model = learner.fit({"x": x}, y, **options)
     learner.assert_learns(model, {"x": [-9, -8, -7.5, -7, 1, 2]}, [0, 1, 0, 0, 0, 1])
 
 

@@ -19,7 +19,10 @@ def fit(
     data: options.Data,
     target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="ebm, tree, forest or boosting.")
+        str,
+        typer.Option(
+            metavar="NAME", help="ebm, tree, forest, boosting, oner, covering, ripper or brl."
+        ),
     ] = "ebm",
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save it.")] = Path(
         "model.json"

@@ -65,6 +65,11 @@ def fit_file(
     classify = _is_classification(y, parameters) if task is None else task == "classification"
     _print_task(y, classify, inferred=task is None)
     kind = FAMILIES[family].classifier if classify else FAMILIES[family].regressor
+    if kind is None:
+        raise ParameterError(
+            f"--model {family} learns classes. Pass --task classification if {y.name!r} holds "
+            "classes, or choose a model for quantities, such as tree."
+        )
     evaluation = None if eval_set is None else _evaluation(eval_set, reading, roles, X, y)
     fitted = _configured(kind(), parameters).fit(X, y, weight, groups, evaluation).model_._fitted
     # Without these words, a code such as -999 in a later file would be scored as a number.

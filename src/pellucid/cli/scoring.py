@@ -9,6 +9,8 @@ from pellucid.data.encoding import encode
 from pellucid.data.files.reader import match_column, read_table
 from pellucid.data.schema import level_text
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.rules import Rules
+from pellucid.inspection.explanation import fired_rules
 from pellucid.inspection.reasons import reasons
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import ParameterError
@@ -24,7 +26,7 @@ def score_file(
     fitted = load(model)
     frame = read_table(data, schema=fitted.schema, **reading)
     kept = {name: frame[name] for name in (match_column(typed, list(frame)) for typed in keep)}
-    columns = encode(fitted.schema, frame)
+    columns = encode(fitted.schema, frame, fitted.form.unseen_route)
     with stopwatch():  # which reports compilation as progress
         results = _predictions(fitted, columns)
     if k:
@@ -42,6 +44,8 @@ def _predictions(fitted: Fitted, columns: list[Array]) -> dict[str, Any]:
     if output.classes is not None:
         names = [f"probability_{level_text(label)}" for label in output.classes.tolist()]
         results |= zip(names, output.probabilities(scores).T, strict=True)
+    if isinstance(fitted.form, Rules):
+        results["rule"] = fired_rules(fitted, fitted.form, columns)
     return results
 
 

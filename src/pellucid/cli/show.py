@@ -22,18 +22,16 @@ def show(
         str | None,
         typer.Option(metavar="NAME", help="Print every bin of a column, or of a pair: 'a & b'."),
     ] = None,
-    whole: Annotated[bool, typer.Option("--all", help="List every term, or every leaf.")] = False,
+    whole: Annotated[bool, typer.Option("--all", help="List every term, leaf or rule.")] = False,
     plot: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Draw the term, the tree or the importances as PNG, SVG or PDF."
+            metavar="FILE", help="Draw the term, tree, rules or importances as PNG, SVG or PDF."
         ),
     ] = None,
     table: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="Write the bins, or a tree's rules, as CSV, TSV or Parquet."
-        ),
+        typer.Option(metavar="FILE", help="Write the bins, or the rules, as CSV, TSV or Parquet."),
     ] = None,
 ) -> None:
     """Print a saved model, or draw it."""
@@ -71,7 +69,7 @@ def _table(fitted: "Fitted", term: str | None) -> "pd.DataFrame":
         return term_table(fitted, find_table(fitted, term))
     if isinstance(fitted.form, Additive):
         return model_table(fitted, None)
-    return rules(fitted, None, None, 0.95)
+    return rules(fitted, None)
 
 
 def _draw(fitted: "Fitted", term: str | None, path: Path) -> None:

@@ -21,7 +21,7 @@ from pellucid.runtime.errors import (
 _BOOLEAN_SPELLINGS = {"0": "False", "1": "True", "false": "False", "true": "True"}
 
 
-def encode(schema: Schema, table: Any, unseen: str = "get the average effect") -> list[Array]:
+def encode(schema: Schema, table: Any, unseen: str) -> list[Array]:
     """The schema's columns of `table`, encoded as `Feature` describes.
 
     `unseen` tells the user, in a warning, what becomes of levels that training lacked.

@@ -62,16 +62,16 @@ def resolve_hints(feature: Feature, declared: Any, special: Any, direction: Any)
         )
     cuts = None
     if is_list(declared) and not feature.kind.has_levels:
-        cuts = _encoded(feature, declared, "feature_types")
+        cuts = encoded_values(feature, declared, "feature_types")
         if (np.diff(cuts) <= 0).any():
             raise ParameterError(f"The cuts for {feature.name!r} must rise strictly.")
-    codes = () if special is None else _encoded(feature, special, "special_values")
+    codes = () if special is None else encoded_values(feature, special, "special_values")
     if len(codes) > MAX_SPECIAL_VALUES:
         raise ParameterError(f"A column is limited to {MAX_SPECIAL_VALUES} special values.")
     return Hints(cuts, tuple(sorted(set(codes))), int(direction or 0))
 
 
-def _encoded(feature: Feature, given: Any, title: str) -> tuple[float, ...]:
+def encoded_values(feature: Feature, given: Any, title: str) -> tuple[float, ...]:
     listed = list(given) if is_list(given) else [given]
     if len(listed) >= MAX_BINS:
         raise ParameterError(f"{title} for {feature.name!r} is limited to {MAX_BINS - 1:,} values.")

@@ -132,7 +132,10 @@ def _evaluation(
         key = schema.names[exposure] if exposure is not None and by_name else exposure
         frame, labels, weight, _ = _present_rows(frame, y, weight, key)
         return Sample(
-            encode(schema, frame), targets.encoded_target(labels, classes), weight, class_weight
+            encode(schema, frame, "are scored as they will be at prediction"),
+            targets.encoded_target(labels, classes),
+            weight,
+            class_weight,
         )
     except DataError as error:
         raise DataError(f"In eval_set: {error}") from None

@@ -33,6 +33,8 @@ _NOT_RECORDED = ("n_jobs", "verbose")  # they do not change the model
 class Estimator(TableEstimator):
     """A scikit-learn estimator that ends in a `Model`."""
 
+    _notes: tuple[str, ...] = ()  # which `_learn` may leave for the model's record
+
     def _objective(self, training: Training) -> Objective:
         raise NotImplementedError
 
@@ -74,9 +76,8 @@ class Estimator(TableEstimator):
         with shown, stopwatch(), Workers(threads) as workers:
             form, validation = self._learn(training, objective, rng, workers)
         recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
-        record = Record(
-            type(self).__name__, len(training.sample.y), parameters.plain(recorded), validation
-        )
+        name, rows = type(self).__name__, len(training.sample.y)
+        record = Record(name, rows, parameters.plain(recorded), validation, notes=self._notes)
         output = Output(objective.link, training.target, training.classes)
         self.model_ = Model(Fitted(training.schema, form, output, record))
         return self

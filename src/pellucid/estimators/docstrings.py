@@ -1,11 +1,13 @@
 """The descriptions of parameters that mean the same in every estimator."""
 
-COLUMNS = """feature_types : dict or list, optional
+TYPES_AND_CODES = """feature_types : dict or list, optional
         For a column: a kind ("numeric", "categorical", "ordinal", "boolean", "date" or
         "duration"), its levels in order, or your own cuts.
     special_values : list or dict of lists, optional
         Codes that get an effect of their own, outside the column's order. One flat list
-        serves all numeric columns.
+        serves all numeric columns."""
+
+COLUMNS = f"""{TYPES_AND_CODES}
     monotone_constraints : dict or list, optional
         For a column: 1 if the prediction may only rise with it, or -1 if only fall."""
 

@@ -3,15 +3,19 @@
 from typing import NamedTuple
 
 from pellucid.estimators.base import Classifier, Regressor
+from pellucid.estimators.bayesian_list import BayesianRuleListClassifier
 from pellucid.estimators.boosting import BoostingClassifier, BoostingRegressor
+from pellucid.estimators.covering import SequentialCoveringClassifier
 from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
 from pellucid.estimators.forest import ForestClassifier, ForestRegressor
+from pellucid.estimators.oner import OneRClassifier
+from pellucid.estimators.ripper import RipperClassifier
 from pellucid.estimators.tree import TreeClassifier, TreeRegressor
 
 
 class Family(NamedTuple):
     classifier: type[Classifier]
-    regressor: type[Regressor]
+    regressor: type[Regressor] | None = None
 
 
 FAMILIES = {
@@ -19,4 +23,8 @@ FAMILIES = {
     "tree": Family(TreeClassifier, TreeRegressor),
     "forest": Family(ForestClassifier, ForestRegressor),
     "boosting": Family(BoostingClassifier, BoostingRegressor),
+    "oner": Family(OneRClassifier),
+    "covering": Family(SequentialCoveringClassifier),
+    "ripper": Family(RipperClassifier),
+    "brl": Family(BayesianRuleListClassifier),
 }

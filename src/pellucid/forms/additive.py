@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class Additive:
 
     intercept: Floats  # (outputs,)
     terms: tuple[Term, ...]
+    unseen_route: ClassVar[str] = "get the average effect"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "intercept", read_only(self.intercept))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pellucid.data.schema import Feature, Schema
+from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.runtime.arrays import Array
 
 
@@ -21,6 +21,11 @@ class Condition:
     levels: tuple[int, ...] = ()  # positions in the feature's levels
     missing: bool = False
     unseen: bool = False
+
+    def can_hold(self, feature: Feature) -> bool:
+        is_wide = self.interval is not None and self.interval[0] < self.interval[1]
+        is_open = self.unseen and feature.kind is not Kind.BOOLEAN
+        return bool(is_wide or is_open or self.special or self.levels or self.missing)
 
     def holds(self, feature: Feature, column: Array) -> Array:
         """Which of a column's encoded values meet it."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
 
 import numpy as np
 
@@ -49,6 +50,7 @@ class Rules:
     tally: Tally  # of the training rows
     influence: Floats  # (rules + 1,): each rule's mean say on those rows
     prior: float | None = None  # the count that a Bayesian list adds to each class
+    unseen_route: ClassVar[str] = "meet only conditions that say != or not in"
 
     def __post_init__(self) -> None:
         for name in ("values", "baseline", "influence", *("votes",) * (self.votes is not None)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Trees:
     offset: Offset | None = None
     # Evidence: each column's mean absolute contribution on training rows. Scoring never uses it.
     importance: Floats | None = None
+    unseen_route: ClassVar[str] = "go with the levels that a split does not list"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "intercept", read_only(self.intercept))

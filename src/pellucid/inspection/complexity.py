@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Trees
 
 
@@ -15,7 +16,8 @@ class Complexity:
     terms : int
         The parts that are added up, not counting the intercept.
     rules, conditions : int
-        Rules, and the conditions in them: for trees, leaves and the tests on the way to each.
+        Rules apart from a default, and the conditions in them. For trees, leaves and the tests
+        on the way to each.
     bins : int
         The bins of all shapes and the cells of all pairs.
     """
@@ -27,6 +29,9 @@ class Complexity:
 
 
 def complexity(fitted: Fitted) -> Complexity:
+    if isinstance(fitted.form, Rules):
+        sizes = [len(conjunction.conditions) for conjunction in fitted.form.conjunctions]
+        return Complexity(rules=len(sizes), conditions=sum(sizes))
     if isinstance(fitted.form, Trees):
         trees = fitted.form.trees
         leaves = sum(tree.n_leaves for tree in trees)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.rules import Rules
 from pellucid.inspection.wording import term_names
 from pellucid.runtime.arrays import Array, Floats
 
@@ -20,15 +22,18 @@ class Explanation:
         The score before any term is added.
     contributions : ndarray of shape (rows, terms, outputs)
     names : list of str
-        The parts' names: an additive model's terms, or the columns of a model of trees.
+        The parts' names: an additive model's terms, the rules, or the columns of trees.
     classes : ndarray of shape (outputs,), or None
         The class that each output speaks for; None for a regression.
+    fired : ndarray of shape (rows,), or None
+        In a model of rules, the name of the one that decides each row, or has most say in its vote.
     """
 
     baseline: Floats
     contributions: Floats
     names: list[str]
     classes: Array | None = None
+    fired: Array | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """A column for each term, and a line for each row or, with many classes, row and class."""
@@ -40,6 +45,8 @@ class Explanation:
         return pd.DataFrame(values, index, self.names)
 
     def __repr__(self) -> str:
+        if self.fired is not None:
+            return f"Explanation, by the rule that fired:\n{pd.Series(self.fired, name='rule')!r}"
         return f"Explanation, with a baseline of {self.baseline}:\n{self.to_frame()!r}"
 
 
@@ -50,4 +57,9 @@ def explain(fitted: Fitted, columns: Sequence[Array]) -> Explanation:
         form.contributions(columns),
         term_names(fitted),
         fitted.output.scored_classes,
+        fired_rules(fitted, form, columns) if isinstance(form, Rules) else None,
     )
+
+
+def fired_rules(fitted: Fitted, form: Rules, columns: Sequence[Array]) -> Array:
+    return np.array(term_names(fitted), object)[form.fired(columns)]

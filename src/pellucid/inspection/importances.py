@@ -8,11 +8,14 @@ import pandas as pd
 from pellucid.forms.additive import Additive
 from pellucid.forms.batches import batches
 from pellucid.forms.fitted import Fitted, Form
+from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Table
 from pellucid.forms.tree import Tree
 from pellucid.inspection.wording import term_names
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError
+
+_BATCH_VALUES = 2**22
 
 
 def importances(fitted: Fitted, columns: Sequence[Array] | None, by: str) -> pd.DataFrame:
@@ -25,7 +28,9 @@ def importances(fitted: Fitted, columns: Sequence[Array] | None, by: str) -> pd.
     else:
         totals, parts = pd.Series(0.0, schema.names), form.parts
         for part, size in zip(form.learned, sizes, strict=True):
-            totals.iloc[list(parts[part])] += size / len(parts[part])
+            # A default is what all the rules' columns leave.
+            own = list(parts[part] or set().union(*parts))
+            totals.iloc[own] += size / max(len(own), 1)
         if schema.exposure is not None:
             totals = totals.drop(schema.names[schema.exposure])
     ranked = totals.sort_values(ascending=False, kind="stable")
@@ -35,6 +40,8 @@ def importances(fitted: Fitted, columns: Sequence[Array] | None, by: str) -> pd.
 def _training_sizes(form: Form) -> Floats:
     if isinstance(form, Additive):
         return np.array([mean_size(table).mean() for table in form.tables.values()])
+    if isinstance(form, Rules):
+        return form.influence * np.abs(form.values - form.baseline).mean(axis=1)
     if form.importance is not None:
         return form.importance[form.learned]
     sizes = sum(  # an imported model has only its nodes' weights to go by
@@ -70,8 +77,8 @@ def mean_size(table: Table) -> Floats:
 def _sizes_on_rows(fitted: Fitted, columns: Sequence[Array]) -> Floats:
     if not len(columns[0]):
         raise DataError("The table has no rows to average over.")
-    learned = fitted.form.learned
+    learned, outputs = fitted.form.learned, len(fitted.form.baseline)
     total = np.zeros(len(learned))
-    for batch in batches(columns):
+    for batch in batches(columns, 1 + _BATCH_VALUES // max(len(learned) * outputs, 1)):
         total += np.abs(fitted.form.contributions(batch)[:, learned]).mean(axis=2).sum(axis=0)
     return total / len(columns[0])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pellucid.forms.batches import batches
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Trees
 from pellucid.inspection.importances import training_weight
 from pellucid.inspection.suitable import additive_form
@@ -62,7 +63,7 @@ def _reference_pushes(fitted: Fitted, reference: str) -> Floats:
     """For each learned term and outcome, the push from which reasons are measured."""
     if reference not in ("mean", "best"):
         raise ParameterError(f"reference must be 'mean' or 'best', not {reference!r}.")
-    floor = _pushes(np.zeros((len(fitted.form.learned), len(fitted.form.intercept))))
+    floor = _pushes(np.zeros((len(fitted.form.learned), len(fitted.form.baseline))))
     if reference == "best":
         tables = additive_form(fitted, "best bin for reference='best'").tables.values()
         for row, table in zip(floor, tables, strict=True):
@@ -87,6 +88,8 @@ def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integ
 
 
 def _conditions(fitted: Fitted, columns: Sequence[Array], row: Integers, term: Integers) -> Array:
+    if isinstance(fitted.form, Rules):
+        return np.array(term_names(fitted), object)[term]
     texts = np.empty(len(row), object)
     if isinstance(fitted.form, Trees):  # its parts are columns, and the row's value is the reason
         for at in np.unique(term):

@@ -1,78 +1,161 @@
-"""A tree as a frame of rules, with how each fares on the training rows or on others."""
+"""Rules, or a tree's leaves, as a frame, with how each fares on the training rows or on others."""
 
-from collections.abc import Sequence
-from statistics import NormalDist
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.evidence import repeats
+from pellucid.algorithms.rules.assemble import tally
 from pellucid.data import targets
 from pellucid.data.frames import as_series
+from pellucid.data.training import Sample, Training
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.paths import leaf_conditions
+from pellucid.forms.rules import Rules, Tally
 from pellucid.forms.trees import Trees
-from pellucid.inspection.suitable import single_tree_form
-from pellucid.inspection.wording import rule_text
-from pellucid.runtime.arrays import Array, Floats
-from pellucid.runtime.errors import ParameterError
+from pellucid.inspection.intervals import credible, wilson
+from pellucid.inspection.suitable import listed_form
+from pellucid.inspection.wording import rule_text, term_names
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.errors import DataError, ParameterError
 
 
-def rules(fitted: Fitted, columns: Sequence[Array] | None, y: Any, level: float) -> pd.DataFrame:
-    form, output = single_tree_form(fitted, "rules"), fitted.output
+@dataclass(frozen=True, eq=False)
+class _Lines:
+    """What a form says in each line, and how rows are counted for it."""
+
+    texts: list[str]
+    scores: Floats
+    counted: Callable[[Sequence[Array]], tuple[Integers, Integers]]  # pairs of a line and a row
+    trained: Callable[[], dict[str, Array]]  # the figures on the training rows
+
+
+def rules(
+    fitted: Fitted,
+    columns: Sequence[Array] | None,
+    y: Any = None,
+    level: float = 0.95,
+    sample_weight: Any = None,
+) -> pd.DataFrame:
+    form, output = listed_form(fitted, "rules"), fitted.output
     if not isinstance(level, float) or not 0 < level < 1:
         raise ParameterError(f"level must be between 0 and 1, not {level!r}.")
-    if columns is None and y is not None:
-        raise ParameterError("y needs the X that it belongs to.")
-    [tree] = form.trees
-    found = dict(leaf_conditions(form.readings, tree))
-    leaves, scores = list(found), form.intercept + tree.value
-    rows, weight = tree.rows, tree.weight
-    means = output.link.mean(scores) if output.classes is None else output.probabilities(scores)
-    if columns is not None:
-        rows, weight, means = _observed(fitted, form, columns, y)
-    texts = [rule_text(fitted.schema, conditions) for conditions in found.values()]
+    if columns is None and (y is not None or sample_weight is not None):
+        raise ParameterError("y and sample_weight need the X that they belong to.")
+    lines = (
+        _of_rules(fitted, form, level) if isinstance(form, Rules) else _of_tree(fitted, form, level)
+    )
+    said = {"rule": lines.texts, "prediction": output.predictions(lines.scores)}
+    if output.classes is not None:
+        chosen = np.arange(len(lines.texts)), output.chosen(lines.scores)
+        said["probability"] = output.probabilities(lines.scores)[chosen]
+    if isinstance(form, Rules) and form.votes is not None:
+        said["vote"] = form.votes
     with np.errstate(invalid="ignore", divide="ignore"):  # a rule may cover none of the rows
-        frame = pd.DataFrame(
-            {
-                "rule": texts,
-                "prediction": output.predictions(scores[leaves]),
-                "rows": rows[leaves],
-                "support": weight[leaves] / weight[leaves].sum(),
-            }
-        )
-        if columns is not None and y is None:
-            return frame
+        if columns is None:
+            return pd.DataFrame(said | lines.trained())
+        given = _given_rows(fitted, columns, y, sample_weight)
+        return pd.DataFrame(said | _observed(fitted, lines, given, y is not None, level))
+
+
+def _of_rules(fitted: Fitted, form: Rules, level: float) -> _Lines:
+    chosen = fitted.output.chosen(form.values)
+    return _Lines(
+        term_names(fitted),
+        form.values,
+        form.counted,
+        lambda: _class_figures(form.tally, chosen, level, form.prior),
+    )
+
+
+def _of_tree(fitted: Fitted, form: Trees, level: float) -> _Lines:
+    [tree], output = form.trees, fitted.output
+    found = dict(leaf_conditions(form.readings, tree))
+    leaves, line_of = list(found), np.zeros(len(tree.left), np.intp)
+    line_of[leaves] = np.arange(len(leaves))
+    scores, rows, weight = (
+        form.intercept + tree.value[leaves],
+        tree.rows[leaves],
+        tree.weight[leaves],
+    )
+
+    def trained() -> dict[str, Array]:
         if output.classes is None:
-            return frame if columns is None else frame.assign(mean=means[leaves, 0])
-        chosen = output.chosen(scores[leaves])
-        confidence = means[leaves, chosen]
-        base_rates = np.nansum(frame["support"].to_numpy()[:, None] * means[leaves], axis=0)
-        lower, upper = _wilson(confidence, rows[leaves], level)
-        return frame.assign(
-            confidence=confidence, lower=lower, upper=upper, lift=confidence / base_rates[chosen]
+            return {"rows": rows, "support": weight / weight.sum()}
+        # A tree keeps its leaves' weights and shares, but not their rows by class.
+        counts = output.probabilities(scores) * (weight / weight.sum() * rows.sum())[:, None]
+        figures = _class_figures(
+            Tally(counts, counts, counts.sum(axis=0)), output.chosen(scores), level
         )
+        lower, upper = wilson(figures["confidence"], rows, level)
+        del figures["correct"]
+        return figures | {"rows": rows, "lower": lower, "upper": upper}
+
+    return _Lines(
+        [rule_text(fitted.schema, conditions) for conditions in found.values()],
+        scores,
+        lambda columns: (line_of[next(form.leaves(columns))], np.arange(len(columns[0]))),
+        trained,
+    )
+
+
+def _given_rows(fitted: Fitted, columns: Sequence[Array], y: Any, sample_weight: Any) -> Training:
+    """The rows that have a weight, with a target of zeros if there is none."""
+    if not (size := len(columns[0])):
+        raise DataError("The table has no rows to count.")
+    kept, weight, classes = np.ones(size, bool), None, fitted.output.classes
+    if sample_weight is not None:
+        weight = targets.sample_weights(as_series(sample_weight, "sample_weight", size))
+        kept, weight = weight > 0, weight[weight > 0]
+    target = np.zeros(kept.sum())
+    if y is not None:
+        labels = as_series(y, "y", size)
+        targets.refuse_gaps(labels, "The target", among=kept)
+        target = targets.encoded_target(labels[kept], classes)
+    sample = Sample([column[kept] for column in columns], target, weight)
+    return Training(fitted.schema, (), sample, classes=classes)
 
 
 def _observed(
-    fitted: Fitted, form: Trees, columns: Sequence[Array], y: Any
-) -> tuple[Array, Array, Array]:
-    """Each node's rows, their exposure, and their mean target or class shares."""
-    [reached], nodes, classes = form.leaves(columns), len(form.trees[0].left), fitted.output.classes
-    exposure = None if form.offset is None else columns[form.offset.feature]
-    rows, weight = np.bincount(reached, None, nodes), np.bincount(reached, exposure, nodes) * 1.0
-    if y is None:
-        return rows, weight, np.empty((nodes, 0))
-    labels = as_series(y, "y", len(reached))
-    targets.refuse_gaps(labels, "The target")
-    target = targets.encoded_target(labels, classes)
-    wanted = [target] if classes is None else [target == at for at in range(len(classes))]
-    sums = np.column_stack([np.bincount(reached, one, nodes) for one in wanted])
-    return rows, weight, sums / np.where(weight, weight, np.nan)[:, None]
+    fitted: Fitted, lines: _Lines, given: Training, has_target: bool, level: float
+) -> dict[str, Array]:
+    sample, size = given.sample, len(lines.texts)
+    line, row = lines.counted(sample.columns)
+    if has_target and given.classes is not None:
+        chosen = fitted.output.chosen(lines.scores)
+        return _class_figures(tally(given, line, row, size), chosen, level)
+    exposed = sample.weight * given.exposure(sample)
+    weight = np.bincount(line, exposed[row], size)
+    figures = {
+        "rows": np.bincount(line, repeats(given)[row], size).astype(np.int64),
+        "support": weight / exposed.sum(),
+    }
+    if has_target:
+        figures["mean"] = np.bincount(line, (sample.weight * sample.y)[row], size) / weight
+    return figures
 
 
-def _wilson(share: Floats, rows: Array, level: float) -> tuple[Floats, Floats]:
-    z = NormalDist().inv_cdf((1 + level) / 2)
-    centre = (rows * share + z**2 / 2) / (rows + z**2)
-    reach = z * np.sqrt(rows * share * (1 - share) + z**2 / 4) / (rows + z**2)
-    return np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)
+def _class_figures(
+    found: Tally, chosen: Integers, level: float, prior: float | None = None
+) -> dict[str, Array]:
+    own = np.arange(len(chosen)), chosen
+    size, right, total = found.counts.sum(axis=1), found.counts[own], found.totals.sum()
+    if prior is None:
+        lower, upper = wilson(right / size, size, level)
+    else:
+        lower, upper = credible(
+            right + prior, size - right + (len(found.totals) - 1) * prior, level
+        )
+    return {
+        "rows": found.rows.sum(axis=1),
+        "correct": found.rows[own],
+        "support": size / total,
+        "confidence": right / size,
+        "lower": lower,
+        "upper": upper,
+        "lift": right / size / (found.totals[chosen] / total),
+        "recall": right / found.totals[chosen],
+    }

@@ -1,14 +1,17 @@
 """Names for terms, and conditions in words. A number is written so that it reads back exactly."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Table, Term
 from pellucid.inspection.suitable import additive_form
+from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import ParameterError, listing, suggestion
 
 _LISTED_LEVELS = 50  # a larger group, if it holds most of the levels, is "any other known level"
@@ -21,6 +24,9 @@ def term_name(schema: Schema, term: Term) -> str:
 
 def term_names(fitted: Fitted) -> list[str]:
     """The names of an explanation's parts."""
+    if isinstance(fitted.form, Rules):
+        texts = (rule_text(fitted.schema, one.conditions) for one in fitted.form.conjunctions)
+        return [*texts, "(default)"]
     names = fitted.schema.names
     return [" & ".join(names[feature] for feature in part) for part in fitted.form.parts]
 
@@ -38,8 +44,12 @@ def find_table(fitted: Fitted, name: object) -> Table:
 
 
 def find_class(fitted: Fitted, label: object) -> int:
+    return class_position(fitted.output.classes, label)
+
+
+def class_position(labels: Array | None, label: object) -> int:
     """The position of a class, given as itself or as it is spelled."""
-    classes = [] if fitted.output.classes is None else fitted.output.classes.tolist()
+    classes = [] if labels is None else labels.tolist()
     for position, known in enumerate(classes):
         if label in (known, level_text(known)):
             return position
@@ -78,12 +88,15 @@ def clause_text(schema: Schema, condition: Condition) -> str:
     return " or ".join(_alternatives(schema.features[condition.feature], condition))
 
 
-def rule_text(schema: Schema, conditions: list[Condition]) -> str:
+def rule_text(schema: Schema, conditions: Sequence[Condition]) -> str:
+    return " and ".join(rule_clauses(schema, conditions)) or "every row"
+
+
+def rule_clauses(schema: Schema, conditions: Sequence[Condition]) -> list[str]:
     clauses = [_alternatives(schema.features[one.feature], one) for one in conditions]
-    bracketed = [
+    return [
         f"({' or '.join(one)})" if one[1:] and clauses[1:] else " or ".join(one) for one in clauses
     ]
-    return " and ".join(bracketed) or "every row"
 
 
 def _alternatives(feature: Feature, condition: Condition) -> list[str]:

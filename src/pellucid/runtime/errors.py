@@ -34,6 +34,10 @@ class UnseenLevelWarning(PellucidWarning):
     """Rows hold levels that the model did not meet in training."""
 
 
+class ConvergenceWarning(PellucidWarning):
+    """A fit stopped before it settled."""
+
+
 def warn(message: str, category: type[Warning] = PellucidWarning) -> None:
     """Warn, pointing at the first line outside this package."""
     frame: FrameType | None = sys._getframe()

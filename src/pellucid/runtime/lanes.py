@@ -187,6 +187,12 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, x: builder.cttz(x[0], ir.IntType(1)(1))
 
 
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """The number of ones in a 64-bit integer."""
+    return types.int64(types.int64), lambda _, builder, __, x: builder.ctpop(x[0])
+
+
 def _floats(value: float) -> Any:
     return _FLOATS([value] * WIDTH)
 

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from pellucid.data.schema import Level, Schema
 from pellucid.forms.fitted import Record
 from pellucid.forms.output import Link
+from pellucid.forms.rules import Conflict
 from pellucid.forms.trees import Combine
 
 FORMAT = "pellucid-model"
@@ -15,6 +16,7 @@ VERSION = 1
 Position = Annotated[int, Meta(ge=0, lt=2**31)]
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
 Size = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 ClassType = Literal[
     "text", "bool", "float16", "float32", "float64",
     "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
@@ -41,6 +43,16 @@ class IntervalsPart(Part, tag="intervals"):
 class LevelGroupsPart(Part, tag="levels"):
     feature: Position
     group_of_level: list[Position]
+
+
+class ConditionPart(Part, omit_defaults=True):
+    feature: Position
+    interval: tuple[float | None, float | None] | None = None
+    excluded: tuple[float, ...] = ()
+    special: tuple[float, ...] = ()
+    levels: tuple[Position, ...] = ()
+    missing: bool = False
+    unseen: bool = False
 
 
 class EvidencePart(Part):
@@ -91,12 +103,32 @@ class TreesPart(Part, tag="trees"):
     importance: list[Size] | None = None
 
 
+class TallyPart(Part):
+    rows: list[Count]
+    counts: list[Size]
+    totals: list[Size]
+
+
+class RulesPart(Part, tag="rules"):
+    conflict: Conflict
+    rules: list[list[ConditionPart]]
+    values: list[Share]
+    baseline: list[Share]
+    votes: list[Annotated[float, Meta(gt=0, le=1)]] | None
+    tally: TallyPart
+    influence: list[Size]
+    prior: Annotated[float, Meta(gt=0)] | None
+
+
+FormPart = AdditivePart | RulesPart | TreesPart
+
+
 class OutputPart(Part):
     link: Link
     target: str | None
     classes: list[Level] | None
     class_type: ClassType | None
-    threshold: Annotated[float, Meta(ge=0, le=1)]
+    threshold: Share
 
 
 class Document(Part):
@@ -105,4 +137,4 @@ class Document(Part):
     record: Record
     schema: Schema
     output: OutputPart
-    form: AdditivePart | TreesPart
+    form: FormPart

@@ -14,6 +14,7 @@ from pellucid.runtime.limits import MAX_CLASSES, MAX_COLUMNS, MAX_MODEL_BYTES
 from pellucid.storage import document
 from pellucid.storage.additive import read_additive
 from pellucid.storage.checks import require
+from pellucid.storage.rules import read_rules
 from pellucid.storage.trees import read_trees
 
 
@@ -78,10 +79,13 @@ def _output(part: document.OutputPart) -> Output:
     return Output(part.link, part.target, classes, part.threshold)
 
 
-def _form(part: document.AdditivePart | document.TreesPart, schema: Schema, output: Output) -> Form:
+def _form(part: document.FormPart, schema: Schema, output: Output) -> Form:
     require(schema.exposure is None or output.link is Link.LOG, "an exposure needs the log link")
     outputs = 1 if output.scored_classes is None else len(output.scored_classes)
     if isinstance(part, document.TreesPart):
         return read_trees(part, schema, outputs)
+    if isinstance(part, document.RulesPart):
+        require(output.link is Link.SHARE, "rules must predict shares")
+        return read_rules(part, schema, outputs)
     require(output.link is not Link.SHARE, "terms cannot add up to shares")
     return read_additive(part, schema, outputs)

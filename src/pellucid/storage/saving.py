@@ -10,12 +10,14 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.fitted import Fitted, Form, Record
 from pellucid.forms.output import Output
+from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Offset, Term
 from pellucid.forms.tree import Tree
 from pellucid.runtime.errors import ModelFileError
 from pellucid.runtime.limits import MAX_MODEL_BYTES
 from pellucid.runtime.writing import replacing
 from pellucid.storage import document
+from pellucid.storage.rules import write_rules
 
 
 def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
@@ -52,7 +54,9 @@ def _output(output: Output) -> document.OutputPart:
     return msgspec.structs.replace(part, classes=output.classes.tolist(), class_type=stored)
 
 
-def _form(form: Form) -> document.AdditivePart | document.TreesPart:
+def _form(form: Form) -> document.FormPart:
+    if isinstance(form, Rules):
+        return write_rules(form)
     intercept = form.intercept.tolist()
     if isinstance(form, Additive):
         return document.AdditivePart(intercept, [_term(term) for term in form.terms])

@@ -5,14 +5,16 @@ import pandas as pd
 
 from pellucid.data.schema import Level, level_text
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, Form, Validation
+from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.output import Link
+from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.terms import Table
 from pellucid.forms.trees import Combine, Trees
 from pellucid.inspection.importances import importances, mean_size, training_weight
 from pellucid.inspection.table import term_table
 from pellucid.inspection.wording import bin_label, quoted, term_name
 from pellucid.views.outline import outline, outline_text
+from pellucid.views.rule_lines import rule_lines, rules_text
 from pellucid.views.text import aligned, clipped, counted, rounded, visible
 
 _MAIN_TERMS, _MAIN_LEAVES = 10, 32
@@ -25,6 +27,8 @@ def summary(fitted: Fitted, whole: bool = False) -> str:
     form, record = fitted.form, fitted.record
     if isinstance(form, Additive):
         size, how, body = _additive(fitted, form, None if whole else _MAIN_TERMS)
+    elif isinstance(form, Rules):
+        size, how, body = _rules(fitted, form, None if whole else _MAIN_LEAVES)
     else:
         size, how, body = _trees(fitted, form, whole)
     exposure = fitted.schema.exposure
@@ -33,6 +37,7 @@ def summary(fitted: Fitted, whole: bool = False) -> str:
         f"{record.learner}: {size}, fitted on {counted(record.rows, 'row')}",
         f"Predicts the {scale_name(fitted)} as {offset}{how}",
         *([] if record.validation is None else _validation(record.validation)),
+        *record.notes,
         "",
         *body,
     ]
@@ -67,7 +72,19 @@ def _trees(fitted: Fitted, form: Trees, whole: bool) -> tuple[str, str, list[str
     )
 
 
-def _intercept(form: Form) -> str:
+def _rules(fitted: Fitted, form: Rules, most: int | None) -> tuple[str, str, list[str]]:
+    how = {
+        Conflict.FIRST: "that of the first rule that a row meets",
+        Conflict.MOST_SPECIFIC: "that of the longest rule that a row meets, the first as listed",
+        Conflict.VOTE: "the mean of the rules that a row meets, weighted by their votes",
+    }.get(form.conflict, f"that of the rule with most {form.conflict}, the first as listed")
+    body = rules_text(form, rule_lines(fitted, form), most)
+    if not form.conjunctions:
+        body.append("No rule was found. For a rare class, try class_weight='balanced'.")
+    return f"{counted(len(form.conjunctions), 'rule')} and a default", how, body
+
+
+def _intercept(form: Additive | Trees) -> str:
     return rounded(form.intercept[0]) if len(form.intercept) == 1 else "its intercept"
 
 

@@ -16,10 +16,15 @@ def class_count(training: Training) -> int:
     return len(training.classes)
 
 
+def class_totals(training: Training, weight: Floats) -> Floats:
+    labels = training.sample.y.astype(np.intp)
+    return np.bincount(labels, weight, class_count(training)).astype(float)
+
+
 def cross_table(line: Integers, label: Array, weight: Floats, lines: int, classes: int) -> Floats:
     """The weight of each class in each line."""
     cell = line.astype(np.intp) * classes + label.astype(np.intp)
-    return np.bincount(cell, weight, lines * classes).reshape(lines, classes) * 1.0
+    return np.bincount(cell, weight, lines * classes).reshape(lines, classes).astype(float)
 
 
 def tally(training: Training, rule: Integers, row: Integers, rules: int) -> Tally:
@@ -28,7 +33,7 @@ def tally(training: Training, rule: Integers, row: Integers, rules: int) -> Tall
     return Tally(
         np.minimum(rows, 2**53).astype(np.int64),
         cross_table(rule, y[row], weight[row], rules, classes),
-        np.bincount(y.astype(np.intp), weight, classes),
+        class_totals(training, weight),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights
+from pellucid.algorithms.rules.assemble import class_totals
 from pellucid.algorithms.rules.finders import Beam, PurestPath, Standard
 from pellucid.algorithms.rules.space import Space
 from pellucid.forms.condition import Conjunction
@@ -26,14 +27,14 @@ class Settings:
 
 
 def learn_covering(space: Space, settings: Settings) -> list[Conjunction]:
-    """Up to `max_rules` for each class, from the rarest. A list leaves the commonest to its default.
+    """Up to `max_rules` for each class, from the rarest. A list makes the commonest its default.
 
     In a list, a rule takes all its rows from the later ones. In a set, it takes only those of its
     class, and only from that class's rules, so that each rule holds by itself.
     """
     sample, weight = space.training.sample, evidence_weights(space.training)
     finder = _finder(space, settings, weight)
-    order = np.argsort(np.bincount(sample.y.astype(np.intp), weight), kind="stable")
+    order = np.argsort(class_totals(space.training, weight), kind="stable")
     rules: list[Conjunction] = []
     is_open = np.ones(len(weight), bool)
     for label in order[:-1] if settings.is_list else order:

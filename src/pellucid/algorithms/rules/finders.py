@@ -59,7 +59,7 @@ class Beam:
         self._space, self._standard, self._width = space, standard, width
 
     def find(self, rows: Integers, signed: Floats) -> Conjunction | None:
-        """The best rule on these rows; `signed` has all rows' weights, negated for other classes."""
+        """The best rule on these rows; `signed` has all weights, negated for other classes."""
         judge, best, best_quality = Judge(self._standard, signed[rows]), None, 0.0
         beam: list[tuple[Tests, Integers]] = [((), rows)]
         for length in range(1, _TESTS_PER_CONDITION * self._standard.max_conditions + 1):
@@ -89,7 +89,7 @@ class PurestPath:
         own = signed[rows]
         judge, tree = (
             Judge(self._standard, own),
-            self._engine.grow(rows, abs(own), (own > 0) * 1.0, 0).tree,
+            self._engine.grow(rows, abs(own), (own > 0).astype(float), 0).tree,
         )
         positive = tree.value[:, 0] * tree.weight
         counts = list(zip(positive, tree.weight - positive, strict=True))

@@ -37,7 +37,7 @@ def scan_columns(
             entry = source[at]
             own[size], weights[size] = entry, signed[np.uint32(entry)]
             size += np.uintp(weights[size] != 0)
-        stop = np.intp(size)
+        stop = int(np.intp(size))
         best = found[column]
         best[GAIN], best[_TANGENT] = 0.0, base
         last = _scan_codes(own, weights, stop, ordered[column], base, least, best)

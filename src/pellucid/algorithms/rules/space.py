@@ -1,4 +1,4 @@
-"""The tests from which greedy learners build rules: every threshold, level, special code and gap."""
+"""The tests that greedy learners make rules of: every threshold, level, special code and gap."""
 
 import math
 from collections.abc import Sequence

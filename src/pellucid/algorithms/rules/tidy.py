@@ -28,6 +28,13 @@ def tidy_list(training: Training, rules: Sequence[Conjunction], recut: bool) -> 
     return tidied
 
 
+def tidy_set(training: Training, rules: Sequence[Conjunction]) -> list[Conjunction]:
+    """Each distinct rule once, in its simplest form."""
+    everywhere = np.ones(len(training.sample.y), bool)
+    tidied = (tidy_rule(training, rule, everywhere, recut=True) for rule in rules)
+    return list({frozenset(rule.conditions): rule for rule in tidied}.values())
+
+
 def tidy_rule(training: Training, rule: Conjunction, reach: Array, recut: bool) -> Conjunction:
     """The simplest form of a rule that covers the same rows among those in `reach`."""
     columns, features = training.sample.columns, training.schema.features
@@ -42,8 +49,12 @@ def tidy_rule(training: Training, rule: Conjunction, reach: Array, recut: bool) 
         failures = failures - failed
         if not failed[decided := failures == 0].any():
             continue
+        values = columns[condition.feature][decided]
+        if condition.missing:
+            gaps = Condition(condition.feature, missing=True)
+            has_gaps = gaps.holds(features[condition.feature], values).any()
+            condition = replace(condition, missing=bool(has_gaps))
         if condition.interval is not None:
-            values = columns[condition.feature][decided]
             condition = _with_simple_ends(training, condition, values, recut)
         failures = failures + fails(condition)
         kept.append(condition)

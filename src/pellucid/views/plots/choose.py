@@ -6,9 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pellucid.data.schema import level_text
+from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Link
+from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Table
 from pellucid.forms.trees import Trees
 from pellucid.inspection.importances import mean_size
@@ -18,6 +20,7 @@ from pellucid.views.plots.bins import draw_bins
 from pellucid.views.plots.curve import draw_curve
 from pellucid.views.plots.importances import draw_importances
 from pellucid.views.plots.pair import draw_pair
+from pellucid.views.plots.rules import draw_rules, rules_figure_size
 from pellucid.views.plots.series import Series
 from pellucid.views.plots.tree import draw_tree, tree_figure_size
 from pellucid.views.summary import scale_name
@@ -28,13 +31,15 @@ _FEW_INTERVALS = 6  # up to this many read better as a list than as a curve
 
 def plot(fitted: Fitted, term: object, ax: Axes | None, toward: object) -> Axes:
     form = fitted.form
-    is_overview = term is None or (isinstance(form, Trees) and term == "importances")
+    is_overview = term is None or (not isinstance(form, Additive) and term == "importances")
     table = None if is_overview else find_table(fitted, term)
     position = None if toward is None else find_class(fitted, toward)
     with style.literal_text():
         ax = style.new_axes(figure_size(fitted, term)) if ax is None else ax
         if isinstance(form, Trees) and form.is_single and term is None:
             draw_tree(ax, fitted, form)
+        elif isinstance(form, Rules) and term is None:
+            draw_rules(ax, fitted, form)
         elif table is None:
             draw_importances(ax, fitted)
         else:
@@ -45,6 +50,8 @@ def plot(fitted: Fitted, term: object, ax: Axes | None, toward: object) -> Axes:
 def figure_size(fitted: Fitted, term: object) -> tuple[float, float]:
     if isinstance(fitted.form, Trees) and fitted.form.is_single and term is None:
         return tree_figure_size(fitted.form)
+    if isinstance(fitted.form, Rules) and term is None:
+        return rules_figure_size(fitted, fitted.form)
     return style.FIGURE_SIZE
 
 

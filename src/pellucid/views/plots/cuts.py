@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.text import Text
 
 from pellucid.algorithms.discretize.summaries import Histogram, Tally
 from pellucid.data.schema import Feature, Kind
@@ -146,8 +145,6 @@ def _draw_apart(ax: Axes, book: Codebook, tally: Tally, intervals: int, tallest:
 def _finish(ax: Axes, book: Codebook, tally: Tally, note: str) -> None:
     style.dress(ax, book.name)
     ax.set_title(f"grey: training data{note}", loc="right", fontsize=8, color=style.RULE)
-    for text in ax.findobj(Text):  # given axes made their titles outside `literal_text`
-        text.set(parse_math=False, usetex=False)
     if tally.means.shape[1] > 1:
         ax.legend(
             fontsize=8, frameon=False, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.14)

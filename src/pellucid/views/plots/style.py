@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.text import Text
 
 from pellucid.views.text import clipped
 
@@ -34,8 +35,22 @@ def new_axes(size: tuple[float, float] = FIGURE_SIZE) -> Axes:
 
 
 def dress(ax: Axes, title: str) -> None:
+    # Axes that were passed in made their titles and labels outside `literal_text`.
+    for text in ax.findobj(Text):
+        text.set(parse_math=False, usetex=False)
     ax.set_title(clipped(title, 70), loc="left", fontweight="bold")
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def dress_panel(panel: Axes, label: str, note: str) -> None:
+    """A scale beside lines of words."""
+    panel.set_xlabel(clipped(label, 40), fontsize=9)
+    panel.set_title(note, loc="right", fontsize=8, color=RULE)
+    panel.set_facecolor("none")
+    panel.grid(axis="x", color=DENSITY)
+    panel.set_axisbelow(True)
+    panel.spines[["top", "right", "left"]].set_visible(False)
+    panel.tick_params(left=False, labelleft=False, labelsize=8)
 
 
 def label_ticks(

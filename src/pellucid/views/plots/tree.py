@@ -74,10 +74,4 @@ def _draw_values(panel: Axes, fitted: Fitted, form: Trees, branches: list[Branch
         label = label if scores.shape[1] == 1 else "probability of the predicted class"
         panel.set_xlim(-0.06, 1.06)
     panel.scatter(values, lines, 10 + 110 * weight / weight.max(), colours, clip_on=False)
-    panel.set_xlabel(clipped(label, 40), fontsize=9)
-    panel.set_title("area: training data", loc="right", fontsize=8, color=style.RULE)
-    panel.set_facecolor("none")
-    panel.grid(axis="x", color=style.DENSITY)
-    panel.set_axisbelow(True)
-    panel.spines[["top", "right", "left"]].set_visible(False)
-    panel.tick_params(left=False, labelleft=False, labelsize=8)
+    style.dress_panel(panel, label, "area: training data")

@@ -1,0 +1,67 @@
+"""Columns in a few bins each, for the learners that do not search for thresholds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.algorithms.bins import level_axis
+from pellucid.algorithms.discretize.choose import find_cuts
+from pellucid.algorithms.rules.assemble import class_count, cross_table
+from pellucid.data.training import Sample, Training
+from pellucid.forms.axes import Axis, Intervals
+from pellucid.forms.condition import Condition
+from pellucid.forms.paths import Region
+from pellucid.forms.trees import Reading
+from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.threads import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    axis: Axis
+    ordered: int  # the first bins, which have an order
+
+    def table(self, sample: Sample, weight: Floats, classes: int) -> Floats:
+        """The weight of each class in each bin."""
+        bins = self.axis.bins(sample.columns[self.axis.feature])
+        return cross_table(bins, sample.y, weight, self.axis.n_bins, classes)
+
+    @property
+    def nameable(self) -> Integers:
+        """The bins that a rule may test: not that of the pooled rare levels."""
+        if isinstance(self.axis, Intervals):
+            return np.arange(self.axis.n_bins)
+        return np.flatnonzero(np.bincount(self.axis.bin_of_code) == 1)
+
+    def condition(self, bins: Integers) -> Condition:
+        """For any bins of levels, or else one run of intervals and any of the other bins."""
+        flags = np.isin(np.arange(self.axis.n_bins), bins)
+        if not isinstance(self.axis, Intervals):
+            return Region(Reading(self.axis, 0), flags).condition()
+        edges, run = [-np.inf, *self.axis.cuts.tolist(), np.inf], bins[bins < self.ordered]
+        ends = (edges[run.min()], edges[run.max() + 1]) if len(run) else ()
+        whole = Reading(Intervals(self.axis.feature, np.empty(0), self.axis.special), 1)
+        return Region(whole, np.append(len(run) > 0, flags[self.ordered :]), *ends).condition()
+
+
+def bin_columns(
+    training: Training,
+    strategy: str,
+    n_bins: int | None,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> list[Binned]:
+    features = training.schema.features
+    numeric = [at for at, feature in enumerate(features) if not feature.kind.has_levels]
+    found = find_cuts(training, numeric, strategy, n_bins, None, rng, workers)
+    cuts = dict(zip(numeric, found, strict=True))
+    return [
+        Binned(Intervals(at, cuts[at], training.hints[at].special), len(cuts[at]) + 1)
+        if at in cuts
+        else Binned(*level_axis(training, at))
+        for at in range(len(features))
+    ]
+
+
+def training_tables(training: Training, columns: list[Binned], weight: Floats) -> list[Floats]:
+    return [column.table(training.sample, weight, class_count(training)) for column in columns]

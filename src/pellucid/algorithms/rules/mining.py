@@ -1,0 +1,147 @@
+"""Mines the pool of frequent conjunctions from which Bayesian rule lists are drawn."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.algorithms.rules.assemble import class_totals
+from pellucid.algorithms.rules.binned import Binned, training_tables
+from pellucid.algorithms.rules.bits import Layout
+from pellucid.data.training import Training
+from pellucid.forms.condition import Condition, Conjunction
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.progress import report
+
+_MOST_ITEMS, _ITEMS_SHARE = 1000, 0.25  # single conditions: at all, and as a share of the pool
+_FEW_BINS = 10  # up to this many, every run of neighbouring bins is a condition
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    rules: list[Conjunction]
+    bits: Array  # (rules, words)
+    is_capped: bool  # whether frequent conjunctions were left out
+    lost_columns: list[int]  # those that had frequent conditions, and have none in the pool
+
+
+def mine(
+    training: Training,
+    columns: list[Binned],
+    weight: Floats,
+    layout: Layout,
+    limits: tuple[int, float, int],
+) -> Pool:
+    """Level by level, keep what says most of the classes, spread over the columns.
+
+    `limits` are the most conditions in a rule, the least support, and the most rules.
+    """
+    max_conditions, support, room = limits
+    totals = class_totals(training, weight)
+    least = max(support, _ROUNDING) * totals.sum() * (1 - _ROUNDING)
+    share = 1.0 if max_conditions == 1 or len(columns) == 1 else _ITEMS_SHARE
+    most = int(np.clip(share * room, 1, _MOST_ITEMS))
+    items, frequent = _items(columns, training_tables(training, columns, weight), least, most)
+    singles = [Conjunction(training.schema, (item,)) for item in items]
+    miner = _Miner(layout, totals, least, singles, training.sample.columns)
+    found: list[Integers] = [np.arange(len(items))[:, None]]
+    is_capped = len(frequent) > len(items)
+    for size in range(2, min(max_conditions, len(columns)) + 1):
+        report("Mining", f"rules of {size} conditions")
+        most = (room - sum(map(len, found))) // (max_conditions + 1 - size)
+        longer, is_cut = miner.extended(found[-1], most)
+        found.append(longer)
+        is_capped |= is_cut
+    members = [one for level in found for one in level]
+    bits = np.empty((len(members), len(layout.everything)), np.int64)
+    for own, one in zip(bits, members, strict=True):
+        own[:] = miner.bits(one)
+    rules = [Conjunction(training.schema, tuple(items[at] for at in one)) for one in members]
+    return Pool(rules, bits, is_capped, sorted(set(frequent) - {item.feature for item in items}))
+
+
+def _items(
+    columns: list[Binned], tables: list[Floats], least: float, most: int
+) -> tuple[list[Condition], list[int]]:
+    """The best single conditions, by column, and the column of each that is frequent."""
+    found, counts, totals = [], [], tables[0].sum(axis=0)
+    for at, (column, table) in enumerate(zip(columns, tables, strict=True)):
+        before = np.vstack([np.zeros(len(totals)), table.cumsum(axis=0)])
+        for start, stop in _spans(column, table.sum(axis=1) > 0):
+            own = before[stop] - before[start]
+            if least <= own.sum() < totals.sum() * (1 - _ROUNDING):
+                found.append((at, start, stop))
+                counts.append(own)
+    owners = [at for at, _, _ in found]
+    merit = _association(np.reshape(counts, (-1, len(totals))), totals)
+    best = np.sort(_spread(merit, np.array(owners, np.intp))[:most])
+    chosen = (found[at] for at in best)
+    return [columns[at].condition(np.arange(start, stop)) for at, start, stop in chosen], owners
+
+
+def _spans(column: Binned, is_held: Array) -> list[tuple[int, int]]:
+    """Each nameable bin alone, and runs of ordered bins. Empty bins join a neighbour."""
+    held = np.flatnonzero(is_held[: column.ordered]).tolist()
+    edges = [0, *held[1:], column.ordered] if held else []
+    if len(held) <= _FEW_BINS:
+        runs = list(itertools.combinations(edges, 2))
+    else:
+        runs = [*((0, edge) for edge in edges[1:]), *((edge, edges[-1]) for edge in edges[1:-1])]
+    return runs + [(at, at + 1) for at in column.nameable.tolist() if at >= column.ordered]
+
+
+def _association(counts: Floats, totals: Floats) -> Floats:
+    """The log-likelihood of the classes, given whether each set holds a row."""
+    merit = np.zeros(len(counts))
+    for side in (counts, totals - counts):
+        side = np.maximum(side, 1e-300)
+        merit += (side * np.log(side / side.sum(axis=1, keepdims=True))).sum(axis=1)
+    return merit
+
+
+def _spread(merit: Floats, group: Integers) -> Integers:
+    """An order that takes each group's best, then each one's second best, and so on.
+
+    The best overall would be variations on one rule, and of no use once the list has it.
+    """
+    order = np.lexsort((-merit, group))
+    rank = np.arange(len(order)) - group[order].searchsorted(group[order])
+    return order[np.lexsort((-merit[order], rank))]
+
+
+class _Miner:
+    def __init__(
+        self,
+        layout: Layout,
+        totals: Floats,
+        least: float,
+        items: list[Conjunction],
+        columns: list[Array],
+    ) -> None:
+        self._layout, self._totals, self._least = layout, totals, least
+        self._column = np.array([item.features[0] for item in items], np.intp)
+        packed = [layout.pack(item.holds(columns)) for item in items]
+        self._bits = np.array(packed, np.int64).reshape(len(items), len(layout.everything))
+        self._sizes = layout.joint_counts(layout.everything, self._bits).sum(axis=1)
+
+    def bits(self, items: Integers) -> Array:
+        return np.bitwise_and.reduce(self._bits[items])
+
+    def extended(self, parents: Integers, most: int) -> tuple[Integers, bool]:
+        """The best rules that add a later column's item to a parent, and whether more exist."""
+        found, merits = [np.empty((0, parents.shape[1] + 1), np.intp)], [np.empty(0)]
+        for parent in parents:
+            first, bits = self._column.searchsorted(self._column[parent[-1]] + 1), self.bits(parent)
+            counts = self._layout.joint_counts(bits, self._bits[first:])
+            # One that covers as much as a part of it does is only a longer way to say that.
+            parts = np.minimum(
+                self._layout.joint_counts(bits, bits[None]).sum(), self._sizes[first:]
+            )
+            sizes = counts.sum(axis=1)
+            kept = np.flatnonzero((sizes >= self._least) & (sizes < parts * (1 - _ROUNDING)))
+            found.append(np.column_stack([np.tile(parent, (len(kept), 1)), first + kept]))
+            merits.append(_association(counts[kept], self._totals))
+        rules = np.concatenate(found)
+        group = np.unique(self._column[rules], axis=0, return_inverse=True)[1].ravel()
+        return rules[_spread(np.concatenate(merits), group)[:most]], len(rules) > most

@@ -1,0 +1,1 @@
+"""What a person writes into a model."""

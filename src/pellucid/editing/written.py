@@ -1,0 +1,118 @@
+"""Rules as a person writes them, by column name and in the columns' own units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from pellucid.data.encoding import position_of
+from pellucid.data.options import encoded_values, is_list
+from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.forms.condition import Condition, Conjunction
+from pellucid.runtime.errors import ParameterError
+
+
+@dataclass(frozen=True)
+class Where:
+    """A condition on one column.
+
+    Parameters
+    ----------
+    column : str
+    at_least, below : number, date, duration or ordered level, optional
+        The ends of an interval: ``at_least <= column < below``.
+    among : list, optional
+        Values that meet the condition, beside any interval.
+    not_among : list, optional
+        Values that fail it. With no interval, all other values meet it.
+    missing : bool, optional
+        True lets a gap meet it too. Alone, True means "is missing" and False "is not missing".
+    """
+
+    column: str
+    _: KW_ONLY
+    at_least: Any = None
+    below: Any = None
+    among: Any = None
+    not_among: Any = None
+    missing: bool | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Conditions that must all hold, and the class that follows.
+
+    Parameters
+    ----------
+    conditions : Where or list of Where
+        One for each column that the rule tests.
+    then : label, optional
+        The class that the rule asserts, with a probability of one. By default the rule predicts
+        the class shares of its rows.
+    """
+
+    conditions: Where | Sequence[Where]
+    then: Any = None
+
+
+def conjunction_of(rule: Rule, schema: Schema) -> Conjunction:
+    given = [rule.conditions] if isinstance(rule.conditions, Where) else rule.conditions
+    if not is_list(given) or not given or not all(isinstance(one, Where) for one in given):
+        raise ParameterError(f"A rule needs a Where, or a list of them; not {rule.conditions!r}.")
+    conjunction = Conjunction(schema, tuple(_condition(one, schema) for one in given))
+    for at in conjunction.features:
+        if conjunction.features.count(at) > 1:
+            raise ParameterError(
+                f"A rule tests {schema.names[at]!r} twice. Say both in one Where, as in "
+                "Where('age', at_least=30, below=45)."
+            )
+    return conjunction
+
+
+def _condition(where: Where, schema: Schema) -> Condition:
+    at = position_of(where.column, schema.names, "A rule")
+    feature, has_ends = schema.features[at], where.at_least is not None or where.below is not None
+    if where.missing not in (None, True, False):
+        raise ParameterError(f"missing must be True or False, not {where.missing!r}.")
+    among, not_among = (_values(feature, where, name) for name in ("among", "not_among"))
+    if both := set(among) & set(not_among):
+        raise ParameterError(f"{len(both)} of the values for {feature.name!r} are among and not.")
+    is_open = not (has_ends or among) and (bool(not_among) or where.missing is False)
+    low, high = _ends(feature, where) if has_ends or is_open else (0.0, 0.0)
+    if feature.kind.has_levels:
+        inside = (level for level in range(len(feature.levels)) if low <= level < high)
+        levels = tuple(sorted({*inside, *map(int, among)} - {*not_among}))
+        condition = Condition(at, levels=levels, missing=bool(where.missing), unseen=is_open)
+    else:
+        condition = Condition(
+            at,
+            (low, high) if low < high else None,
+            tuple(value for value in not_among if low <= value < high),
+            tuple(value for value in among if not low <= value < high),
+            missing=bool(where.missing),
+        )
+    if not condition.can_hold(feature):
+        raise ParameterError(f"No value of {feature.name!r} can meet {where!r}.")
+    return condition
+
+
+def _values(feature: Feature, where: Where, name: str) -> list[float]:
+    given = getattr(where, name)
+    return [] if given is None else sorted(set(encoded_values(feature, given, name)))
+
+
+def _ends(feature: Feature, where: Where) -> tuple[float, float]:
+    if feature.kind is Kind.CATEGORICAL and (where.at_least, where.below) != (None, None):
+        raise ParameterError(
+            f"The levels of {feature.name!r} have no order, so it takes among or not_among. "
+            "To order them, list them in feature_types."
+        )
+    if is_list(where.at_least) or is_list(where.below):
+        raise ParameterError(f"at_least and below take one value each, in {where!r}.")
+    [low], [high] = (
+        _values(feature, where, name) or [open_end]
+        for name, open_end in (("at_least", -math.inf), ("below", math.inf))
+    )
+    if low >= high:
+        raise ParameterError(f"at_least must be less than below, in {where!r}.")
+    return low, high

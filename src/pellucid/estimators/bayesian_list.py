@@ -1,0 +1,126 @@
+"""Bayesian rule lists."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.evidence import evidence_weights
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.rules.assemble import class_count
+from pellucid.algorithms.rules.bayesian import CONVERGED, Settings, sample_lists
+from pellucid.algorithms.rules.binned import bin_columns
+from pellucid.algorithms.rules.bits import Layout
+from pellucid.algorithms.rules.chain import LOG_POSTERIOR
+from pellucid.algorithms.rules.mining import Pool, mine
+from pellucid.algorithms.rules.tidy import tidy_list
+from pellucid.data.training import Training
+from pellucid.estimators.parameters import number, whole_number
+from pellucid.estimators.rules import BINS_DOC, SHARED_DOC, RuleClassifier
+from pellucid.forms.fitted import Validation
+from pellucid.forms.rules import Rules
+from pellucid.runtime import limits
+from pellucid.runtime.errors import ConvergenceWarning, listing, warn
+from pellucid.runtime.threads import Workers
+
+
+class BayesianRuleListClassifier(RuleClassifier):
+    __doc__ = f"""A short rule list from the posterior over all lists, with credible intervals.
+
+    Parameters
+    ----------
+    max_rules : int, default 20
+        Not counting the default.
+    max_conditions : int, default 2
+        In a rule. An interval is one condition.
+    expected_rules : float, default 3
+        The prior's mean length.
+    expected_conditions : float, default 1
+        The prior's mean for the conditions in a rule.
+    prior_count : float, default 1
+        Added to each class's count in each rule.
+    min_support : float, default 0.02
+        The least share of all rows that a rule in the pool covers.
+    pool_size : int, default 1000
+        The most rules in the pool.
+    discretizer : str, default "tree"
+        {BINS_DOC.format(bins=4)}
+    n_chains : int, default 4
+    n_steps : int, default 50000
+        Of each chain. The first half is burn-in.
+    {SHARED_DOC}
+    r_hat_ : float
+        Gelman and Rubin's ratio for the log posterior. Over 1.1, the chains disagree.
+    log_posterior_ : ndarray of shape (n_chains, steps after burn-in)
+        Up to a constant.
+    pool_size_ : int
+        The rules that were mined.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_rules: int = 20,
+        max_conditions: int = 2,
+        expected_rules: float = 3.0,
+        expected_conditions: float = 1.0,
+        prior_count: float = 1.0,
+        min_support: float = 0.02,
+        pool_size: int = 1000,
+        discretizer: str = "tree",
+        n_bins: int | None = 4,
+        n_chains: int = 4,
+        n_steps: int = 50_000,
+        class_weight: Any = None,
+        feature_types: Any = None,
+        special_values: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Rules, Validation | None]:
+        settings = Settings(
+            self._limit("max_rules", limits.MAX_SAMPLED_RULES),
+            number("expected_rules", self.expected_rules, 0.001, 1000),
+            number("expected_conditions", self.expected_conditions, 0.001, 1000),
+            number("prior_count", self.prior_count, 0.001, 1_000_000),
+            whole_number("n_chains", self.n_chains, 2, limits.MAX_CHAINS),
+            whole_number("n_steps", self.n_steps, 100, limits.MAX_STEPS),
+        )
+        mined = (
+            self._limit("max_conditions", limits.MAX_CONDITIONS),
+            number("min_support", self.min_support, 0, 1),
+            whole_number("pool_size", self.pool_size, 1, limits.MAX_POOL),
+        )
+        n_bins = None if self.n_bins is None else self._limit("n_bins", limits.MAX_BINS)
+        columns = bin_columns(training, self.discretizer, n_bins, rng, workers)
+        weight = evidence_weights(training)
+        layout = Layout(training.sample.y, weight, class_count(training))
+        pool = mine(training, columns, weight, layout, mined)
+        posterior = sample_lists(pool, layout, settings, rng, workers)
+        self.r_hat_, self.pool_size_ = posterior.r_hat, len(pool.rules)
+        self.log_posterior_ = posterior.traces[:, :, LOG_POSTERIOR].copy()
+        self._notes = _reported(training, pool, posterior.r_hat)
+        rules = tidy_list(training, [pool.rules[at] for at in posterior.chosen], recut=False)
+        return self._finished(training, objective, rules, prior=settings.prior)
+
+
+def _reported(training: Training, pool: Pool, r_hat: float) -> tuple[str, ...]:
+    """Warn of what went badly, and return what the model's reader should know."""
+    capped = ", capped by pool_size" if pool.is_capped else ""
+    notes = [f"Sampled from a pool of {len(pool.rules):,} rules{capped}. R-hat is {r_hat:.2f}."]
+    if pool.lost_columns:
+        names = listing((training.schema.names[at] for at in pool.lost_columns), most=3)
+        notes.append(f"The pool had no room for the columns that say least alone: {names}.")
+        warn(f"{notes[-1]} Raise pool_size, or pass fewer columns.")
+    if r_hat > CONVERGED:
+        notes.append("The chains disagree, so this is the best list found; others may be as good.")
+        warn(
+            f"R-hat is {r_hat:.2f}, over {CONVERGED}. {notes[-1]} Raise n_steps, or lower "
+            "max_rules or pool_size.",
+            ConvergenceWarning,
+        )
+    return tuple(notes)

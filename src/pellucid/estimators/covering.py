@@ -1,0 +1,82 @@
+"""Sequential covering."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.rules.covering import Settings, learn_covering
+from pellucid.algorithms.rules.shorten import best_few
+from pellucid.algorithms.rules.space import Space
+from pellucid.algorithms.rules.tidy import tidy_list, tidy_set
+from pellucid.data.training import Training
+from pellucid.estimators import parameters
+from pellucid.estimators.rules import SHARED_DOC, RuleClassifier, conflict_policy
+from pellucid.forms.fitted import Validation
+from pellucid.forms.rules import Conflict, Rules
+from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.limits import MAX_CONDITIONS
+from pellucid.runtime.threads import Workers
+
+
+class SequentialCoveringClassifier(RuleClassifier):
+    __doc__ = f"""A list or a set of rules, each the best on the rows that earlier ones left.
+
+    Parameters
+    ----------
+    search : {{"beam", "tree"}}, default "beam"
+        Find each rule by beam search, or as the purest path of a decision tree.
+    beam_width : int, default 5
+        The unfinished rules that the beam keeps; 1 is a greedy search.
+    conflict : str, default "first"
+        "first" gives an ordered list. For a set, the rule that decides a row is that of the most
+        "confidence", "lift" or "support", or the "most_specific"; or its rules "vote".
+    min_confidence : float, default 0.5
+        The least share of a rule's rows that are of its class.
+    min_support : float, default 0.005
+        The least share of all rows that a rule covers.
+    max_rules : int or None, default 20
+        Not counting the default.
+    max_conditions : int, default 3
+        In a rule. An interval is one condition.
+    {SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        search: str = "beam",
+        beam_width: int = 5,
+        conflict: str = "first",
+        min_confidence: float = 0.5,
+        min_support: float = 0.005,
+        max_rules: int | None = 20,
+        max_conditions: int = 3,
+        class_weight: Any = None,
+        feature_types: Any = None,
+        special_values: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Rules, Validation | None]:
+        if self.search not in ("beam", "tree"):
+            raise ParameterError(f"search must be 'beam' or 'tree', not {self.search!r}.")
+        conflict = conflict_policy(self.conflict)
+        width = parameters.whole_number("beam_width", self.beam_width, 1, 1000)
+        settings = Settings(
+            width if self.search == "beam" else None,
+            conflict is Conflict.FIRST,
+            self._limit("max_rules"),
+            self._limit("max_conditions", MAX_CONDITIONS),
+            parameters.number("min_confidence", self.min_confidence, 0, 1),
+            parameters.number("min_support", self.min_support, 0, 1),
+        )
+        found = learn_covering(Space(training, workers), settings)
+        rules = best_few(training, found, settings.max_rules)
+        rules = tidy_list(training, rules, True) if settings.is_list else tidy_set(training, rules)
+        return self._finished(training, objective, rules, conflict)

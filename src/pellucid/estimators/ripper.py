@@ -1,0 +1,59 @@
+"""RIPPER."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.rules.ripper import Settings, learn_ripper
+from pellucid.algorithms.rules.shorten import best_few
+from pellucid.algorithms.rules.space import Space
+from pellucid.algorithms.rules.tidy import tidy_list
+from pellucid.data.training import Training
+from pellucid.estimators import parameters
+from pellucid.estimators.rules import SHARED_DOC, RuleClassifier
+from pellucid.forms.fitted import Validation
+from pellucid.forms.rules import Rules
+from pellucid.runtime.threads import Workers
+
+
+class RipperClassifier(RuleClassifier):
+    __doc__ = f"""RIPPER: a rule list that is as long as its description length warrants.
+
+    Parameters
+    ----------
+    max_rules : int, optional
+        Not counting the default.
+    max_conditions : int, optional
+        In a rule. An interval is one condition.
+    n_passes : int, default 2
+        How often every rule is weighed against a revision and a replacement.
+    {SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        n_passes: int = 2,
+        class_weight: Any = None,
+        feature_types: Any = None,
+        special_values: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Rules, Validation | None]:
+        settings = Settings(
+            self._limit("max_rules"),
+            self._limit("max_conditions"),
+            parameters.whole_number("n_passes", self.n_passes, 0, 100),
+        )
+        rules = learn_ripper(Space(training, workers), settings, rng)
+        rules = tidy_list(training, best_few(training, rules, settings.max_rules), recut=True)
+        return self._finished(training, objective, rules)

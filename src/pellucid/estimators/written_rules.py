@@ -1,0 +1,60 @@
+"""A model from the user's own rules."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pellucid.algorithms.rules.assemble import assemble
+from pellucid.data.preparation import Declarations, prepare
+from pellucid.editing.written import Rule, conjunction_of
+from pellucid.estimators.rules import conflict_policy
+from pellucid.forms.fitted import Fitted, Record
+from pellucid.forms.output import Link, Output
+from pellucid.inspection.wording import class_position, rule_text
+from pellucid.model import Model
+from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.limits import MAX_RULES
+
+
+def rule_model(
+    rules: Sequence[Rule],
+    X: Any,
+    y: Any,
+    *,
+    default: Any = None,
+    conflict: str = "first",
+    sample_weight: Any = None,
+    feature_types: Any = None,
+) -> Model:
+    """Make a model of your own rules, which predicts, counts, prints and saves as any other.
+
+    Parameters
+    ----------
+    rules : list of Rule
+    X, y : table and array-like
+        The rows from which columns, levels, classes and the rules' counts are taken.
+    default : label, optional
+        The class of rows that no rule covers. By default, those rows' class shares.
+    conflict : str, default "first"
+        "first" makes a list. "confidence", "lift", "support", "most_specific" or "vote" make a
+        set, whose rules are put in that order by their counts on these rows.
+    sample_weight : array-like, optional
+    feature_types : dict or list, optional
+        For a column: a kind, or its levels in order.
+    """
+    policy = conflict_policy(conflict)
+    if not isinstance(rules, Sequence) or not all(isinstance(rule, Rule) for rule in rules):
+        raise ParameterError("rules must be a list like [Rule(Where('age', below=30))].")
+    if len(rules) > MAX_RULES:
+        raise ParameterError(f"There are {len(rules):,} rules; the limit is {MAX_RULES:,}.")
+    training = prepare(X, y, sample_weight, None, None, Declarations(True, feature_types))
+    schema, classes = training.schema, training.classes
+    conjunctions, seen = [conjunction_of(rule, schema) for rule in rules], set()
+    for conjunction in conjunctions:
+        if (conditions := frozenset(conjunction.conditions)) in seen:
+            raise ParameterError(f"Two rules test {rule_text(schema, conjunction.conditions)}.")
+        seen.add(conditions)
+    labels = [*(rule.then for rule in rules), default]
+    verdicts = [None if label is None else class_position(classes, label) for label in labels]
+    form = assemble(training, conjunctions, policy, verdicts=verdicts)
+    record = Record("rule_model", len(training.sample.y), {"conflict": policy.value})
+    return Model(Fitted(schema, form, Output(Link.SHARE, training.target, classes), record))

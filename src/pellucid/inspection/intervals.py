@@ -1,0 +1,23 @@
+"""Intervals for a share."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from pellucid.runtime.arrays import Array, Floats
+
+
+def wilson(share: Floats, rows: Array, level: float) -> tuple[Floats, Floats]:
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    centre = (rows * share + z**2 / 2) / (rows + z**2)
+    reach = z * np.sqrt(rows * np.maximum(share * (1 - share), 0) + z**2 / 4) / (rows + z**2)
+    return np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)
+
+
+def credible(inside: Floats, outside: Floats, level: float) -> tuple[Floats, Floats]:
+    """The central interval of a beta distribution."""
+    from scipy.special import betaincinv  # slow to import, and scoring does not need it
+
+    return betaincinv(inside, outside, (1 - level) / 2), betaincinv(
+        inside, outside, (1 + level) / 2
+    )

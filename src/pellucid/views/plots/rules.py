@@ -1,0 +1,77 @@
+"""Rules in words, with each one's confidence and interval on a common scale beside it."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.rules import Conflict, Rules
+from pellucid.views.plots import style
+from pellucid.views.rule_lines import RuleLine, rule_lines
+from pellucid.views.summary import scale_name
+from pellucid.views.text import clipped, counted
+
+_MOST_RULES = 25
+_LINE_INCHES, _MARGIN_INCHES, _WIDTH_INCHES = 0.2, 1.1, 10.0
+_GAP = 0.5  # between rules, in lines
+_TESTS_AT, _LABEL_AT, _WORDS_END = 0.085, 0.53, 0.73  # in shares of the axes
+
+
+def _shown(fitted: Fitted, form: Rules) -> tuple[list[int], list[RuleLine]]:
+    lines = rule_lines(fitted, form)
+    places = [*range(min(len(lines) - 1, _MOST_RULES)), len(lines) - 1]
+    return places, [lines[at] for at in places]
+
+
+def rules_figure_size(fitted: Fitted, form: Rules) -> tuple[float, float]:
+    height = sum(len(line.tests) + _GAP for line in _shown(fitted, form)[1])
+    return _WIDTH_INCHES, max(_MARGIN_INCHES + _LINE_INCHES * height, 2.0)
+
+
+def draw_rules(ax: Axes, fitted: Fitted, form: Rules) -> None:
+    (places, lines), count = _shown(fitted, form), len(form.conjunctions)
+    edges = np.cumsum([0, *(len(line.tests) + _GAP for line in lines)])
+    ax.set(xlim=(0, 1), ylim=(edges[-1], 0))
+    ax.set_axis_off()
+    kind = "a list" if form.conflict is Conflict.FIRST else f"a set, by {form.conflict},"
+    part = f"; the first {_MOST_RULES} shown" if count > _MOST_RULES else ""
+    style.dress(ax, f"{fitted.output.target or 'y'}: {kind} of {counted(count, 'rule')}{part}")
+    inches = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
+    for at, line in enumerate(lines):
+        _draw_words(ax, line, edges[at], min(9.0, 62 * inches / edges[-1]))
+        if at % 2 == 0:
+            ax.axhspan(edges[at], edges[at + 1], color="#f2f2f2", linewidth=0, zorder=0)
+    panel = ax.inset_axes((_WORDS_END + 0.03, 0, 0.96 - _WORDS_END, 1), sharey=ax)
+    _draw_shares(panel, fitted, form, places, lines, (edges[1:] + edges[:-1]) / 2)
+
+
+def _draw_words(ax: Axes, line: RuleLine, top: float, size: float) -> None:
+    words = {"va": "center", "fontsize": size}
+    first, middle = top + (1 + _GAP) / 2, top + (len(line.tests) + _GAP) / 2
+    ax.text(0.005, first, line.keyword, words, color="#555555", fontweight="bold")
+    for below, test in enumerate(line.tests):
+        ax.text(_TESTS_AT, first + below, clipped(test, 60), words)
+    ax.text(_LABEL_AT, middle, clipped(line.label, 16), words, fontweight="bold")
+    ax.text(_WORDS_END, middle, counted(line.rows, "row"), words, ha="right", color="#555555")
+
+
+def _draw_shares(
+    panel: Axes,
+    fitted: Fitted,
+    form: Rules,
+    places: list[int],
+    lines: list[RuleLine],
+    middles: np.ndarray,
+) -> None:
+    """Of two classes the second's share is drawn throughout, so that the rules can be compared."""
+    chosen = fitted.output.chosen(form.values[places])
+    shares = np.array([(line.confidence, line.lower, line.upper) for line in lines])
+    label = "share of the predicted class"
+    if len(form.baseline) == 1:
+        shares = np.where(chosen[:, None] == 1, shares, 1 - shares)
+        label = scale_name(fitted).replace("probability", "share", 1)
+        panel.axvline(form.baseline[0], color=style.RULE, linewidth=0.8, linestyle="--")
+    colours = [style.COLOURS[at % len(style.COLOURS)] for at in chosen]
+    panel.hlines(middles, shares[:, 1], shares[:, 2], colours, linewidth=2, alpha=0.55)
+    panel.scatter(shares[:, 0], middles, 24, colours, clip_on=False, zorder=3)
+    panel.set_xlim(-0.03, 1.03)
+    style.dress_panel(panel, label, "training rows, 95% interval")
