@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: example test lint benchmark benchmark-trees
+.PHONY: example test lint benchmark benchmark-trees benchmark-rules
 
 example: $(VENV)/.core
 	$(BIN)/pellucid fit examples/synthetic_loans.csv --target defaulted --set 'special_values=[-7]'
@@ -22,6 +22,9 @@ benchmark: $(VENV)/.bench
 
 benchmark-trees: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.trees $(ARGS)
+
+benchmark-rules: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.rules $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

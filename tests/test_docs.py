@@ -48,9 +48,10 @@ def test_links_lead_to_files():
 def test_every_public_name_exists_and_every_parameter_is_documented():
     assert all(getattr(pellucid, name).__doc__ for name in pellucid.__all__)
     for family, kinds in FAMILIES.items():
-        pages = ["ebm.md"] if family == "ebm" else ["ebm.md", "trees.md"]
-        text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
-        for kind in kinds:
+        pages = [page.read_text("utf-8") for page in PAGES]
+        own = [page for page in pages if f"| `{family}` |" in page]
+        text = "".join([(ROOT / "docs" / "ebm.md").read_text("utf-8"), *own])
+        for kind in filter(None, kinds):
             for name in kind().get_params():
                 assert f"| `{name}` |" in text
                 assert f"{name} : " in kind.__doc__

@@ -64,8 +64,9 @@ class Learner:
         return None if "n_estimators" in model.record.parameters else model.rules()["rule"].tolist()
 
     def assert_shows(self, model, text):
+        """A cut may be shown from either side."""
         shown = self.shown(model)
-        assert shown is None or any(text in line for line in shown)
+        assert shown is None or any(text in line.replace(">=", "<") for line in shown)
 
     def assert_learns(self, model, X, y):
         np.testing.assert_allclose(self.mean(model, X), np.asarray(y, float), atol=0.25)

@@ -96,7 +96,8 @@ def test_a_constant_quantity_is_predicted(regressor, rng):
 
 def test_rare_events_keep_their_base_rate(classifier, rng):
     X, y = rng.random((300, 4)), np.arange(300) < 15
-    assert classifier.mean(classifier.fit(X, y), X).mean() == pytest.approx(0.05, abs=0.005)
+    model = classifier.fit(X, y, **classifier.takes(prior_count=0.1))
+    assert classifier.mean(model, X).mean() == pytest.approx(0.05, abs=0.005)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

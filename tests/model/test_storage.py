@@ -16,7 +16,7 @@ from pellucid.storage import document, loading
 
 FORMATS = Path(__file__).parent / "formats"
 GOOD = FORMATS / "version_1" / "logit.json"
-TREE = GOOD.with_name("tree.json")
+TREE, VOTE = GOOD.with_name("tree.json"), GOOD.with_name("vote.json")
 
 
 def test_saving_and_loading_change_nothing(each_link, tmp_path):
@@ -32,7 +32,7 @@ def test_saving_and_loading_change_nothing(each_link, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
 @pytest.mark.parametrize(
-    "name", ["logit", "softmax", "identity", "log", "tree", "forest", "boosting"]
+    "name", ["logit", "softmax", "identity", "log", "tree", "forest", "boosting", "list", "vote"]
 )
 def test_files_of_every_format_version_still_score_the_same(version, name):
     folder = FORMATS / f"version_{version}"
@@ -138,10 +138,14 @@ def paths_in(node, path=()):
 
 
 @pytest.mark.filterwarnings("ignore::pellucid.PellucidWarning")
-@settings(max_examples=600)
+@settings(max_examples=800)
 @given(
     st.sampled_from(
-        [(file, path) for file in (GOOD, TREE) for path in paths_in(json.loads(file.read_text()))]
+        [
+            (file, path)
+            for file in (GOOD, TREE, VOTE)
+            for path in paths_in(json.loads(file.read_text()))
+        ]
     ),
     st.sampled_from(
         [None, True, -1, 0, 1, 5, 2**31 - 1, 2**70, 0.5, "", "date", "log", [], [0], {}]

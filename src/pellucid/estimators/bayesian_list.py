@@ -38,14 +38,14 @@ class BayesianRuleListClassifier(RuleClassifier):
         The prior's mean for the conditions in a rule.
     prior_count : float, default 1
         Added to each class's count in each rule.
-    min_support : float, default 0.02
+    min_support : float, default 0.05
         The least share of all rows that a rule in the pool covers.
     pool_size : int, default 1000
         The most rules in the pool.
     discretizer : str, default "tree"
         {BINS_DOC.format(bins=4)}
     n_chains : int, default 4
-    n_steps : int, default 50000
+    n_steps : int, default 100000
         Of each chain. The first half is burn-in.
     {SHARED_DOC}
     r_hat_ : float
@@ -64,12 +64,12 @@ class BayesianRuleListClassifier(RuleClassifier):
         expected_rules: float = 3.0,
         expected_conditions: float = 1.0,
         prior_count: float = 1.0,
-        min_support: float = 0.02,
+        min_support: float = 0.05,
         pool_size: int = 1000,
         discretizer: str = "tree",
         n_bins: int | None = 4,
         n_chains: int = 4,
-        n_steps: int = 50_000,
+        n_steps: int = 100_000,
         class_weight: Any = None,
         feature_types: Any = None,
         special_values: Any = None,

@@ -35,6 +35,8 @@ class SequentialCoveringClassifier(RuleClassifier):
         The least share of a rule's rows that are of its class.
     min_support : float, default 0.005
         The least share of all rows that a rule covers.
+    significance : float or None, default 0.05
+        Roughly the chance of a rule from pure noise. None skips this test, as tiny tables need.
     max_rules : int or None, default 20
         Not counting the default.
     max_conditions : int, default 3
@@ -50,6 +52,7 @@ class SequentialCoveringClassifier(RuleClassifier):
         conflict: str = "first",
         min_confidence: float = 0.5,
         min_support: float = 0.005,
+        significance: float | None = 0.05,
         max_rules: int | None = 20,
         max_conditions: int = 3,
         class_weight: Any = None,
@@ -66,7 +69,7 @@ class SequentialCoveringClassifier(RuleClassifier):
     ) -> tuple[Rules, Validation | None]:
         if self.search not in ("beam", "tree"):
             raise ParameterError(f"search must be 'beam' or 'tree', not {self.search!r}.")
-        conflict = conflict_policy(self.conflict)
+        conflict, level = conflict_policy(self.conflict), self.significance
         width = parameters.whole_number("beam_width", self.beam_width, 1, 1000)
         settings = Settings(
             width if self.search == "beam" else None,
@@ -75,6 +78,7 @@ class SequentialCoveringClassifier(RuleClassifier):
             self._limit("max_conditions", MAX_CONDITIONS),
             parameters.number("min_confidence", self.min_confidence, 0, 1),
             parameters.number("min_support", self.min_support, 0, 1),
+            level if level is None else parameters.number("significance", level, 1e-100, 1),
         )
         found = learn_covering(Space(training, workers), settings)
         rules = best_few(training, found, settings.max_rules)

@@ -80,7 +80,7 @@ def _rules(fitted: Fitted, form: Rules, most: int | None) -> tuple[str, str, lis
     }.get(form.conflict, f"that of the rule with most {form.conflict}, the first as listed")
     body = rules_text(form, rule_lines(fitted, form), most)
     if not form.conjunctions:
-        body.append("No rule was found. For a rare class, try class_weight='balanced'.")
+        body.append("No rule has enough evidence. For a rare class, try class_weight='balanced'.")
     return f"{counted(len(form.conjunctions), 'rule')} and a default", how, body
 
 

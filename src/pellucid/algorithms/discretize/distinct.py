@@ -6,7 +6,7 @@ import numpy as np
 
 from pellucid.algorithms.cuts import readable_cuts
 from pellucid.data.schema import Kind
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Training
 from pellucid.runtime.arrays import Array, Floats, Integers
 
 
@@ -39,12 +39,3 @@ def distinct_values(training: Training, position: int) -> Distinct:
         return Distinct(kind, values, counts.astype(np.float64))
     values, place = np.unique(column, return_inverse=True)
     return Distinct(kind, values, np.bincount(place, weight[rows]).astype(np.float64))
-
-
-def weight_in_rows(sample: Sample) -> Floats:
-    """Whole weights are repeats. Any others, like class weights, only share the rows out."""
-    given, weight = sample.sample_weight, sample.weight
-    if given is not None and not (given % 1).any():
-        return weight * (given.sum() / weight.sum())
-    weight = weight / weight.max()  # so that equal weights come to exactly one
-    return weight / weight.mean()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pellucid.algorithms.cuts import balanced_starts
-from pellucid.algorithms.discretize.distinct import weight_in_rows
+from pellucid.algorithms.evidence import evidence_weights
 from pellucid.data.schema import Kind
 from pellucid.data.training import Training
 from pellucid.forms.axes import LevelGroups
@@ -16,7 +16,7 @@ def level_groups(training: Training, position: int, most: int) -> LevelGroups:
     feature = training.schema.features[position]
     count = len(feature.levels)
     special = np.isin(np.arange(count), training.hints[position].special)
-    rows = np.bincount(training.sample.columns[position], weight_in_rows(training.sample), count)
+    rows = np.bincount(training.sample.columns[position], evidence_weights(training), count)
     rows = rows[:count][~special]
     if len(rows) <= most:
         group = np.arange(len(rows))

@@ -16,7 +16,6 @@ from pellucid.runtime.threads import Workers, check_interrupt
 CONVERGED = 1.1  # the customary limit on Gelman and Rubin's ratio
 _WORDS_PER_CALL = 2**23  # times a list's length, about 100 ms
 _MOST_STEPS_PER_CALL = 2**15
-_ROWS_PER_DEGREE = 200  # burn-in starts as hot as if there were only so many rows
 _TIE = 1e-9
 
 
@@ -77,10 +76,6 @@ def _walk(
     longest, burn_in = len(target.length_prior) - 1, settings.steps // 2
     length = min(rng.poisson(settings.expected_rules), longest)
     chain = _start(target, layout, rng.choice(len(target.size), length, replace=False))
-    # A hot chain can cross between lists that a cold one would never leave.
-    cooling = np.ones(settings.steps)
-    hottest = min(_ROWS_PER_DEGREE / chain.left[0].sum(), 1.0)
-    cooling[: burn_in * 3 // 4] = np.geomspace(hottest, 1, burn_in * 3 // 4)
     trace = np.empty((settings.steps, 3))
     stride = min(1 + _WORDS_PER_CALL // len(layout.everything), _MOST_STEPS_PER_CALL)
     for start in range(0, settings.steps, stride):
@@ -88,7 +83,7 @@ def _walk(
         report("Sampling", f"step {start:,} of {settings.steps:,}")
         steps = slice(start, start + stride)
         draws = rng.random((len(trace[steps]), walking.DRAWS))
-        walking.walk(target, chain, draws, cooling[steps], trace[steps])
+        walking.walk(target, chain, draws, trace[steps])
     return chain, trace[burn_in:]
 
 
@@ -148,6 +143,8 @@ def _with_broadest_default(rules: list[int], pool: Pool, layout: Layout) -> list
         return rules
     rest = layout.everything & ~np.bitwise_or.reduce(pool.bits[rules[:-1]])
     default, length = rest & ~pool.bits[rules[-1]], len(pool.rules[rules[-1]].conditions)
+    if not default.any():  # the last rule is the default in all but name
+        return _with_broadest_default(rules[:-1], pool, layout)
     sizes = layout.joint_counts(rest, pool.bits).sum(axis=1)
     smaller = layout.joint_counts(rest, default[None]).sum()
     for at in np.flatnonzero((sizes == smaller) & (sizes < sizes[rules[-1]])).tolist():

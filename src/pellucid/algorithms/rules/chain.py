@@ -41,15 +41,15 @@ class Chain(NamedTuple):
 
 
 @kernel
-def walk(target: Target, chain: Chain, draws: Array, cooling: Array, trace: Array) -> None:
-    """A step for each line of `draws`. Below one, `cooling` flattens the posterior."""
+def walk(target: Target, chain: Chain, draws: Array, trace: Array) -> None:
+    """A step for each line of `draws`."""
     now = chain.now
     if now[LOG_POSTERIOR] != now[LOG_POSTERIOR]:
         _adopt(target, chain, 0, int(now[LENGTH]))
     for step in range(len(draws)):
         length, first, hastings = _propose(target, chain, draws[step])
         rise = _log_posterior(target, chain, first, length, False) - now[LOG_POSTERIOR]
-        if math.log(draws[step, 3]) < cooling[step] * rise + hastings:
+        if math.log(draws[step, 3]) < rise + hastings:
             _adopt(target, chain, first, length)
         for place in range(len(now)):
             trace[step, place] = now[place]

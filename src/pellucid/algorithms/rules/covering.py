@@ -24,6 +24,7 @@ class Settings:
     max_conditions: int
     min_confidence: float
     min_support: float
+    significance: float | None
 
 
 def learn_covering(space: Space, settings: Settings) -> list[Conjunction]:
@@ -60,6 +61,7 @@ def _finder(space: Space, settings: Settings, weight: Floats) -> Beam | PurestPa
         settings.min_confidence,
         settings.min_support * weight.sum() * (1 - 1e-6),
         math.log(tests + 2),
+        -math.inf if settings.significance is None else -math.log(settings.significance),
     )
     if settings.beam_width is None:
         return PurestPath(space, standard)

@@ -23,6 +23,7 @@ class Standard:
     min_confidence: float
     least_weight: float
     test_price: float  # the log-likelihood that the best of all tests would gain by chance
+    margin: float  # and what a rule must gain beyond the price of its tests
 
 
 class Judge:
@@ -46,7 +47,7 @@ class Judge:
         )
         is_pure = positive >= standard.min_confidence * size * (1 - 1e-9)
         is_apt = size >= standard.least_weight and positive * self._size > self._positive * size
-        return is_pure and is_apt and gain > tests * standard.test_price
+        return is_pure and is_apt and gain > tests * standard.test_price + standard.margin
 
 
 def _log_likelihood(positive: float, size: float) -> float:
