@@ -1,4 +1,4 @@
-"""Measures RIPPER beside JRip and wittgenstein, and Bayesian lists beside imodels, on one thread."""
+"""Measures RIPPER beside JRip and wittgenstein, and Bayesian lists beside imodels."""
 
 import argparse
 import sys

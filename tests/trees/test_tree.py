@@ -193,7 +193,8 @@ def test_rules_test_each_column_once_and_count_any_rows(deep):
             *interval,
             hits.mean() / (y == rule.prediction).mean(),
         )
-        assert_allclose(rule[3:], expected, atol=1e-12)
+        found = rule.rows, rule.support, rule.confidence, rule.lower, rule.upper, rule.lift
+        assert_allclose(found, expected, atol=1e-12)
 
 
 def test_known_text_explanation_and_reasons():
