@@ -1,6 +1,6 @@
 """The additive form: an intercept plus terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -9,7 +9,7 @@ import numpy as np
 
 from pellucid.forms.batches import batches
 from pellucid.forms.lookup import Lookup
-from pellucid.forms.terms import Offset, Table, Term
+from pellucid.forms.terms import Learned, Offset, Table, Term
 from pellucid.runtime.arrays import Array, Floats, read_only
 
 
@@ -26,8 +26,13 @@ class Additive:
 
     @property
     def tables(self) -> dict[int, Table]:
-        """The learned terms, by their position in `terms`."""
+        """The terms that are tables, by their position in `terms`."""
         return {at: term for at, term in enumerate(self.terms) if isinstance(term, Table)}
+
+    @property
+    def learned_terms(self) -> dict[int, Learned]:
+        """All terms but an offset, by their position in `terms`."""
+        return {at: term for at, term in enumerate(self.terms) if not isinstance(term, Offset)}
 
     @property
     def baseline(self) -> Floats:
@@ -41,7 +46,7 @@ class Additive:
     @property
     def learned(self) -> list[int]:
         """The parts that were learned, and not given."""
-        return list(self.tables)
+        return list(self.learned_terms)
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -49,18 +54,28 @@ class Additive:
 
     def scores(self, columns: Sequence[Array]) -> Floats:
         """Scores of encoded rows, as (rows, outputs)."""
-        scores = np.concatenate([self._lookup.total(batch) for batch in batches(columns)])
-        for offset in self._offsets(columns).values():
-            scores += offset
-        return scores + self.intercept
+        return np.concatenate([self._total(batch) for batch in batches(columns)]) + self.intercept
 
     def contributions(self, columns: Sequence[Array]) -> Floats:
         """Each term's share of the scores, as (rows, terms, outputs)."""
-        shares = self._lookup.parts(columns)
-        for at, offset in self._offsets(columns).items():
-            shares = np.insert(shares, at, offset, axis=0)
+        shares = looked_up = self._lookup.parts(columns)
+        if len(looked_up) < len(self.terms):
+            shares = np.empty((len(self.terms), *looked_up.shape[1:]))
+            shares[list(self.tables)] = looked_up
+            for at, share in self._computed(columns):
+                shares[at] = share
         return shares.transpose(1, 0, 2)
 
-    def _offsets(self, columns: Sequence[Array]) -> dict[int, Floats]:
-        terms = enumerate(self.terms)
-        return {at: term.scores(columns) for at, term in terms if isinstance(term, Offset)}
+    def _total(self, columns: Sequence[Array]) -> Floats:
+        total = self._lookup.total(columns)
+        for _, share in self._computed(columns):
+            total += share
+        return total
+
+    def _computed(self, columns: Sequence[Array]) -> Iterator[tuple[int, Floats]]:
+        """The position and share of each term that is no table."""
+        for at, term in enumerate(self.terms):
+            if isinstance(term, Offset):
+                yield at, term.scores(columns)
+            elif not isinstance(term, Table):
+                yield at, term.contribution(columns)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.forms.axes import Axis
+from pellucid.forms.condition import Conjunction
+from pellucid.forms.powers import Powers
 from pellucid.runtime.arrays import Array, Floats, Integers, read_only
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What training saw in each bin of a table. Scoring never uses it."""
+    """What training saw in each bin of a term. Scoring never uses it."""
 
     weight: Floats  # (*bins): summed sample weight, times exposure if there is one
     rows: Integers | None = None  # (*bins). An imported model may lack this and the rest.
@@ -44,6 +46,101 @@ class Table:
     def features(self) -> tuple[int, ...]:
         return tuple(axis.feature for axis in self.axes)
 
+    def cells(self, columns: Sequence[Array]) -> Integers:
+        """Each row's position in the flattened bins."""
+        bins = [axis.bins(columns[axis.feature]) for axis in self.axes]
+        return np.asarray(np.ravel_multi_index(bins, self.scores.shape[:-1]))
+
+    def contribution(self, columns: Sequence[Array]) -> Floats:
+        return self.scores.reshape(-1, self.scores.shape[-1])[self.cells(columns)]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """What training saw of a piecewise polynomial as a whole. Scoring never uses it."""
+
+    deviation: Floats  # (outputs,): the standard deviation of its contribution
+    extremes: Floats  # (2, outputs): its lowest and highest contribution
+    spans: Floats  # (columns, 2): the range of each column's ordinary values; zeros for levels
+    density: Floats  # (columns, steps): the weight in equal steps of each span
+    # (bins, powers, powers, outputs): of each bin's coefficients, over the square of `error_unit`
+    covariance: Floats | None = None
+    error_unit: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Piecewise:
+    """A polynomial for each bin of one column, or for each cell of two.
+
+    A line has one interval, a clipped line three, and a spline one between each two knots.
+    """
+
+    bases: tuple[Powers, ...]
+    coefficients: Floats  # (*bins, *powers, outputs)
+    evidence: Evidence | None = None
+    profile: Profile | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coefficients", read_only(self.coefficients))
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(basis.axis for basis in self.bases)
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(axis.feature for axis in self.axes)
+
+    @property
+    def scores(self) -> Floats:
+        """(*bins, outputs): each bin's constant, which is its score at its origin."""
+        return self.coefficients[(..., *(0 for _ in self.bases), slice(None))]
+
+    def cells(self, columns: Sequence[Array]) -> Integers:
+        return self._located(columns)[0]
+
+    def contribution(self, columns: Sequence[Array]) -> Floats:
+        cells, distances = self._located(columns)
+        # As (*powers, outputs, rows), so that each step of Horner's rule runs along the rows.
+        by_cell = self.coefficients.reshape(-1, *self.coefficients.shape[len(self.bases) :])
+        values = np.moveaxis(by_cell, 0, -1).take(cells, axis=-1)
+        for distance in distances:
+            total = values[-1]
+            for lower in values[-2::-1]:
+                total *= distance
+                total += lower
+            values = total
+        return values.T
+
+    def _located(self, columns: Sequence[Array]) -> tuple[Integers, list[Floats]]:
+        found = [basis.locate(columns[basis.axis.feature]) for basis in self.bases]
+        cells = found[0][0]
+        if len(found) == 2:
+            cells = cells * self.axes[1].n_bins + found[1][0]
+        return cells, [distance for _, distance in found]
+
+
+@dataclass(frozen=True, eq=False)
+class RuleTerm:
+    """One score for the rows that meet a rule, and one for the rest. These are its two bins."""
+
+    rule: Conjunction
+    scores: Floats  # (2, outputs): not met, then met
+    evidence: Evidence | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scores", read_only(self.scores))
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return self.rule.features
+
+    def cells(self, columns: Sequence[Array]) -> Integers:
+        return self.rule.holds(columns).astype(np.intp)
+
+    def contribution(self, columns: Sequence[Array]) -> Floats:
+        return self.scores.take(self.cells(columns), axis=0)
+
 
 @dataclass(frozen=True)
 class Offset:
@@ -60,4 +157,5 @@ class Offset:
             return np.log(columns[self.feature])[:, None]
 
 
-Term = Table | Offset
+Learned = Table | Piecewise | RuleTerm
+Term = Learned | Offset
