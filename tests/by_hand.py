@@ -41,15 +41,48 @@ def _one_output(lines, X):
     for term, bins in lines.iloc[1:].groupby("term", sort=False):
         if bins["bin"].iloc[0] == f"adds log({term})":
             total += np.log(X[term].to_numpy())
-            continue
-        parts = {part for text in bins["bin"] for part in text.split(" and ")}
-        met = {part: _meets(part, X, parts) for part in parts}
-        hits = np.array(
-            [np.all([met[p] for p in text.split(" and ")], axis=0) for text in bins["bin"]]
-        )
-        assert (hits.sum(axis=0) == 1).all(), f"a row meets no bin, or two, of {term}"
-        total += bins["effect"].to_numpy() @ hits
+        elif bins["bin"].iloc[0] == f"not ({term})":
+            total += bins["effect"].to_numpy()[meets_rule(term, X).astype(int)]
+        else:
+            total += _one_term(term, *_wrapped(bins, X))
     return total
+
+
+def _wrapped(bins, X):
+    wraps = bins["bin"].str.extract(r"first wraps (\w+) into \[(.+), (.+)\)")
+    for name, *ends in wraps.dropna().to_numpy():
+        start, end = (_value(X[name], word) for word in ends)
+        X = X.assign(**{name: start + (X[name] - start) % (end - start)})
+    return bins[wraps[0].isna()], X
+
+
+def _one_term(term, bins, X):
+    parts = {part for text in bins["bin"] for part in text.split(" and ")}
+    met = {part: _meets(part, X, parts) for part in parts}
+    hits = np.array([np.all([met[p] for p in text.split(" and ")], axis=0) for text in bins["bin"]])
+    assert (hits.sum(axis=0) == 1).all(), f"a row meets no bin, or two, of {term}"
+    total = bins["effect"].to_numpy() @ hits
+    for formula, rows in zip(bins.get("plus", ()), hits, strict=False):
+        if formula and rows.any():
+            total[rows] += _worked_out(formula, X[rows])
+    return total
+
+
+def _worked_out(formula, X):
+    """Each bracketed distance becomes a name, and what is left is Python's own arithmetic."""
+    distances = {}
+
+    def named(match):
+        name, sign, origin, unit = match.groups()[:4] if match[1] else (*match.groups()[4:], "1")
+        origin = _value(X[name], origin)
+        distance = X[name] - origin if sign == "-" else X[name] + origin
+        key = f"d{len(distances)}"
+        distances[key] = (distance / _value(distance, unit)).to_numpy(float)
+        return key
+
+    inner = r"\((\w+) ([-+]) ([^()]+)\)"
+    arithmetic = re.sub(rf"\({inner} / ([^()]+)\)|{inner}", named, formula)
+    return eval(arithmetic.replace("^", "**"), distances)
 
 
 def _meets(text, X, siblings):

@@ -104,7 +104,9 @@ class Model:
         """Mean absolute contributions over `X`, or over the training rows, largest first.
 
         With ``by="feature"``, a pair's importance is shared equally between its two columns.
-        Without `X`, trees use 1,000 training rows, and imported trees a rough bound.
+        Without `X`, trees use 1,000 training rows, and imported trees a rough bound. A model of
+        lines, curves or rule terms then gives each contribution's standard deviation. By term,
+        it adds ``effect_per_unit`` for lines and rules, and a GAM its ``edf``.
         """
         return importances(self._fitted, None if X is None else self._encoded(X), by)
 
@@ -122,7 +124,8 @@ class Model:
         -------
         DataFrame
             ``term``, ``bin``, ``rows``, ``weight``, ``events``, ``effect`` and ``spread``;
-            also ``class`` with over two classes, and ``relativity`` under a log link.
+            also ``class`` with over two classes, and ``relativity`` under a log link. For
+            lines and curves, ``plus`` is the formula that a row adds to its bin's effect.
         """
         return model_table(self._fitted, base)
 
@@ -146,7 +149,8 @@ class Model:
         DataFrame
             ``rule``, ``prediction``, ``rows`` and ``support``. For classes, also the model's
             ``probability``, and the rows' ``correct``, ``confidence``, ``lower``, ``upper``,
-            ``lift`` and ``recall``. For a quantity with `y`, its ``mean``.
+            ``lift`` and ``recall``. For a quantity with `y`, its ``mean``. An additive
+            model's rules have an ``effect``, an ``importance`` and the target's ``mean``.
         """
         columns = None if X is None else self._encoded(X)
         return rules(self._fitted, columns, y, level, sample_weight)

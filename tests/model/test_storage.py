@@ -17,6 +17,7 @@ from pellucid.storage import document, loading
 FORMATS = Path(__file__).parent / "formats"
 GOOD = FORMATS / "version_1" / "logit.json"
 TREE, VOTE = GOOD.with_name("tree.json"), GOOD.with_name("vote.json")
+TERMS = GOOD.with_name("terms.json")
 
 
 def test_saving_and_loading_change_nothing(each_link, tmp_path):
@@ -32,7 +33,8 @@ def test_saving_and_loading_change_nothing(each_link, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
 @pytest.mark.parametrize(
-    "name", ["logit", "softmax", "identity", "log", "tree", "forest", "boosting", "list", "vote"]
+    "name",
+    ["logit", "softmax", "identity", "log", "tree", "forest", "boosting", "list", "vote", "terms"],
 )
 def test_files_of_every_format_version_still_score_the_same(version, name):
     folder = FORMATS / f"version_{version}"
@@ -101,6 +103,27 @@ def test_no_index_in_a_tree_is_taken_on_trust(field, at, value, message, tmp_pat
 
 
 @pytest.mark.parametrize(
+    "path, value, message",
+    [
+        ((0, "coefficients"), [1.0], "coefficients should be"),
+        ((0, "bases", 0, "origins"), [1.0], "origins should be 3"),
+        ((0, "bases", 0, "degree"), 4, "damaged"),
+        ((0, "bases", 0, "unit"), 0, "damaged"),
+        ((0, "bases", 0, "cycle"), [2, 2], "has no length"),
+        ((0, "profile", "spans"), [2, 1], "span falls"),
+        ((0, "profile", "covariance"), [1], "covariance should be"),
+        ((1, "bases", 0, "origins"), [1e300], "out of range"),
+        ((4, "bases", 1, "degree"), 1, "does not suit its levels"),
+        ((7, "rule", 0, "feature"), 99, "no column 99"),
+        ((7, "scores"), [1.0], "scores should be 2"),
+    ],
+)
+def test_a_damaged_line_or_rule_names_its_fault(path, value, message, tmp_path):
+    with pytest.raises(ModelFileError, match=message):
+        pellucid.load(with_change(("form", "terms", *path), value, tmp_path, TERMS))
+
+
+@pytest.mark.parametrize(
     "content, message",
     [
         (b"", "not a pellucid model"),
@@ -143,7 +166,7 @@ def paths_in(node, path=()):
     st.sampled_from(
         [
             (file, path)
-            for file in (GOOD, TREE, VOTE)
+            for file in (GOOD, TREE, VOTE, TERMS)
             for path in paths_in(json.loads(file.read_text()))
         ]
     ),

@@ -78,6 +78,5 @@ def line_coefficients(basis: Powers) -> Floats:
     middle = basis.axis.n_regular // 2
     coefficients[middle, 1] = 1.0
     if middle:
-        unclipped = Powers(Intervals(0, np.empty(0)), 1, basis.origins[1:2], basis.unit)
-        coefficients[:3, 0] = unclipped.locate(basis.origins)[1]
+        coefficients[:3, 0] = basis.distance(basis.origins, basis.origins[1])
     return coefficients

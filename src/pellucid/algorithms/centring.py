@@ -11,10 +11,19 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.batches import batches
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Evidence, Learned, Offset, Piecewise, Profile, RuleTerm, Term
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.forms.terms import (
+    Evidence,
+    Learned,
+    Offset,
+    Piecewise,
+    Profile,
+    RuleTerm,
+    Term,
+    constants,
+)
+from pellucid.runtime.arrays import Array, Floats
 
-_DENSITY_STEPS = 32
+_DENSITY_STEPS = 40
 
 
 def centred_form(training: Training, intercept: Floats, terms: Iterable[Learned]) -> Additive:
@@ -34,11 +43,7 @@ def centred(training: Training, term: Learned) -> tuple[Learned, Floats]:
 
     A gap, special value or level that training never met then scores zero.
     """
-    sample = training.sample
-    weight = training.exposure(sample)
-    if sample.sample_weight is not None:
-        weight = weight * sample.sample_weight
-    evidence = _evidence(training, term, term.cells(sample.columns), weight)
+    sample, weight, evidence = training.sample, _row_weights(training), bin_evidence(training, term)
     shares = np.concatenate([term.contribution(batch) for batch in batches(sample.columns)])
     share_of_weight = weight / weight.sum()
     # Measured from the first row, so that a constant term becomes exactly zero.
@@ -46,10 +51,12 @@ def centred(training: Training, term: Learned) -> tuple[Learned, Floats]:
     if isinstance(term, RuleTerm):
         return replace(term, scores=term.scores - mean, evidence=evidence), mean
     values = np.array(term.coefficients if isinstance(term, Piecewise) else term.scores)
-    values[(..., *[0] * (values.ndim - len(term.axes) - 1), slice(None))] -= mean
+    levels = constants(values, len(term.axes)) if isinstance(term, Piecewise) else values
+    levels -= mean
     for side, axis in enumerate(term.axes):
         unmet = evidence.weight.swapaxes(0, side).reshape(axis.n_bins, -1).sum(axis=1) == 0
-        unmet[: axis.n_regular] &= not isinstance(axis, Intervals)
+        if isinstance(axis, Intervals) or training.hints[axis.feature].direction:
+            unmet[: axis.n_regular] = False  # its neighbours give it a score
         values.swapaxes(0, side)[unmet] = 0.0
     if isinstance(term, Piecewise):
         profile = _profile(training, term, shares - mean, weight)
@@ -57,8 +64,15 @@ def centred(training: Training, term: Learned) -> tuple[Learned, Floats]:
     return replace(term, scores=values, evidence=evidence), mean
 
 
-def _evidence(training: Training, term: Learned, cells: Integers, weight: Floats) -> Evidence:
+def _row_weights(training: Training) -> Floats:
+    sample, exposure = training.sample, training.exposure(training.sample)
+    return exposure if sample.sample_weight is None else exposure * sample.sample_weight
+
+
+def bin_evidence(training: Training, term: Learned) -> Evidence:
+    """The rows, weight and events in each of a term's bins."""
     sample, shape, outputs = training.sample, term.scores.shape[:-1], term.scores.shape[-1]
+    cells = term.cells(sample.columns)
 
     def tally(marks: Array | None) -> Array:
         return np.bincount(cells, marks, term.scores.size // outputs).reshape(shape)
@@ -66,7 +80,7 @@ def _evidence(training: Training, term: Learned, cells: Integers, weight: Floats
     each = 1.0 if sample.sample_weight is None else sample.sample_weight
     targets = [sample.y] if outputs == 1 else (sample.y == at for at in range(outputs))
     events = np.stack([tally(target * each) for target in targets], axis=-1)
-    return Evidence(tally(weight), tally(None), events)
+    return Evidence(tally(_row_weights(training)), tally(None), events)
 
 
 def _profile(training: Training, term: Piecewise, shares: Floats, weight: Floats) -> Profile:

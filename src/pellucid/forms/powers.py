@@ -47,9 +47,12 @@ class Powers:
         bins = self.axis.bins(column).astype(np.intp)
         if not self.degree:
             return bins, np.zeros(len(bins))
-        half = 0.5 if self.unit > 1 else 1.0  # exact, and the difference cannot overflow
-        origin = self.origins.take(bins, mode="clip")
-        with np.errstate(over="ignore"):
-            distance = (column * half - origin * half) / (self.unit * half)
+        distance = self.distance(column, self.origins.take(bins, mode="clip"))
         distance[bins >= self.axis.n_regular] = 0.0
-        return bins, distance.clip(-FARTHEST, FARTHEST, out=distance)
+        return bins, distance
+
+    def distance(self, values: Floats, origin: Floats | float) -> Floats:
+        half = 0.5 if self.unit > 1 else 1.0  # exact, and the difference cannot overflow
+        with np.errstate(over="ignore"):
+            distance = (values * half - origin * half) / (self.unit * half)
+        return distance.clip(-FARTHEST, FARTHEST, out=distance)

@@ -21,6 +21,7 @@ class Evidence:
         None  # (*bins, outputs): the weighted sum of the target, or of each class
     )
     spread: Floats | None = None  # (*bins, outputs): the standard error of the score
+    edf: float | None = None  # the whole term's effective degrees of freedom
 
     def __post_init__(self) -> None:
         for name, values in self.known.items():
@@ -28,7 +29,8 @@ class Evidence:
 
     @property
     def known(self) -> dict[str, Array]:
-        return {name: values for name, values in vars(self).items() if values is not None}
+        """The arrays over bins that are present."""
+        return {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class Piecewise:
     @property
     def scores(self) -> Floats:
         """(*bins, outputs): each bin's constant, which is its score at its origin."""
-        return self.coefficients[(..., *(0 for _ in self.bases), slice(None))]
+        return constants(self.coefficients, len(self.bases))
 
     def cells(self, columns: Sequence[Array]) -> Integers:
         return self._located(columns)[0]
@@ -112,12 +114,26 @@ class Piecewise:
             values = total
         return values.T
 
+    def spread(self, column: Array) -> Floats | None:
+        """(rows, outputs): the standard error of a one-column term at these values, if known."""
+        if self.profile is None or self.profile.covariance is None:
+            return None
+        bins, distance = self.bases[0].locate(column)
+        powers = distance[:, None] ** np.arange(self.bases[0].degree + 1)
+        variance = np.einsum("rp,rq,rpqo->ro", powers, powers, self.profile.covariance[bins])
+        return self.profile.error_unit * np.sqrt(variance.clip(0))
+
     def _located(self, columns: Sequence[Array]) -> tuple[Integers, list[Floats]]:
         found = [basis.locate(columns[basis.axis.feature]) for basis in self.bases]
         cells = found[0][0]
         if len(found) == 2:
             cells = cells * self.axes[1].n_bins + found[1][0]
         return cells, [distance for _, distance in found]
+
+
+def constants(coefficients: Floats, columns: int) -> Floats:
+    """A view of the coefficients of power zero."""
+    return coefficients[:, 0] if columns == 1 else coefficients[:, :, 0, 0]
 
 
 @dataclass(frozen=True, eq=False)

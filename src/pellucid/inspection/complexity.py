@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
+from pellucid.forms.terms import RuleTerm
 from pellucid.forms.trees import Trees
 
 
@@ -19,7 +20,7 @@ class Complexity:
         Rules apart from a default, and the conditions in them. For trees, leaves and the tests
         on the way to each.
     bins : int
-        The bins of all shapes and the cells of all pairs.
+        The bins of all shapes and the cells of all pairs. A piece of a line or curve is a bin.
     """
 
     terms: int = 0
@@ -38,5 +39,7 @@ def complexity(fitted: Fitted) -> Complexity:
         return Complexity(
             rules=leaves, conditions=sum(int(t.depth[t.is_leaf].sum()) for t in trees)
         )
-    bins = sum(table.scores[..., 0].size for table in fitted.form.tables.values())
-    return Complexity(terms=len(fitted.form.terms), bins=bins)
+    terms = fitted.form.learned_terms.values()
+    sizes = [len(term.features) for term in terms if isinstance(term, RuleTerm)]
+    bins = sum(term.scores[..., 0].size for term in terms if not isinstance(term, RuleTerm))
+    return Complexity(len(fitted.form.terms), len(sizes), sum(sizes), bins)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.batches import batches
 from pellucid.forms.fitted import Fitted, Form
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Table
 from pellucid.forms.tree import Tree
+from pellucid.inspection.sizes import effect_per_unit, freedom, term_sizes
 from pellucid.inspection.wording import term_names
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError
@@ -33,13 +34,15 @@ def importances(fitted: Fitted, columns: Sequence[Array] | None, by: str) -> pd.
             totals.iloc[own] += size / max(len(own), 1)
         if schema.exposure is not None:
             totals = totals.drop(schema.names[schema.exposure])
-    ranked = totals.sort_values(ascending=False, kind="stable")
-    return ranked.rename_axis(by).reset_index(name="importance")
+    frame = totals.rename_axis(by).reset_index(name="importance")
+    if by == "term" and isinstance(form, Additive):
+        frame = frame.assign(**_beside(schema, form))
+    return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
 def _training_sizes(form: Form) -> Floats:
     if isinstance(form, Additive):
-        return np.array([mean_size(table).mean() for table in form.tables.values()])
+        return term_sizes(form)
     if isinstance(form, Rules):
         return form.influence * np.abs(form.values - form.baseline).mean(axis=1)
     if form.importance is not None:
@@ -63,15 +66,14 @@ def _root_mean_squares(tree: Tree, columns: int) -> Floats:
     return unit * np.sqrt(squares).sum(axis=0)
 
 
-def training_weight(table: Table) -> Floats:
-    """The training weight in each bin; equal weights if the model carries no evidence."""
-    return np.ones(table.scores.shape[:-1]) if table.evidence is None else table.evidence.weight
-
-
-def mean_size(table: Table) -> Floats:
-    """The mean absolute score over the training rows, for each output."""
-    weight = training_weight(table).ravel()
-    return (weight / weight.sum()) @ np.abs(table.scores).reshape(len(weight), -1)
+def _beside(schema: Schema, form: Additive) -> dict[str, Floats]:
+    """What some terms have besides an importance."""
+    terms = form.learned_terms.values()
+    figures = {
+        "effect_per_unit": np.array([np.abs(effect_per_unit(schema, one)).mean() for one in terms]),
+        "edf": np.array([freedom(term) for term in terms]),
+    }
+    return {title: values for title, values in figures.items() if not np.isnan(values).all()}
 
 
 def _sizes_on_rows(fitted: Fitted, columns: Sequence[Array]) -> Floats:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pellucid.data.schema import Schema
 from pellucid.forms.batches import batches
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
+from pellucid.forms.terms import Learned, Piecewise
 from pellucid.forms.trees import Trees
-from pellucid.inspection.importances import training_weight
+from pellucid.inspection.sizes import extremes
 from pellucid.inspection.suitable import additive_form
 from pellucid.inspection.wording import cell_texts, find_class, row_text, term_names
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -65,9 +67,9 @@ def _reference_pushes(fitted: Fitted, reference: str) -> Floats:
         raise ParameterError(f"reference must be 'mean' or 'best', not {reference!r}.")
     floor = _pushes(np.zeros((len(fitted.form.learned), len(fitted.form.baseline))))
     if reference == "best":
-        tables = additive_form(fitted, "best bin for reference='best'").tables.values()
-        for row, table in zip(floor, tables, strict=True):
-            row[:] = _pushes(table.scores[training_weight(table) > 0]).min(axis=0)
+        terms = additive_form(fitted, "best bin for reference='best'").learned_terms.values()
+        for row, term in zip(floor, terms, strict=True):
+            row[:] = _pushes(extremes(term)).min(axis=0)
     return floor
 
 
@@ -91,15 +93,25 @@ def _conditions(fitted: Fitted, columns: Sequence[Array], row: Integers, term: I
     if isinstance(fitted.form, Rules):
         return np.array(term_names(fitted), object)[term]
     texts = np.empty(len(row), object)
-    if isinstance(fitted.form, Trees):  # its parts are columns, and the row's value is the reason
-        for at in np.unique(term):
-            values, which = np.unique(columns[at][row[term == at]], return_inverse=True)
-            worded = [row_text(fitted.schema.features[at], value) for value in values]
-            texts[term == at] = np.array(worded, object)[which]
-        return texts
-    for at, table in fitted.form.tables.items():
-        if len(chosen := np.flatnonzero(term == at)):
-            bins = [axis.bins(columns[axis.feature][row[chosen]]) for axis in table.axes]
-            cells = np.ravel_multi_index(bins, table.scores.shape[:-1])
-            texts[chosen] = np.array(cell_texts(fitted.schema, table), object)[cells]
+    schema, form = fitted.schema, fitted.form
+    for at in np.unique(term):
+        chosen = np.flatnonzero(term == at)
+        if isinstance(form, Trees):  # its parts are columns, and the row's value is the reason
+            texts[chosen] = _value_texts(schema, at, columns[at][row[chosen]])
+        else:
+            texts[chosen] = _term_texts(schema, form.learned_terms[at], columns, row[chosen])
     return texts
+
+
+def _term_texts(schema: Schema, term: Learned, columns: Sequence[Array], rows: Integers) -> Array:
+    """A row's bin or, since a line or a curve varies within one, its own values."""
+    if not isinstance(term, Piecewise):
+        own = [one[rows] if at in (0, *term.features) else one for at, one in enumerate(columns)]
+        return np.array(cell_texts(schema, term), object)[term.cells(own)]
+    first, *others = (_value_texts(schema, at, columns[at][rows]) for at in term.features)
+    return first + " and " + others[0] if others else first
+
+
+def _value_texts(schema: Schema, feature: int, column: Array) -> Array:
+    values, which = np.unique(column, return_inverse=True)
+    return np.array([row_text(schema.features[feature], value) for value in values], object)[which]

@@ -12,11 +12,14 @@ from pellucid.algorithms.rules.assemble import tally
 from pellucid.data import targets
 from pellucid.data.frames import as_series
 from pellucid.data.training import Sample, Training
+from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.paths import leaf_conditions
 from pellucid.forms.rules import Rules, Tally
+from pellucid.forms.terms import RuleTerm
 from pellucid.forms.trees import Trees
 from pellucid.inspection.intervals import credible, wilson
+from pellucid.inspection.rule_terms import rule_terms_frame
 from pellucid.inspection.suitable import listed_form
 from pellucid.inspection.wording import rule_text, term_names
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -40,11 +43,15 @@ def rules(
     level: float = 0.95,
     sample_weight: Any = None,
 ) -> pd.DataFrame:
-    form, output = listed_form(fitted, "rules"), fitted.output
     if not isinstance(level, float) or not 0 < level < 1:
         raise ParameterError(f"level must be between 0 and 1, not {level!r}.")
     if columns is None and (y is not None or sample_weight is not None):
         raise ParameterError("y and sample_weight need the X that they belong to.")
+    terms = fitted.form.terms if isinstance(fitted.form, Additive) else ()
+    if rule_terms := [term for term in terms if isinstance(term, RuleTerm)]:
+        rows = None if columns is None else _given_rows(fitted, columns, y, sample_weight)
+        return rule_terms_frame(fitted, rule_terms, rows, columns is None or y is not None)
+    form, output = listed_form(fitted, "rules"), fitted.output
     lines = (
         _of_rules(fitted, form, level) if isinstance(form, Rules) else _of_tree(fitted, form, level)
     )

@@ -10,14 +10,15 @@ from pellucid.data.encoding import encode_column
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Link
-from pellucid.forms.terms import Offset, Table
-from pellucid.inspection.importances import training_weight
+from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm
+from pellucid.inspection.formulas import NumberText, formula_texts, wrapping_texts
+from pellucid.inspection.sizes import training_weight
 from pellucid.inspection.suitable import additive_form
 from pellucid.inspection.wording import cell_texts, find_table, term_name
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import ParameterError
 
-_COLUMNS = ["term", "class", "bin", "rows", "weight", "events", "effect", "spread"]
+_COLUMNS = ["term", "class", "bin", "rows", "weight", "events", "effect", "plus", "spread"]
 
 
 def model_table(fitted: Fitted, base: object) -> pd.DataFrame:
@@ -34,28 +35,35 @@ def model_table(fitted: Fitted, base: object) -> pd.DataFrame:
     return _finished(fitted, pd.concat(parts, ignore_index=True))
 
 
-def term_table(fitted: Fitted, table: Table) -> pd.DataFrame:
-    return _finished(fitted, _term_lines(fitted, table))
+def term_table(fitted: Fitted, term: Learned, number: NumberText = repr) -> pd.DataFrame:
+    return _finished(fitted, _term_lines(fitted, term, number=number))
 
 
 def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
-    """Put the columns in order, with those that this model's link calls for."""
-    many_outputs = fitted.output.link is Link.SOFTMAX
-    frame = lines.reindex(columns=[name for name in _COLUMNS if name != "class" or many_outputs])
+    """Put the columns in order, with those that this model calls for."""
+    is_shown = {"class": fitted.output.link is Link.SOFTMAX, "plus": "plus" in lines}
+    frame = lines.reindex(columns=[name for name in _COLUMNS if is_shown.get(name, True)])
+    frame = frame.fillna({"plus": ""})
     if fitted.output.link is Link.LOG:
         frame["relativity"] = np.exp(frame["effect"])
     return frame.astype({"rows": "Int64"})
 
 
-def _term_lines(fitted: Fitted, table: Table, shift: Floats | float = 0.0) -> pd.DataFrame:
-    schema = fitted.schema
-    lines = _lines(
-        fitted, term_name(schema, table), cell_texts(schema, table), table.scores - shift
-    )
-    if table.evidence is None:
+def _term_lines(
+    fitted: Fitted, term: Learned, shift: Floats | float = 0.0, number: NumberText = repr
+) -> pd.DataFrame:
+    schema, name = fitted.schema, term_name(fitted.schema, term)
+    lines = _lines(fitted, name, cell_texts(schema, term), term.scores - shift)
+    if term.evidence is not None:
+        evidence = term.evidence.known.items()
+        lines = lines.assign(**{n: v.repeat(term.scores.size // v.size) for n, v in evidence})
+    if not isinstance(term, Piecewise):
         return lines
-    evidence = table.evidence.known.items()
-    return lines.assign(**{n: v.repeat(table.scores.size // v.size) for n, v in evidence})
+    lines["plus"] = formula_texts(schema, term, number)
+    if not (wrapping := wrapping_texts(schema, term)):
+        return lines
+    no_effects = np.full((len(wrapping), term.scores.shape[-1]), np.nan)
+    return pd.concat([_lines(fitted, name, wrapping, no_effects), lines], ignore_index=True)
 
 
 def _lines(fitted: Fitted, term: str, bins: list[str], effects: Floats) -> pd.DataFrame:
@@ -70,7 +78,7 @@ def _lines(fitted: Fitted, term: str, bins: list[str], effects: Floats) -> pd.Da
     )
 
 
-def _base_scores(fitted: Fitted, form: Additive, base: object) -> dict[Table, Floats]:
+def _base_scores(fitted: Fitted, form: Additive, base: object) -> dict[Learned, Floats]:
     """The score of each shape's base bin, which moves from the shape into the intercept."""
     if base is None:
         return {}
@@ -82,12 +90,12 @@ def _base_scores(fitted: Fitted, form: Additive, base: object) -> dict[Table, Fl
     return {table: table.scores[training_weight(table).argmax()] for table in shapes}
 
 
-def _base_of(fitted: Fitted, name: object, value: Any) -> tuple[Table, Floats]:
+def _base_of(fitted: Fitted, name: object, value: Any) -> tuple[Learned, Floats]:
     table = find_table(fitted, name)
-    if len(table.axes) > 1:
-        raise ParameterError(f"base takes single columns, not the pair {name!r}.")
+    if isinstance(table, RuleTerm) or len(table.axes) > 1:
+        raise ParameterError(f"base takes single columns, not the pair or rule {name!r}.")
     feature = fitted.schema.features[table.features[0]]
     column = encode_column(feature, pd.Series([value], dtype=object))
     if feature.kind.has_levels and column[0] == feature.unseen_code:
         raise ParameterError(f"base gives {value!r}, which is not a level of {feature.name!r}.")
-    return table, table.scores[table.axes[0].bins(column)[0]]
+    return table, table.contribution([column] * len(fitted.schema.features))[0]

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
+from pellucid.forms.additive import Additive
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Table, Term
+from pellucid.forms.terms import Learned, RuleTerm, Term
 from pellucid.inspection.suitable import additive_form
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import ParameterError, listing, suggestion
@@ -19,6 +20,8 @@ _DURATION_UNITS = (("d", 86_400 * 10**6), ("h", 3_600 * 10**6), ("min", 60 * 10*
 
 
 def term_name(schema: Schema, term: Term) -> str:
+    if isinstance(term, RuleTerm):
+        return rule_text(schema, term.rule.conditions)
     return " & ".join(schema.features[feature].name for feature in term.features)
 
 
@@ -27,20 +30,24 @@ def term_names(fitted: Fitted) -> list[str]:
     if isinstance(fitted.form, Rules):
         texts = (rule_text(fitted.schema, one.conditions) for one in fitted.form.conjunctions)
         return [*texts, "(default)"]
+    if isinstance(fitted.form, Additive):
+        return [term_name(fitted.schema, term) for term in fitted.form.terms]
     names = fitted.schema.names
     return [" & ".join(names[feature] for feature in part) for part in fitted.form.parts]
 
 
-def find_table(fitted: Fitted, name: object) -> Table:
+def find_table(fitted: Fitted, name: object) -> Learned:
     """The learned term with this name. A pair may be given as two names, in either order."""
-    tables = list(additive_form(fitted, "terms").tables.values())
+    schema, terms = fitted.schema, additive_form(fitted, "terms").learned_terms.values()
     wanted = tuple(map(str, name)) if isinstance(name, tuple | list) else str(name)
-    for table in tables:
-        columns = [fitted.schema.features[feature].name for feature in table.features]
-        if any(wanted in (order, " & ".join(order)) for order in itertools.permutations(columns)):
-            return table
-    known = [term_name(fitted.schema, table) for table in tables]
-    raise ParameterError(f"The model has no learned term {name!r}. {suggestion(name, known)}")
+    known = [term_name(schema, term) for term in terms]
+    for term, own in zip(terms, known, strict=True):
+        columns = [] if isinstance(term, RuleTerm) else [schema.names[at] for at in term.features]
+        orders = filter(None, itertools.permutations(columns))
+        if wanted == own or any(wanted in (order, " & ".join(order)) for order in orders):
+            return term
+    advice = suggestion(name, known) if known else "It has only an intercept."
+    raise ParameterError(f"The model has no learned term {name!r}. {advice}")
 
 
 def find_class(fitted: Fitted, label: object) -> int:
@@ -161,7 +168,9 @@ def _is_the_rest(feature: Feature, condition: Condition) -> bool:
     return len(condition.levels) > max(_LISTED_LEVELS, len(feature.levels) / 2)
 
 
-def cell_texts(schema: Schema, table: Table) -> list[str]:
-    """The condition of each of a table's cells, in the order of its flattened scores."""
-    sides = [[condition_text(schema, bin) for bin in axis.conditions()] for axis in table.axes]
+def cell_texts(schema: Schema, term: Learned) -> list[str]:
+    """The condition of each of a term's cells, in the order of its flattened scores."""
+    if isinstance(term, RuleTerm):
+        return [f"not ({term_name(schema, term)})", term_name(schema, term)]
+    sides = [[condition_text(schema, bin) for bin in axis.conditions()] for axis in term.axes]
     return [" and ".join(cell) for cell in itertools.product(*sides)]

@@ -1,10 +1,41 @@
-"""Checks and rebuilds the additive form."""
+"""Writes the additive form, and checks and rebuilds it."""
+
+from dataclasses import replace
+
+import numpy as np
 
 from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
-from pellucid.forms.terms import Evidence, Offset, Table, Term
+from pellucid.forms.terms import Evidence, Learned, Offset, Piecewise, RuleTerm, Table, Term
 from pellucid.storage import document
-from pellucid.storage.checks import read_axis, require, shaped
+from pellucid.storage.checks import read_axis, require, shaped, write_axis
+from pellucid.storage.conditions import read_conjunction, write_conjunction
+from pellucid.storage.piecewise import read_piecewise, write_piecewise
+
+
+def write_additive(form: Additive) -> document.AdditivePart:
+    return document.AdditivePart(form.intercept.tolist(), [_part(term) for term in form.terms])
+
+
+def _part(term: Term) -> document.TermPart:
+    if isinstance(term, Offset):
+        return document.OffsetPart(term.feature)
+    evidence = _evidence_part(term.evidence)
+    if isinstance(term, Piecewise):
+        return write_piecewise(term, evidence)
+    scores = term.scores.ravel().tolist()
+    if isinstance(term, RuleTerm):
+        return document.RuleTermPart(write_conjunction(term.rule), scores, evidence)
+    return document.TablePart([write_axis(axis) for axis in term.axes], scores, evidence)
+
+
+def _evidence_part(evidence: Evidence | None) -> document.EvidencePart | None:
+    """JSON has no infinity, so what overflowed is left out."""
+    if evidence is None or not np.isfinite(evidence.weight).all():
+        return None
+    known = evidence.known.items()
+    flat = {name: one.ravel().tolist() for name, one in known if np.isfinite(one).all()}
+    return document.EvidencePart(**flat, edf=evidence.edf)
 
 
 def read_additive(part: document.AdditivePart, schema: Schema, outputs: int) -> Additive:
@@ -16,16 +47,27 @@ def read_additive(part: document.AdditivePart, schema: Schema, outputs: int) -> 
     return Additive(intercept, terms)
 
 
-def _term(part: document.TablePart | document.OffsetPart, schema: Schema, outputs: int) -> Term:
+def _term(part: document.TermPart, schema: Schema, outputs: int) -> Term:
     if isinstance(part, document.OffsetPart):
         return Offset(part.feature)
-    axes = tuple(read_axis(axis, schema) for axis in part.axes)
-    bins = tuple(axis.n_bins for axis in axes)
-    scores = shaped(part.scores, (*bins, outputs), "a term's scores")
+    term: Learned
+    if isinstance(part, document.PiecewisePart):
+        term = read_piecewise(part, schema, outputs)
+    elif isinstance(part, document.RuleTermPart):
+        scores = shaped(part.scores, (2, outputs), "a rule's scores")
+        term = RuleTerm(read_conjunction(part.rule, schema), scores)
+    else:
+        axes = tuple(read_axis(axis, schema) for axis in part.axes)
+        shape = (*(axis.n_bins for axis in axes), outputs)
+        term = Table(axes, shaped(part.scores, shape, "a term's scores"))
     if part.evidence is None:
-        return Table(axes, scores)
-    shapes = {"weight": bins, "rows": bins, "events": scores.shape, "spread": scores.shape}
-    known = {name: one for name in shapes if (one := getattr(part.evidence, name)) is not None}
-    evidence = Evidence(**{n: shaped(one, shapes[n], f"a term's {n}") for n, one in known.items()})
-    require(evidence.weight.any(), "a term has no weight in any bin")
-    return Table(axes, scores, evidence)
+        return term
+    return replace(term, evidence=_evidence(part.evidence, term.scores.shape))
+
+
+def _evidence(part: document.EvidencePart, shape: tuple[int, ...]) -> Evidence:
+    shapes = {"weight": shape[:-1], "rows": shape[:-1], "events": shape, "spread": shape}
+    known = {name: one for name in shapes if (one := getattr(part, name)) is not None}
+    arrays = {name: shaped(one, shapes[name], f"a term's {name}") for name, one in known.items()}
+    require(arrays["weight"].any(), "a term has no weight in any bin")
+    return Evidence(**arrays, edf=part.edf)

@@ -1,11 +1,12 @@
-"""The checks that every form's reader makes. A fault is a ValueError that names it."""
+"""Axes, and the checks that every form's reader makes. A fault is a ValueError that names it."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from pellucid.data.schema import Kind, Schema
+from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.runtime.arrays import Array
 from pellucid.storage import document
@@ -32,10 +33,22 @@ def read_axis(part: document.IntervalsPart | document.LevelGroupsPart, schema: S
         return LevelGroups(part.feature, np.array(groups, np.intp))
     cuts = np.array(part.cuts)
     require((cuts[1:] > cuts[:-1]).all(), f"the cuts of {feature.name!r} do not rise")
-    require(len(set(part.special)) == len(part.special), "a special value is repeated")
-    in_range = max(map(abs, part.cuts + part.special), default=0) < LATEST_SECOND
+    special = tuple(map(float, part.special))
+    require(len(set(special)) == len(special), "a special value is repeated")
+    require_in_range(feature, [*part.cuts, *special])
+    return Intervals(part.feature, cuts, special)
+
+
+def write_axis(axis: Axis) -> document.IntervalsPart | document.LevelGroupsPart:
+    if not isinstance(axis, Intervals):
+        return document.LevelGroupsPart(axis.feature, axis.group_of_level.tolist())
+    special: list[Any] = [str(one) if math.isinf(one) else one for one in axis.special]
+    return document.IntervalsPart(axis.feature, axis.cuts.tolist(), special)
+
+
+def require_in_range(feature: Feature, values: Sequence[float]) -> None:
+    in_range = max(map(abs, values), default=0) < LATEST_SECOND
     require(in_range or feature.kind is Kind.NUMERIC, f"a time in {feature.name!r} is out of range")
-    return Intervals(part.feature, cuts, tuple(part.special))
 
 
 def shaped(values: Sequence[float], shape: tuple[int, ...], what: str) -> Array:

@@ -37,7 +37,7 @@ class Part(Struct, forbid_unknown_fields=True):
 class IntervalsPart(Part, tag="intervals"):
     feature: Position
     cuts: list[float]
-    special: list[float]
+    special: list[float | Literal["inf", "-inf"]]
 
 
 class LevelGroupsPart(Part, tag="levels"):
@@ -55,11 +55,12 @@ class ConditionPart(Part, omit_defaults=True):
     unseen: bool = False
 
 
-class EvidencePart(Part):
+class EvidencePart(Part, omit_defaults=True):
     weight: list[Size]
     rows: list[Count] | None = None
     events: list[float] | None = None
     spread: list[Size] | None = None
+    edf: Size | None = None
 
 
 class TablePart(Part, tag="table"):
@@ -68,13 +69,46 @@ class TablePart(Part, tag="table"):
     evidence: EvidencePart | None = None
 
 
+class PowersPart(Part):
+    axis: IntervalsPart | LevelGroupsPart
+    degree: Annotated[int, Meta(ge=0, le=3)]
+    origins: list[float]
+    unit: Annotated[float, Meta(gt=0)]
+    cycle: tuple[float, float] | None
+
+
+class ProfilePart(Part):
+    deviation: list[Size]
+    extremes: list[float]
+    spans: list[float]
+    density: list[Size]
+    covariance: list[float] | None = None
+    error_unit: Size = 1.0
+
+
+class PiecewisePart(Part, tag="piecewise"):
+    bases: Annotated[list[PowersPart], Meta(min_length=1, max_length=2)]
+    coefficients: list[float]
+    evidence: EvidencePart | None = None
+    profile: ProfilePart | None = None
+
+
+class RuleTermPart(Part, tag="rule"):
+    rule: list[ConditionPart]
+    scores: list[float]
+    evidence: EvidencePart | None = None
+
+
 class OffsetPart(Part, tag="offset"):
     feature: Position
 
 
+TermPart = TablePart | PiecewisePart | RuleTermPart | OffsetPart
+
+
 class AdditivePart(Part, tag="additive"):
     intercept: list[float]
-    terms: list[TablePart | OffsetPart]
+    terms: list[TermPart]
 
 
 class ReadingPart(Part):

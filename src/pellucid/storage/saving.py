@@ -7,16 +7,16 @@ import msgspec
 import numpy as np
 
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.fitted import Fitted, Form, Record
 from pellucid.forms.output import Output
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Offset, Term
 from pellucid.forms.tree import Tree
 from pellucid.runtime.errors import ModelFileError
 from pellucid.runtime.limits import MAX_MODEL_BYTES
 from pellucid.runtime.writing import replacing
 from pellucid.storage import document
+from pellucid.storage.additive import write_additive
+from pellucid.storage.checks import write_axis
 from pellucid.storage.rules import write_rules
 
 
@@ -57,33 +57,15 @@ def _output(output: Output) -> document.OutputPart:
 def _form(form: Form) -> document.FormPart:
     if isinstance(form, Rules):
         return write_rules(form)
-    intercept = form.intercept.tolist()
     if isinstance(form, Additive):
-        return document.AdditivePart(intercept, [_term(term) for term in form.terms])
-    readings = [document.ReadingPart(_axis(one.axis), one.ordered) for one in form.readings]
+        return write_additive(form)
+    readings = [document.ReadingPart(write_axis(one.axis), one.ordered) for one in form.readings]
     trees = [_tree(tree) for tree in form.trees]
     importance = None if form.importance is None else form.importance.tolist()
-    return document.TreesPart(form.combine, intercept, readings, trees, importance)
+    return document.TreesPart(form.combine, form.intercept.tolist(), readings, trees, importance)
 
 
 def _tree(tree: Tree) -> document.TreePart:
     """A threshold of NaN is written as null."""
     arrays = {field.name: getattr(tree, field.name).ravel().tolist() for field in fields(tree)[:-1]}
     return document.TreePart(**arrays, output=tree.output)
-
-
-def _term(term: Term) -> document.TablePart | document.OffsetPart:
-    if isinstance(term, Offset):
-        return document.OffsetPart(term.feature)
-    part = document.TablePart([_axis(axis) for axis in term.axes], term.scores.ravel().tolist())
-    if term.evidence is not None and np.isfinite(term.evidence.weight).all():
-        known = term.evidence.known.items()
-        flat = {name: one.ravel().tolist() for name, one in known if np.isfinite(one).all()}
-        part.evidence = document.EvidencePart(**flat)
-    return part
-
-
-def _axis(axis: Axis) -> document.IntervalsPart | document.LevelGroupsPart:
-    if isinstance(axis, Intervals):
-        return document.IntervalsPart(axis.feature, axis.cuts.tolist(), list(axis.special))
-    return document.LevelGroupsPart(axis.feature, axis.group_of_level.tolist())

@@ -8,13 +8,15 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.output import Link
 from pellucid.forms.rules import Conflict, Rules
-from pellucid.forms.terms import Table
+from pellucid.forms.terms import Learned, Table
 from pellucid.forms.trees import Combine, Trees
-from pellucid.inspection.importances import importances, mean_size, training_weight
+from pellucid.inspection.importances import importances
+from pellucid.inspection.sizes import is_plain_tables, mean_size, term_sizes, training_weight
 from pellucid.inspection.table import term_table
 from pellucid.inspection.wording import bin_label, quoted, term_name
 from pellucid.views.outline import outline, outline_text
 from pellucid.views.rule_lines import rule_lines, rules_text
+from pellucid.views.term_lines import census, term_lines
 from pellucid.views.text import aligned, clipped, counted, rounded, visible
 
 _MAIN_TERMS, _MAIN_LEAVES = 10, 32
@@ -26,7 +28,7 @@ def summary(fitted: Fitted, whole: bool = False) -> str:
     """What the model predicts, how well, and its main parts, or with `whole` all of them."""
     form, record = fitted.form, fitted.record
     if isinstance(form, Additive):
-        size, how, body = _additive(fitted, form, None if whole else _MAIN_TERMS)
+        size, how, body = _additive(fitted, form, whole)
     elif isinstance(form, Rules):
         size, how, body = _rules(fitted, form, None if whole else _MAIN_LEAVES)
     else:
@@ -44,12 +46,19 @@ def summary(fitted: Fitted, whole: bool = False) -> str:
     return "\n".join(map(visible, lines))
 
 
-def _additive(fitted: Fitted, form: Additive, most: int | None) -> tuple[str, str, list[str]]:
-    tables = sorted(form.tables.values(), key=lambda table: -mean_size(table).mean())
-    pairs = sum(len(table.axes) == 2 for table in tables)
-    size = f"{counted(len(tables) - pairs, 'shape')} and {counted(pairs, 'pair')}"
-    body = _main_terms(fitted, tables[:most]) + _rest(len(tables), most, "term")
-    return size, f"{_intercept(form)} + one effect from each term", body
+def _additive(fitted: Fitted, form: Additive, whole: bool) -> tuple[str, str, list[str]]:
+    terms = list(form.learned_terms.values())
+    ranked = [terms[at] for at in np.argsort(-term_sizes(form), kind="stable")]
+    if is_plain_tables(form):
+        tables = [term for term in ranked if isinstance(term, Table)]
+        most, pairs = None if whole else _MAIN_TERMS, sum(len(one.axes) == 2 for one in tables)
+        size = f"{counted(len(tables) - pairs, 'shape')} and {counted(pairs, 'pair')}"
+        body = _main_terms(fitted, tables[:most])
+    else:
+        most = None if whole else _MAIN_LEAVES
+        size, body = census(form), term_lines(fitted, ranked[:most])
+    how = f"{_intercept(form)} + one effect from each term"
+    return size, how, body + _rest(len(terms), most, "term")
 
 
 def _trees(fitted: Fitted, form: Trees, whole: bool) -> tuple[str, str, list[str]]:
@@ -138,12 +147,12 @@ def _term_line(fitted: Fitted, table: Table) -> list[str]:
     return line
 
 
-def term_text(fitted: Fitted, table: Table) -> str:
+def term_text(fitted: Fitted, table: Learned) -> str:
     """Every bin of one term. Cuts are exact; the other numbers are rounded for reading."""
-    frame = term_table(fitted, table).drop(columns="term").dropna(axis=1, how="all")
+    frame = term_table(fitted, table, rounded).drop(columns="term").dropna(axis=1, how="all")
     if "weight" in frame and (frame["weight"] == frame.get("rows")).all():
         frame = frame.drop(columns="weight")
-    is_number = [name not in ("class", "bin") for name in frame.columns]
+    is_number = [name not in ("class", "bin", "plus") for name in frame.columns]
     columns = [
         _column_text(frame[name], number) for name, number in zip(frame, is_number, strict=True)
     ]
@@ -152,4 +161,5 @@ def term_text(fitted: Fitted, table: Table) -> str:
 
 
 def _column_text(column: pd.Series, is_number: bool) -> list[str]:
-    return [str(column.name), *map(rounded if is_number else level_text, column.tolist())]
+    write = rounded if is_number else level_text
+    return [str(column.name), *("" if pd.isna(one) else write(one) for one in column.tolist())]

@@ -1,11 +1,11 @@
-"""A shape with levels or a few intervals: a line for each bin, with its error bar."""
+"""A shape with levels or a few intervals, or a rule: a line for each bin, with its error bar."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from pellucid.data.schema import Kind, Schema
-from pellucid.forms.terms import Table
-from pellucid.inspection.importances import training_weight
+from pellucid.forms.terms import RuleTerm, Table
+from pellucid.inspection.sizes import training_weight
 from pellucid.inspection.wording import bin_label
 from pellucid.runtime.arrays import Integers
 from pellucid.views.plots import style
@@ -15,8 +15,15 @@ _MOST_BINS = 28
 _DENSITY_WIDTH = 0.25  # of the axes, for the heaviest bin
 
 
-def draw_bins(ax: Axes, schema: Schema, table: Table, series: list[Series], scale: str) -> None:
-    shown, hidden = _shown_bins(schema, table, series[0])
+def draw_bins(
+    ax: Axes, schema: Schema, table: Table | RuleTerm, series: list[Series], scale: str
+) -> None:
+    if isinstance(table, RuleTerm):
+        shown, hidden, labels = np.array([1, 0]), 0, ["met", "not met"]
+    else:
+        shown, hidden = _shown_bins(schema, table, series[0])
+        conditions = table.axes[0].conditions()
+        labels = [bin_label(schema, conditions[at]) for at in shown]
     weight, lines = training_weight(table), np.arange(len(shown))
     for number, one in enumerate(series):
         at = lines + (number - (len(series) - 1) / 2) * 0.6 / len(series)
@@ -26,8 +33,7 @@ def draw_bins(ax: Axes, schema: Schema, table: Table, series: list[Series], scal
     lengths = weight[shown] / weight.max() * _DENSITY_WIDTH
     ax.barh(lines, lengths, 0.7, color=style.DENSITY, transform=ax.get_yaxis_transform(), zorder=0)
     ax.axvline(0, color=style.RULE, linewidth=0.7, zorder=1)
-    conditions = table.axes[0].conditions()
-    style.label_ticks(ax.yaxis, lines.tolist(), [bin_label(schema, conditions[at]) for at in shown])
+    style.label_ticks(ax.yaxis, lines.tolist(), labels)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_xlabel(scale)
     part = f"; {hidden:,} rarer bins not shown" if hidden else ""

@@ -11,16 +11,17 @@ from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Link
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Table
+from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.forms.trees import Trees
-from pellucid.inspection.importances import mean_size
+from pellucid.inspection.sizes import deviation, mean_size
 from pellucid.inspection.wording import find_class, find_table, term_name
 from pellucid.views.plots import style
 from pellucid.views.plots.bins import draw_bins
 from pellucid.views.plots.curve import draw_curve
-from pellucid.views.plots.importances import draw_importances
+from pellucid.views.plots.importances import RULES_FIGURE_SIZE, draw_importances, has_rule_terms
 from pellucid.views.plots.pair import draw_pair
 from pellucid.views.plots.rules import draw_rules, rules_figure_size
+from pellucid.views.plots.sampling import sampled
 from pellucid.views.plots.series import Series
 from pellucid.views.plots.tree import draw_tree, tree_figure_size
 from pellucid.views.summary import scale_name
@@ -52,19 +53,22 @@ def figure_size(fitted: Fitted, term: object) -> tuple[float, float]:
         return tree_figure_size(fitted.form)
     if isinstance(fitted.form, Rules) and term is None:
         return rules_figure_size(fitted, fitted.form)
-    return style.FIGURE_SIZE
+    return RULES_FIGURE_SIZE if term is None and has_rule_terms(fitted.form) else style.FIGURE_SIZE
 
 
-def _draw_term(ax: Axes, fitted: Fitted, table: Table, position: int | None) -> None:
-    series = _series(fitted, table, position)[: len(style.COLOURS) if len(table.axes) == 1 else 1]
+def _draw_term(ax: Axes, fitted: Fitted, term: Learned, position: int | None) -> None:
+    table = sampled(fitted.schema, term) if isinstance(term, Piecewise) else term
+    is_pair = isinstance(table, Table) and len(table.axes) == 2
+    series = _series(fitted, table, position, 1 if is_pair else len(style.COLOURS))
     scale = scale_name(fitted, series[0].label if len(series) == 1 else None)
     scale = f"effect on the {clipped(scale, 45)}"
     style.dress(ax, term_name(fitted.schema, table))
-    first = table.axes[0]
-    if len(table.axes) == 2:
+    if isinstance(table, RuleTerm):
+        draw_bins(ax, fitted.schema, table, series, scale)
+    elif is_pair:
         draw_pair(ax, fitted.schema, table, series[0], scale)
-    elif isinstance(first, Intervals) and first.n_regular > _FEW_INTERVALS:
-        draw_curve(ax, fitted.schema, table, first, series, scale)
+    elif isinstance(first := table.axes[0], Intervals) and first.n_regular > _FEW_INTERVALS:
+        draw_curve(ax, fitted.schema, table, series, scale, isinstance(term, Piecewise))
     else:
         draw_bins(ax, fitted.schema, table, series, scale)
     if len(series) > 1:
@@ -78,7 +82,9 @@ def _draw_term(ax: Axes, fitted: Fitted, table: Table, position: int | None) -> 
         )
 
 
-def _series(fitted: Fitted, table: Table, position: int | None) -> list[Series]:
+def _series(
+    fitted: Fitted, table: Table | RuleTerm, position: int | None, most: int
+) -> list[Series]:
     """The outputs to draw, the most affected first unless there are colours for them all."""
     classes = fitted.output.classes
     spread = (table.evidence.known if table.evidence else {}).get(
@@ -94,6 +100,7 @@ def _series(fitted: Fitted, table: Table, position: int | None) -> list[Series]:
         position = 1 if position is None else position
     if position is not None:
         return [every[position]]
-    if len(table.axes) == 1 and len(every) <= len(style.COLOURS):
+    if len(every) <= most:
         return every
-    return [every[output] for output in np.argsort(-mean_size(table), kind="stable")]
+    moved = mean_size(table) if isinstance(table, Table) else deviation(table)
+    return [every[output] for output in np.argsort(-moved, kind="stable")[:most]]

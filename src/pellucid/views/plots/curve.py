@@ -1,4 +1,6 @@
-"""A numeric shape: its steps and error band over the density of the training data."""
+"""A numeric shape: its steps or curve, and error band over the density of the training data."""
+
+from typing import Literal
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -7,7 +9,7 @@ from matplotlib.axes import Axes
 from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.axes import Intervals
 from pellucid.forms.terms import Table
-from pellucid.inspection.importances import training_weight
+from pellucid.inspection.sizes import training_weight
 from pellucid.inspection.wording import bin_label
 from pellucid.runtime.arrays import Floats
 from pellucid.views.plots import style
@@ -23,15 +25,21 @@ _SQUASHED = 0.12  # a linear axis is given up when nine cuts in ten fall in this
 
 
 def draw_curve(
-    ax: Axes, schema: Schema, table: Table, axis: Intervals, series: list[Series], scale: str
+    ax: Axes, schema: Schema, table: Table, series: list[Series], scale: str, smooth: bool
 ) -> None:
-    edges = _set_up_x(ax, schema.features[axis.feature], axis.cuts)
+    """If `smooth`, the bins are equal samples of a curve, and their middles are joined."""
+    [axis] = table.axes
+    assert isinstance(axis, Intervals)
+    edges = _set_up_x(ax, schema.features[axis.feature], axis.cuts, smooth)
+    places = edges[:-1] / 2 + edges[1:] / 2 if smooth else edges
+    step: Literal["post"] | None = None if smooth else "post"
     regular, weight = slice(axis.n_regular), training_weight(table)
     for one, colour in zip(series, style.COLOURS, strict=False):
-        scores, margin = (np.append(v[regular], v[regular][-1]) for v in (one.scores, one.margin))
-        ax.step(edges, scores, where="post", color=colour, linewidth=1.6)
+        shown = np.arange(len(places)).clip(max=axis.n_regular - 1)
+        scores, margin = one.scores[shown], one.margin[shown]
+        ax.plot(places, scores, drawstyle="default" if smooth else "steps-post", c=colour, lw=1.6)
         ax.fill_between(
-            edges, scores - margin, scores + margin, step="post", color=colour, alpha=0.18, lw=0
+            places, scores - margin, scores + margin, step=step, color=colour, alpha=0.18, lw=0
         )
     ax.axhline(0, color=style.RULE, linewidth=0.7, zorder=1)
     ax.set_xlim(edges[0], edges[-1])
@@ -51,7 +59,7 @@ def _set_y_limits(ax: Axes, series: list[Series]) -> None:
         ax.set_ylim(low - _DENSITY_HEIGHT * (high - low), high + 0.05 * (high - low))
 
 
-def _set_up_x(ax: Axes, feature: Feature, cuts: Floats) -> Floats:
+def _set_up_x(ax: Axes, feature: Feature, cuts: Floats, smooth: bool) -> Floats:
     """Choose the axis's units and scale, and return the bins' edges on it."""
     label = clipped(feature.name, 50)
     if feature.kind is Kind.DATE:
@@ -66,7 +74,7 @@ def _set_up_x(ax: Axes, feature: Feature, cuts: Floats) -> Floats:
     ax.set_xlabel(label)
     # The two end bins are unbounded; each is drawn a typical bin wide, or wide enough to see.
     placed = ax.xaxis.get_transform().transform(cuts)
-    reach = max(np.median(np.diff(placed)), 0.03 * np.ptp(placed))
+    reach = max(np.median(np.diff(placed)), 0.0 if smooth else 0.03 * np.ptp(placed))
     ends = ax.xaxis.get_transform().inverted().transform([placed[0] - reach, placed[-1] + reach])
     return np.concatenate([ends[:1], cuts, ends[1:]])
 

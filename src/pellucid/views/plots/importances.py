@@ -2,22 +2,34 @@
 
 from matplotlib.axes import Axes
 
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Fitted, Form
+from pellucid.forms.terms import RuleTerm
 from pellucid.inspection.importances import importances
+from pellucid.inspection.sizes import is_plain_tables
 from pellucid.views.plots import style
 from pellucid.views.summary import scale_name
 from pellucid.views.text import clipped
 
 _MOST_BARS = 20
+_RULE_LENGTH = 90  # of a label, in a model with rules for terms
+RULES_FIGURE_SIZE = (10.5, 5.0)
+
+
+def has_rule_terms(form: Form) -> bool:
+    return isinstance(form, Additive) and any(isinstance(term, RuleTerm) for term in form.terms)
 
 
 def draw_importances(ax: Axes, fitted: Fitted) -> None:
     ranked = importances(fitted, None, "term")
     shown = ranked.head(_MOST_BARS)
     ax.barh(range(len(shown)), shown["importance"], color=style.COLOURS[0], height=0.7)
-    style.label_ticks(ax.yaxis, list(range(len(shown))), shown["term"].tolist())
+    most = _RULE_LENGTH if has_rule_terms(fitted.form) else style.LABEL_LENGTH
+    style.label_ticks(ax.yaxis, list(range(len(shown))), shown["term"].tolist(), most=most)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_xlim(left=0)
-    ax.set_xlabel(f"mean absolute effect on the {clipped(scale_name(fitted), 45)}")
+    is_deviation = isinstance(fitted.form, Additive) and not is_plain_tables(fitted.form)
+    measure = "standard deviation of the" if is_deviation else "mean absolute"
+    ax.set_xlabel(f"{measure} effect on the {clipped(scale_name(fitted), 45)}")
     part = "" if len(shown) == len(ranked) else f": the largest {len(shown)} of {len(ranked)} terms"
     style.dress(ax, f"Importance{part}")

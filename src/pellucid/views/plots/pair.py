@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter
 from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.terms import Table
-from pellucid.inspection.importances import training_weight
+from pellucid.inspection.sizes import training_weight
 from pellucid.inspection.wording import bin_label, value_text
 from pellucid.runtime.arrays import Floats
 from pellucid.views.plots import style

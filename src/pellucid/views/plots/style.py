@@ -54,7 +54,11 @@ def dress_panel(panel: Axes, label: str, note: str) -> None:
 
 
 def label_ticks(
-    axis: Axis, positions: Sequence[float], labels: list[str], rotation: int = 0
+    axis: Axis,
+    positions: Sequence[float],
+    labels: list[str],
+    rotation: int = 0,
+    most: int = LABEL_LENGTH,
 ) -> None:
     """Label fixed ticks, in smaller type the more there are."""
     slanted: dict[str, Any] = (
@@ -62,7 +66,7 @@ def label_ticks(
     )
     axis.set_ticks(
         positions,
-        [clipped(label, LABEL_LENGTH) for label in labels],
+        [clipped(label, most) for label in labels],
         fontsize=9 if len(labels) <= 15 else 7.5,
         parse_math=False,
         **slanted,

@@ -1,0 +1,35 @@
+"""The rule terms of an additive model as a frame, with how each fares on some rows."""
+
+import numpy as np
+import pandas as pd
+
+from pellucid.algorithms.centring import bin_evidence
+from pellucid.data.training import Training
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.terms import RuleTerm
+from pellucid.inspection.sizes import deviation, effect_per_unit
+from pellucid.inspection.wording import term_name
+
+
+def rule_terms_frame(
+    fitted: Fitted, terms: list[RuleTerm], given: Training | None, has_target: bool
+) -> pd.DataFrame:
+    """The most important rule first. Without `given` rows, the figures are those of training."""
+    ranked = sorted(terms, key=lambda term: -deviation(term).mean())
+    frame = pd.concat([_lines(fitted, term, given) for term in ranked], ignore_index=True)
+    return frame if has_target else frame.drop(columns="mean", errors="ignore")
+
+
+def _lines(fitted: Fitted, term: RuleTerm, given: Training | None) -> pd.DataFrame:
+    effect = effect_per_unit(fitted.schema, term)
+    lines: dict[str, object] = {"rule": term_name(fitted.schema, term)}
+    if len(effect) > 1:
+        lines["class"] = fitted.output.classes
+    lines |= {"effect": effect, "importance": deviation(term)}
+    if (seen := term.evidence if given is None else bin_evidence(given, term)) is not None:
+        if seen.rows is not None:
+            lines["rows"] = seen.rows[1]
+        lines["support"] = seen.weight[1] / seen.weight.sum()
+        if seen.events is not None:
+            lines["mean"] = seen.events[1] / (seen.weight[1] or np.nan)
+    return pd.DataFrame(lines)

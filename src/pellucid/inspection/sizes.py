@@ -1,0 +1,81 @@
+"""How large a term of an additive model is, by what it recorded of training."""
+
+import math
+
+import numpy as np
+
+from pellucid.data.schema import Kind, Schema
+from pellucid.forms.additive import Additive
+from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
+from pellucid.runtime.arrays import Floats
+
+_DAY = 86_400
+
+
+def training_weight(term: Learned) -> Floats:
+    """The training weight in each bin; equal weights if the model carries no evidence."""
+    return np.ones(term.scores.shape[:-1]) if term.evidence is None else term.evidence.weight
+
+
+def mean_size(table: Table) -> Floats:
+    """The mean absolute score over the training rows, for each output."""
+    weight = training_weight(table).ravel()
+    return (weight / weight.sum()) @ np.abs(table.scores).reshape(len(weight), -1)
+
+
+def deviation(term: Learned) -> Floats:
+    """The standard deviation of the contribution over the training rows, for each output."""
+    if isinstance(term, Piecewise):
+        unknown = np.full(term.scores.shape[-1], np.nan)
+        return unknown if term.profile is None else term.profile.deviation
+    weight = training_weight(term).ravel()
+    share, unit = weight / weight.sum(), np.abs(term.scores).max() or 1.0
+    scores = term.scores.reshape(len(share), -1) / unit
+    return unit * np.sqrt(share @ (scores - share @ scores) ** 2)
+
+
+def extremes(term: Learned) -> Floats:
+    """(2, outputs): the lowest and the highest contribution to a training row."""
+    if isinstance(term, Piecewise) and term.profile is not None:
+        return term.profile.extremes
+    met = term.scores[training_weight(term) > 0]
+    return np.array([met.min(axis=0), met.max(axis=0)])
+
+
+def freedom(term: Learned) -> float:
+    """The effective degrees of freedom, or NaN if the learner has none."""
+    return math.nan if term.evidence is None or term.evidence.edf is None else term.evidence.edf
+
+
+def support(term: RuleTerm) -> float:
+    return float(training_weight(term)[1] / training_weight(term).sum())
+
+
+def effect_per_unit(schema: Schema, term: Learned) -> Floats:
+    """What meeting a rule adds, or a unit (of time, a day) of a line or of a product of lines.
+
+    It has an entry for each output, and is NaN for other terms.
+    """
+    if isinstance(term, RuleTerm):
+        return term.scores[1] - term.scores[0]
+    if isinstance(term, Table) or any(basis.degree != 1 for basis in term.bases):
+        return np.full(term.scores.shape[-1], np.nan)
+    slope = term.coefficients[(*(a.n_regular // 2 for a in term.axes), *(1 for _ in term.axes))]
+    with np.errstate(over="ignore"):
+        for basis in term.bases:
+            is_time = schema.features[basis.axis.feature].kind is not Kind.NUMERIC
+            slope = slope / (basis.unit / _DAY if is_time else basis.unit)
+    return slope
+
+
+def is_plain_tables(form: Additive) -> bool:
+    """Whether all terms are tables with no degrees of freedom, as an EBM's are."""
+    terms = form.learned_terms.values()
+    return all(isinstance(term, Table) and math.isnan(freedom(term)) for term in terms)
+
+
+def term_sizes(form: Additive) -> Floats:
+    """Each learned term's importance over the training rows."""
+    if is_plain_tables(form):
+        return np.array([mean_size(table).mean() for table in form.tables.values()])
+    return np.array([deviation(term).mean() for term in form.learned_terms.values()])

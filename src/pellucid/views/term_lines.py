@@ -1,0 +1,79 @@
+"""A line of text for each term of a model of lines, curves or rules."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from pellucid.data.schema import Kind, Schema, level_text
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.terms import Learned, RuleTerm, Table
+from pellucid.inspection import sizes
+from pellucid.inspection.wording import term_name, value_text
+from pellucid.views.text import aligned, clipped, counted, rounded
+
+_NOUNS = ("rule", "line", "curve", "table", "pair")
+_RIGHT = ("importance", "edf", "support")
+
+
+def census(form: Additive) -> str:
+    """Such as `2 lines, 5 curves and 1 pair`."""
+    counts = Counter(map(_noun, form.learned_terms.values()))
+    *others, last = [counted(counts[noun], noun) for noun in _NOUNS if counts[noun]]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def term_lines(fitted: Fitted, terms: list[Learned]) -> list[str]:
+    """The name comes last, since a rule's is long and must be shown whole."""
+    lines = [_cells(fitted, term) for term in terms]
+    titles = [title for title in lines[0] if any(line[title] for line in lines)]
+    cells = [[line[title] for title in titles] for line in lines]
+    return aligned([titles, *cells], [title in _RIGHT for title in titles])
+
+
+def _noun(term: Learned) -> str:
+    if isinstance(term, RuleTerm):
+        return "rule"
+    if len(term.axes) == 2:
+        return "pair"
+    return "table" if isinstance(term, Table) else "line" if term.bases[0].degree == 1 else "curve"
+
+
+def _cells(fitted: Fitted, term: Learned) -> dict[str, str]:
+    """With many classes, the effect is on the one that the term moves most."""
+    moved, classes, edf = sizes.deviation(term), fitted.output.classes, sizes.freedom(term)
+    output = int(moved.argmax())
+    label = "" if classes is None or len(moved) == 1 else level_text(classes.tolist()[output])
+    return {
+        "importance": rounded(moved.mean()),
+        "edf": "" if math.isnan(edf) else f"{edf:.1f}",
+        "class": clipped(label, 12),
+        "effect": _effect_text(fitted.schema, term, output),
+        "support": f"{sizes.support(term):.1%}" if isinstance(term, RuleTerm) else "",
+        "term": term_name(fitted.schema, term) + _notes(fitted.schema, term),
+    }
+
+
+def _effect_text(schema: Schema, term: Learned, output: int) -> str:
+    slope = sizes.effect_per_unit(schema, term)[output]
+    if isinstance(term, RuleTerm):
+        return f"{rounded(slope, '+')} if met"
+    if slope and np.isfinite(slope):
+        is_time = [schema.features[at].kind is not Kind.NUMERIC for at in term.features] == [True]
+        return f"{rounded(slope, '+')} per {'day' if is_time else 'unit'}"
+    return " to ".join(rounded(end, "+") for end in sizes.extremes(term)[:, output])
+
+
+def _notes(schema: Schema, term: Learned) -> str:
+    """What a slope alone does not say of a line."""
+    if isinstance(term, RuleTerm | Table) or _noun(term) != "line":
+        return ""
+    [basis], notes = term.bases, []
+    feature, axis = schema.features[basis.axis.feature], basis.axis
+    if axis.n_regular == 3:
+        low, high = (value_text(feature, end) for end in basis.origins[[0, -1]])
+        notes.append(f"clipped to [{low}, {high}]")
+    if sizes.training_weight(term)[axis.n_regular :].any():
+        notes.append("gaps or codes apart")
+    return f" ({'; '.join(notes)})" if notes else ""
