@@ -1,13 +1,17 @@
 """Where to cut a numeric column, and which number to show for each cut."""
 
+import math
+
 import numpy as np
 
 from pellucid.data.schema import Kind
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, read_only
+from pellucid.runtime.jit import kernel
 
 _LARGEST = np.finfo(np.float64).max
 _EXACT_POWER = 22  # the largest power of ten that float64 holds exactly
 _EXACT_DIGITS = 15
+_POWERS = np.array([float(10**power) for power in range(_EXACT_POWER + 1)])
 _CLOCK_UNITS = ("D", "h", "m", "s", "ms", "us")
 
 
@@ -42,9 +46,15 @@ def _heavy_items(weights: Array, max_bins: int) -> Integers:
 
 def readable_cuts(lower: Floats, upper: Floats, kind: Kind = Kind.NUMERIC) -> Floats:
     """The simplest value in each (lower, upper], so that a cut is applied just as it is shown."""
-    if kind is Kind.NUMERIC:
-        return _shortest_decimals(*_without_infinities(lower, upper))
-    return _roundest_times(lower, upper, kind)
+    if kind is not Kind.NUMERIC:
+        return _roundest_times(lower, upper, kind)
+    if np.isinf(lower).any() or np.isinf(upper).any():
+        lower, upper = _without_infinities(lower, upper)
+    cuts = np.empty(len(lower))
+    _shortest_decimals(read_only(lower), read_only(upper), cuts)
+    for at in np.flatnonzero(np.isnan(cuts)):
+        cuts[at] = _shortest_by_text(float(lower[at]), float(upper[at]))
+    return cuts
 
 
 def _without_infinities(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
@@ -58,36 +68,40 @@ def _without_infinities(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     )
 
 
-def _shortest_decimals(lower: Floats, upper: Floats) -> Floats:
-    """Fewest significant digits, then nearest the midpoint; `upper` if 15 digits are too few."""
-    has_zero = (lower < 0) & (upper >= 0)
-    cuts = np.where(has_zero, 0.0, upper)
-    middles = lower / 2 + upper / 2
-    open_cuts = np.flatnonzero(~has_zero & (np.abs(middles) > 1e-290))
-    for digits in range(1, _EXACT_DIGITS + 1):
-        if not len(open_cuts):
-            break
-        middle = middles[open_cuts]
-        power = np.floor(np.log10(np.abs(middle))).astype(np.intp) + 1 - digits
-        steps = middle / 10.0**power
-        nearest = np.floor(steps + 0.5)
-        found = np.zeros(len(open_cuts), bool)
-        for multiple in (nearest + np.where(nearest > steps, -1, 1), nearest):
-            decimal = _decimals(multiple, power)
-            inside = (lower[open_cuts] < decimal) & (decimal <= upper[open_cuts])
-            cuts[open_cuts[inside]] = decimal[inside]
-            found |= inside
-        open_cuts = open_cuts[~found]
-    return cuts
+@kernel
+def _shortest_decimals(lower: Floats, upper: Floats, cuts: Floats) -> None:
+    """Fewest significant digits, then nearest the midpoint; `upper` if 15 digits are too few.
+
+    NaN where that takes a power of ten that float64 does not hold exactly.
+    """
+    for at in range(len(cuts)):
+        low, high = lower[at], upper[at]
+        middle = low / 2 + high / 2
+        cuts[at] = 0.0 if low < 0 <= high else high
+        if low < 0 <= high or abs(middle) <= 1e-290 or not low < high:
+            continue
+        leading = math.floor(math.log10(abs(middle)))
+        # At most one multiple of a step wider than the range lies in it, so wider ones add nothing.
+        widest = min(leading, math.floor(math.log10(high - low)) + 1)
+        for power in range(widest, leading - _EXACT_DIGITS, -1):
+            if abs(power) > _EXACT_POWER:
+                cuts[at] = np.nan
+                break
+            up, down = _POWERS[max(power, 0)], _POWERS[max(-power, 0)]
+            steps = middle / (up / down)
+            nearest = np.floor(steps + 0.5)
+            first, second = nearest * up / down, (nearest + 1 - 2 * (nearest > steps)) * up / down
+            if low < first <= high or low < second <= high:
+                cuts[at] = first if low < first <= high else second
+                break
 
 
-def _decimals(multiple: Floats, power: Integers) -> Floats:
-    """The floats that a reader gets from the text "{multiple}e{power}"."""
-    scale = 10.0 ** np.minimum(np.abs(power), _EXACT_POWER)
-    values = np.where(power < 0, multiple / scale, multiple * scale)
-    for at in np.flatnonzero(np.abs(power) > _EXACT_POWER):
-        values[at] = float(f"{multiple[at]:.0f}e{power[at]}")
-    return values
+def _shortest_by_text(low: float, high: float) -> float:
+    for decimals in range(_EXACT_DIGITS):
+        for near in (low / 2 + high / 2, high):
+            if low < (cut := float(f"{near:.{decimals}e}")) <= high:
+                return cut
+    return high
 
 
 def _roundest_times(lower: Floats, upper: Floats, kind: Kind) -> Floats:
