@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.algorithms.objectives import Objective
-from pellucid.algorithms.trees.forest import fit_forest, forest_validation, out_of_bag_scores
+from pellucid.algorithms.trees.forest import fit_forest, forest_validation
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
@@ -42,8 +42,7 @@ class _Forest(Estimator):
         bootstrap = parameters.flag("bootstrap", self.bootstrap)
         scored = parameters.flag("oob_score", self.oob_score) and bootstrap
         grower = grower_for(self.get_params(), training, objective, workers)
-        forest, left_out = fit_forest(grower, count, bootstrap, rng, workers)
-        self.oob_scores_ = out_of_bag_scores(forest, left_out, training) if scored else None
+        forest, self.oob_scores_ = fit_forest(grower, count, bootstrap, scored, rng, workers)
         return forest, forest_validation(forest, self.oob_scores_, grower)
 
 

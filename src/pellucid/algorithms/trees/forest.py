@@ -1,5 +1,7 @@
 """Random forests: the mean of deep trees, each on its own bootstrap sample."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pellucid.algorithms.trees.grower import Grower
@@ -8,7 +10,7 @@ from pellucid.forms.batches import batches
 from pellucid.forms.fitted import Validation
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import Workers
 
@@ -17,45 +19,67 @@ _BATCH_ROWS = 2**14  # a multiple of eight, as rows' membership is packed into b
 
 
 def fit_forest(
-    grower: Grower, count: int, bootstrap: bool, rng: np.random.Generator, workers: Workers
-) -> tuple[Trees, list[Array]]:
-    """The forest, and for each tree a bit for each row that it was not grown on."""
+    grower: Grower,
+    count: int,
+    bootstrap: bool,
+    scored: bool,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> tuple[Trees, Floats | None]:
+    """The forest and, if they are to be `scored`, its training rows' out-of-bag scores."""
     training, generators = grower.training, rng.spawn(count)
+    resample = _Bootstrap(training).weights if bootstrap else lambda _: training.sample.weight
 
     def grow(number: int) -> tuple[Tree, Array]:
         report("Growing", f"tree {number + 1:,} of {count:,}")
         own = generators[number]
-        weight = _resampled(training, own) if bootstrap else training.sample.weight
-        return grower.grow(weight, int(own.integers(2**62))).tree, np.packbits(weight == 0)
+        weight = resample(own)
+        left_out = np.packbits(weight == 0) if scored else np.empty(0)
+        return grower.grow(weight, int(own.integers(2**62))).tree, left_out
 
     trees, left_out = zip(*workers.map(grow, range(count)), strict=True)
-    return grower.form(list(trees)), list(left_out)
+    forest = grower.form(list(trees))
+    return forest, _out_of_bag_scores(forest, left_out, training) if scored else None
 
 
-def _resampled(training: Training, rng: np.random.Generator) -> Floats:
-    """The rows' weights in a bootstrap sample, in which rows or groups are drawn by their weight.
+class _Bootstrap:
+    """Samples in which rows or groups are drawn by their weight.
 
     Weights must act through the draws, as a leaf of one row has its value whatever it weighs.
     But a row that is always drawn is never validated, so past a cap, weight stays weight.
     """
-    sample, groups = training.sample, training.groups
-    weight = sample.weight if groups is None else np.bincount(groups, sample.weight)
-    if training.is_counts:
-        size = min(int(weight.sum()), 2**53)
-        return rng.multinomial(size, weight / weight.sum()) * (weight.sum() / size)
-    if weight.min() == weight.max():
-        times = (
-            np.bincount(rng.integers(len(weight), size=len(weight)), minlength=len(weight)) * 1.0
-        )
-    else:
-        chance = weight
+
+    def __init__(self, training: Training) -> None:
+        self._groups, self._is_counts = training.groups, training.is_counts
+        self._weight = own = training.sample.weight
+        chance = weight = own if self._groups is None else np.bincount(self._groups, own)
         while chance.max() > (1 + _SLACK) * (cap := _MOST_DRAWS * chance.mean()):
             chance = np.minimum(weight, cap)
-        times = rng.multinomial(len(weight), chance / chance.sum()) * (chance.mean() / chance)
-    return sample.weight * (times if groups is None else times[groups])
+        self._is_even, self._acceptance = chance.min() == chance.max(), chance / chance.max()
+        self._worth = 1.0 if self._is_even else chance.mean() / chance  # of one draw
+
+    def weights(self, rng: np.random.Generator) -> Floats:
+        """The rows' weights in one sample."""
+        if self._is_counts:
+            total = self._weight.sum()
+            size = min(int(total), 2**53)
+            return rng.multinomial(size, self._weight / total) * (total / size)
+        times = np.bincount(self._draws(rng), minlength=len(self._acceptance)) * self._worth
+        return self._weight * (times if self._groups is None else times[self._groups])
+
+    def _draws(self, rng: np.random.Generator) -> Integers:
+        """Even draws, thinned to the chances. The cap keeps a third or more of them."""
+        size, drawn = len(self._acceptance), np.empty(0, np.int64)
+        if self._is_even:
+            return rng.integers(size, size=size)
+        while (lacking := size - len(drawn)) > 0:
+            tried = rng.integers(size, size=min(3 * lacking, size))
+            is_kept = rng.random(len(tried)) < self._acceptance.take(tried)
+            drawn = np.append(drawn, tried.compress(is_kept))
+        return drawn[:size]
 
 
-def out_of_bag_scores(forest: Trees, left_out: list[Array], training: Training) -> Floats:
+def _out_of_bag_scores(forest: Trees, left_out: Sequence[Array], training: Training) -> Floats:
     """Each row's mean score in the trees that were not grown on it, or NaN if there are none."""
     report("Scoring out of bag")
     means = []
