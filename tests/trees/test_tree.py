@@ -79,6 +79,52 @@ def test_partitions_equal_scikit_learns(rng, criterion, classes, size):
     assert_allclose(ours, peer, atol=1e-9)
 
 
+def _best_gain(x, y, weight, min_leaf):
+    """By trying every threshold, with the gaps on either side."""
+    best = 0.0
+    for gap in (-np.inf, np.inf):
+        filled = np.nan_to_num(x, nan=gap, posinf=np.inf, neginf=-np.inf)
+        order = filled.argsort()
+        left = weight[order].cumsum()[:-1]
+        excess = (weight * (y - np.average(y, weights=weight)))[order].cumsum()[:-1]
+        gain = excess**2 * weight.sum() / (left * (weight.sum() - left))
+        rows = np.arange(1, len(y))
+        is_cut = filled[order][:-1] < filled[order][1:]
+        best = gain[is_cut & (np.minimum(rows, rows[::-1]) >= min_leaf)].max(initial=best)
+    return best
+
+
+@pytest.mark.parametrize("min_leaf", [1, 40])
+@pytest.mark.parametrize("target", ["noise", "outliers", "rare", "step", "wave"])
+def test_every_split_is_the_best_of_all_thresholds(rng, target, min_leaf):
+    """Nodes of every size meet columns of few and of many values, as each has its own search."""
+    X = np.floor(rng.random((3000, 5)) * [1e9, 1e9, 700, 100, 9])
+    X[rng.random(3000) < 0.1, 1] = np.nan
+    weight, noise = rng.lognormal(size=3000), rng.normal(size=3000)
+    y = {
+        "noise": noise,
+        "outliers": rng.standard_cauchy(3000),
+        "rare": 1.0 * (noise > 2),
+        "step": ~(X[:, 1] > 3e8) + noise / 9,
+        "wave": np.sin(X[:, 0] / 3e7) + noise,
+    }[target]
+    fitted = TreeRegressor(max_depth=7, min_samples_leaf=min_leaf).fit(X, y, weight)
+    [tree] = fitted.model_._fitted.form.trees
+    reaching = {0: np.arange(3000)}
+    for node in np.flatnonzero(~tree.is_leaf):
+        own, left = reaching[node], tree.left[node]
+        x, gaps_left = (
+            X[own, tree.feature[node]],
+            len(tree.listed_bins(node)) == tree.lists_left[node],
+        )
+        goes_left = np.where(np.isnan(x), gaps_left, ~(x >= tree.threshold[node]))
+        reaching[left], reaching[left + 1] = own[goes_left], own[~goes_left]
+        assert goes_left.sum() == tree.rows[left]
+        steps = tree.value[left : left + 2, 0] - tree.value[node, 0]
+        best = max(_best_gain(column, y[own], weight[own], min_leaf) for column in X[own].T)
+        assert tree.weight[left : left + 2] @ steps**2 == pytest.approx(best, rel=1e-7)
+
+
 def test_the_pruning_path_equals_scikit_learns(rng):
     X = rng.random((400, 3), np.float32)
     y = X[:, 0] + rng.normal(0, 0.3, 400)

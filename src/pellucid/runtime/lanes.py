@@ -2,7 +2,7 @@
 
 The type is LLVM's `<8 x float>`, which names no instruction set: it becomes one AVX register,
 two NEON or SSE registers, or plain scalars. Arithmetic mixes lanes and scalars freely. The
-functions here can be called only inside kernels.
+functions here can be called only inside kernels. A few serve trees, whose sums are four float64s.
 """
 
 import math
@@ -179,6 +179,29 @@ def add_four(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> 
         return context.get_dummy_value()
 
     return types.none(array, index, *[types.float64] * 4), lower
+
+
+@intrinsic
+def clear_four(_: Any, array: Any, index: Any) -> Any:
+    """Zero the four numbers to which `add_four` adds."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(_FLOATS(None), _address(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, index), lower
+
+
+@intrinsic
+def choose(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """One of two integers, without a branch, for a condition that no processor could foresee."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), lower
 
 
 @intrinsic

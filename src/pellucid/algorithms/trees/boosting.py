@@ -119,9 +119,9 @@ class _Booster:
         """Grow a tree for each output, all from the same scores."""
         weight = self._subsampled()
         used = np.flatnonzero(weight > 0)
-        y, scores = self._training.sample.y[used], self._scores.take(used, axis=0)
+        y, scores = self._training.sample.y.take(used), self._scores.take(used, axis=0)
         steps, curvatures = self._objective.newton_steps(y, scores)
-        curvatures *= weight[used]
+        curvatures *= weight.take(used)
         seeds = self._rng.integers(2**62, size=len(steps)).tolist()
 
         def grow(output: int) -> Tree:

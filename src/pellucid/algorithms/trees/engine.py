@@ -1,16 +1,19 @@
 """Runs the growing kernel on weighted targets, and freezes the tree of their means."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pellucid.algorithms.trees import state
-from pellucid.algorithms.trees.growth import grow
+from pellucid.algorithms.trees.buckets import COPIED_CODES, COPIES
+from pellucid.algorithms.trees.growth import grow, has_room
 from pellucid.algorithms.trees.ranking import Ranking, Thresholds
 from pellucid.algorithms.trees.state import Histograms, Limits, Nodes, Ranks, Rows, Work
 from pellucid.data.training import Training
 from pellucid.forms.tree import LEAF, Tree
+from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.threads import check_interrupt
 
@@ -69,6 +72,8 @@ class Engine:
             shape.min_leaf,
             min(shape.max_features, len(self._features)),
         )
+        self._most_codes = int(ranks.size.max())
+        self._most_unordered = int((ranks.size - ranks.ordered).max())
         self._first_cell = np.append(0, ranks.size.cumsum())
         self._cells = None
         if binned:
@@ -86,90 +91,109 @@ class Engine:
     ) -> Growth:
         """Grow on the `used` rows, whose `weight` and `target` are reordered in place.
 
-        `classes` gives each row's class and their number, and then takes the place of `target`.
+        `classes` gives each row's class and their number; two or more take the place of `target`.
         """
-        output, many = classes or (np.zeros(len(used)), None)
+        output, many = classes or (np.zeros(0), None)
+        many = None if many == 1 else many
         rows = Rows(used.astype(np.uint32), weight, target, output.astype(np.uint8))
         nodes, work = self._allocate(rows, state.TARGET + (many or 1), seed)
         store = self._histograms(len(nodes.left))
         limits = self._limits._replace(max_nodes=len(nodes.left))
         while not grow(self._ranks, limits, rows, nodes, work, many, store):
             check_interrupt()
-            if work.counters[state.LISTED] + 2 * len(work.keys) > len(nodes.listed):
+            if not has_room(nodes, work):
                 nodes = nodes._replace(listed=np.tile(nodes.listed, 2))
         count = work.counters[state.NODES]
-        nodes = Nodes._make([*(part[:count] for part in nodes[:-1]), nodes.listed])
-        return Growth(
-            self._frozen(nodes), np.where(nodes.left, nodes.gain, 0.0), rows.position, nodes.start
+        del work, store  # before freezing adds to the peak of memory
+        nodes = Nodes._make(
+            [*(part[:count] for part in nodes[:-2]), nodes.list_start[: count + 1], nodes.listed]
         )
+        gain = np.where(nodes.left, nodes.gain, 0.0)
+        return Growth(self._frozen(nodes), gain, rows.position, nodes.start)
 
     def _histograms(self, nodes: int) -> Histograms | None:
         if self._cells is None:
             return None
-        sums = np.empty(((nodes + 1) // 2, state.PADDED * self._first_cell[-1]))
+        sums = _aligned_sums((nodes + 1) // 2, state.PADDED * int(self._first_cell[-1]))
         return Histograms(self._cells, self._first_cell, np.zeros(nodes, np.int32), sums)
 
     def _allocate(self, rows: Rows, width: int, seed: int) -> tuple[Nodes, Work]:
         limits = self._limits
         leaves = min(max(len(rows.weight) // limits.min_leaf, 1), 2 ** min(limits.max_depth, 30))
         room = min(2 * leaves - 1, limits.max_nodes)
-        codes, others = self._ranks.size.max(), (self._ranks.size - self._ranks.ordered).max()
+        codes, others = self._most_codes, self._most_unordered
+        bands = state.BANDS_PER_ROOT * (math.isqrt(len(rows.weight)) + 1) + 2
 
-        def zeros(dtype: type, *shape: int) -> Array:
-            return np.zeros((room, *shape), dtype)
+        def empty(dtype: type, *shape: int) -> Array:
+            """Most trees use little of their room, and untouched memory costs nothing."""
+            return np.empty((room, *shape), dtype)
 
         nodes = Nodes(
-            start=zeros(np.int32),
-            stop=zeros(np.int32),
-            depth=zeros(np.int32),
-            sums=zeros(np.float64, width),
-            bounds=zeros(np.float64, 2),
-            constant=zeros(np.int64),
-            gain=zeros(np.float64),
-            feature=zeros(np.int32),
-            between=zeros(np.int32, 2),
-            left=zeros(np.int32),
-            lists_left=zeros(bool),
-            list_span=zeros(np.int32, 2),
-            listed=np.zeros(room + 2 * others, np.int32),
+            start=empty(np.int32),
+            stop=empty(np.int32),
+            depth=empty(np.int32),
+            sums=empty(np.float64, width),
+            bounds=empty(np.float64, 2),
+            constant=empty(np.int64),
+            gain=empty(np.float64),
+            feature=empty(np.int32),
+            between=empty(np.int32, 2),
+            left=empty(np.int32),
+            lists_left=empty(bool),
+            list_start=np.empty(room + 1, np.int32),
+            listed=np.empty(room + 2 * others, np.int32),
         )
+        nodes.start[0] = nodes.depth[0] = nodes.constant[0] = nodes.list_start[0] = 0
         nodes.stop[0], nodes.bounds[0] = len(rows.weight), (-np.inf, np.inf)
         work = Work(
-            counters=np.array([0, 0, 0, seed], np.int64),
-            waiting=zeros(np.int32),
+            counters=np.array([0, 0, seed], np.int64),
+            waiting=empty(np.int32),
             features=self._features.copy(),
-            buckets=np.zeros((codes, max(width, state.PADDED))),
+            buckets=_aligned_sums(max(codes, COPIES * min(codes, COPIED_CODES)), width),
             marks=np.zeros(codes // 64 + 1, np.int64),
             marked_words=np.zeros(codes // 4096 + 1, np.int64),
-            is_listed=np.zeros(codes, bool),
+            is_listed=np.zeros(others + 1, bool),
             occupied=np.zeros(codes + 1, np.uint32),
             keys=np.zeros(others),
             sides=np.zeros((3, width)),
             part_of_class=np.zeros(width, np.uint8),
-            goes_left=np.empty(len(rows.weight), np.uint8),
-            order=np.empty_like(rows.position),
+            bands=_aligned_sums(bands, state.PADDED),
+            is_open=np.zeros(bands, bool),
             spare=Rows(*map(np.empty_like, rows)),
         )
         return nodes, work
 
     def _frozen(self, nodes: Nodes) -> Tree:
         is_split = nodes.left > 0
-        threshold = np.full(len(is_split), np.nan)
-        cut = np.flatnonzero(is_split & (nodes.between[:, 0] >= 0))
-        threshold[cut] = self._thresholds.between(nodes.feature[cut], nodes.between[cut])
-        lengths = is_split * (nodes.list_span[:, 1] - nodes.list_span[:, 0])
-        starts, owner = np.append(0, lengths.cumsum()), np.arange(len(lengths)).repeat(lengths)
-        codes = nodes.listed[nodes.list_span[owner, 0] + np.arange(len(owner)) - starts[owner]]
-        bins = codes + self._bin_shift[nodes.feature[owner]]
-        weight = nodes.sums[:, state.WEIGHT]
+        splits = np.flatnonzero(is_split)
+        feature, threshold = np.full(len(is_split), LEAF, np.int32), np.full(len(is_split), np.nan)
+        feature[splits] = tested = nodes.feature.take(splits)
+        threshold[splits] = self._thresholds.between(tested, nodes.between.take(splits, axis=0))
+        weight = nodes.sums[:, state.WEIGHT].copy()
         return Tree(
-            np.where(is_split, nodes.feature, LEAF),
+            feature,
             threshold,
             nodes.left.copy(),
-            nodes.lists_left & is_split,
-            starts,
-            bins[np.lexsort((bins, owner))],
+            np.logical_and(nodes.lists_left, is_split),
+            *self._listed_bins(nodes, is_split),
             nodes.sums[:, state.TARGET :] / weight[:, None],
-            weight.copy(),
+            weight,
             nodes.sums[:, state.ROWS],
         )
+
+    def _listed_bins(self, nodes: Nodes, is_split: Array) -> tuple[Integers, Integers]:
+        """The lists of the splits that were carried out, as a `Tree` holds them."""
+        starts, codes = nodes.list_start.copy(), nodes.listed[: nodes.list_start[-1]]
+        if not len(codes):
+            return starts, codes.copy()
+        lengths = starts[1:] - starts[:-1]
+        owner = np.arange(len(lengths)).repeat(lengths)
+        if not (kept := is_split[owner]).all():
+            owner, codes, starts[1:] = owner[kept], codes[kept], (lengths * is_split).cumsum()
+        bins = codes + self._bin_shift[nodes.feature[owner]]
+        return starts, np.sort(owner << 32 | bins) & 0xFFFFFFFF
+
+
+def _aligned_sums(count: int, width: int) -> Floats:
+    """Zero vectors of sums, each padded to whole fours, none of which straddles a cache line."""
+    return lanes.zeros(count, -(-width // state.PADDED)).view(np.float64).reshape(count, -1)

@@ -50,18 +50,24 @@ class Grower:
             criterion, self.gain_unit = state.ENTROPY, 1 / math.log(2)
         elif objective.outputs == 1:
             self.gain_unit = 2.0  # Gini counts both classes' indicators
-        self._exposure = training.exposure(sample)
-        self._target = (sample.y / self._exposure - self._origin) / self._unit
+        at = training.schema.exposure
+        self._exposure = None if at is None else sample.columns[at]
         self._engine = Engine(training, *rank_columns(training, workers), shape, criterion)
         self.readings = self._engine.readings
 
     def grow(self, weight: Floats, seed: int = 0) -> Grown:
         """Grow on the rows that have a weight. The seed draws the columns to try."""
-        used, outputs = np.flatnonzero(weight > 0), self.objective.outputs
-        target, classes = self._target[used], None
-        if outputs > 1:
-            classes = target.astype(np.uint8), outputs
-        growth = self._engine.grow(used, (weight * self._exposure)[used], target, seed, classes)
+        used = np.flatnonzero(weight > 0)
+        own_weight = weight.take(used).astype(np.float64, copy=False)
+        target = self.training.sample.y.take(used)
+        if self._exposure is not None:
+            own_weight *= self._exposure.take(used)
+            target /= self._exposure.take(used)
+        if self.objective.link is Link.IDENTITY:
+            target = (target - self._origin) / self._unit
+        outputs = self.objective.outputs
+        classes = (target.astype(np.uint8), outputs) if outputs > 1 else None
+        growth = self._engine.grow(used, own_weight, target, seed, classes)
         value = self._origin + self._unit * growth.tree.value
         if self.objective.link is Link.LOG:
             value = np.log(np.maximum(value, 1e-100))  # zero only if a fold has no event at all

@@ -5,7 +5,6 @@ import numpy as np
 from pellucid.algorithms.trees.histograms import update_histograms
 from pellucid.algorithms.trees.search import find_split
 from pellucid.algorithms.trees.state import (
-    LISTED,
     NODES,
     ROWS,
     TARGET,
@@ -18,14 +17,14 @@ from pellucid.algorithms.trees.state import (
     Rows,
     Work,
 )
-from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper, kernel
+from pellucid.runtime.lanes import choose
 
 _WORK_PER_CALL = 5_000_000  # rows times columns, after which Python gets a turn, for Ctrl-C
 
 
 @kernel
-def grow(  # noqa: C901 - numba prunes the tests for None only in the kernel that is passed it
+def grow(
     ranks: Ranks,
     limits: Limits,
     rows: Rows,
@@ -41,27 +40,28 @@ def grow(  # noqa: C901 - numba prunes the tests for None only in the kernel tha
     """
     width = TARGET + 1
     if many is not None:
-        width = TARGET + many
+        width = TARGET + max(many, 2)  # which lets the compiler drop the code for one output
     counters, done = work.counters, 0
-    while done < _WORK_PER_CALL and counters[LISTED] + 2 * len(work.keys) <= len(nodes.listed):
+    while done < _WORK_PER_CALL and has_room(nodes, work):
         first, parent = counters[NODES], -1
         if first == 0:
             counters[NODES] = 1
+            mixed = _settle(rows, 0, 1, rows, nodes, 0, width)
         elif counters[WAITING]:
             parent = _pop(nodes, work, limits.best_first)
             _divide(ranks, rows, nodes, work, parent, width)
+            spare, last = work.spare, nodes.stop[parent] - 1
+            mixed = _settle(spare, nodes.start[parent], 1, rows, nodes, first, width)
+            mixed |= _settle(spare, last, -1, rows, nodes, first + 1, width) << 1
+            _pass_down(ranks, nodes, parent)
         else:
             return True
-        mixed = 0
-        for node in range(first, counters[NODES]):
-            mixed |= _add_up(rows, nodes, node, width) << (node - first)
-        if parent >= 0:
-            _pass_down(ranks, nodes, parent)
         if counters[NODES] >= limits.max_nodes:
             return True
         if store is not None:
             update_histograms(store, rows, nodes, parent)
         for node in range(first, counters[NODES]):
+            nodes.list_start[node + 1] = nodes.list_start[node]  # the left child may have listed
             if mixed >> (node - first) & _may_split(limits, nodes, node):
                 done += (nodes.stop[node] - nodes.start[node]) * limits.max_features
                 if find_split(ranks, limits, rows, nodes, work, store, node, width):
@@ -70,62 +70,40 @@ def grow(  # noqa: C901 - numba prunes the tests for None only in the kernel tha
 
 
 @helper
+def has_room(nodes: Nodes, work: Work) -> bool:
+    """Whether two more nodes could list all their codes."""
+    return nodes.list_start[work.counters[NODES]] + 2 * len(work.keys) <= len(nodes.listed)
+
+
+@helper
 def _may_split(limits: Limits, nodes: Nodes, node: int) -> bool:
     return nodes.sums[node, ROWS] >= limits.min_split and nodes.depth[node] < limits.max_depth
 
 
 @helper
-def _add_up(rows: Rows, nodes: Nodes, node: int, width: int) -> int:
-    """Fill in a node's sums, and return 1 if its rows' targets differ."""
-    sums, first, mixed = nodes.sums[node], np.uintp(nodes.start[node]), False
-    weight = target = 0.0
-    for row in range(first, np.uintp(nodes.stop[node])):
-        weight += rows.weight[row]
-        if width == TARGET + 1:
-            target += rows.weight[row] * rows.target[row]
-            mixed |= rows.target[row] != rows.target[first]
-        else:
-            sums[np.uintp(TARGET + rows.output[row])] += rows.weight[row]
-            mixed |= rows.output[row] != rows.output[first]
-    sums[ROWS], sums[WEIGHT] = nodes.stop[node] - nodes.start[node], weight
-    sums[TARGET] += target
-    return int(mixed)
-
-
-@helper
 def _divide(ranks: Ranks, rows: Rows, nodes: Nodes, work: Work, node: int, width: int) -> None:
-    """Put the left child's rows before the right's, each in their old order, and make both."""
+    """Make both children. Their rows go into the spare ones: the left's up, the right's down."""
     codes, ordered = ranks.codes[nodes.feature[node]], ranks.ordered[nodes.feature[node]]
-    last_left = ordered if nodes.between[node, 0] < 0 else nodes.between[node, 0]
-    lists_left, listed = (
-        nodes.lists_left[node],
-        nodes.listed[nodes.list_span[node, 0] : nodes.list_span[node, 1]],
-    )
+    first_right = ordered if nodes.between[node, 0] < 0 else nodes.between[node, 1]
+    listed = nodes.listed[nodes.list_start[node] : nodes.list_start[node + 1]]
+    lists_left, is_listed, spare = nodes.lists_left[node], work.is_listed, work.spare
+    is_listed[0] = not lists_left
     for at in range(len(listed)):
-        work.is_listed[listed[at]] = True
-    start, stop = nodes.start[node], nodes.stop[node]
-    position, goes_left = rows.position[start:stop], work.goes_left
-    for row in range(len(position)):
-        code = codes[position[row]]
-        is_listed = work.is_listed[code] == lists_left
-        goes_left[row] = ((code < ordered) & (code <= last_left)) | ((code >= ordered) & is_listed)
-    # Each row's new place comes first, so that the moves that follow neither branch nor wait.
-    lefts = 0
-    for row in range(len(position)):
-        lefts += goes_left[row]
-    order, before = work.order, 0
-    for row in range(len(position)):
-        order[np.uintp(before if goes_left[row] else lefts + row - before)] = row
-        before += goes_left[row]
-    middle = start + lefts
-    _reorder(position, order, work.spare.position)
-    _reorder(rows.weight[start:stop], order, work.spare.weight)
-    if width == TARGET + 1:
-        _reorder(rows.target[start:stop], order, work.spare.target)
-    else:
-        _reorder(rows.output[start:stop], order, work.spare.output)
+        is_listed[listed[at] - ordered + 1] = True
+    middle, last = np.intp(nodes.start[node]), nodes.stop[node] - 1
+    for row in range(np.uintp(nodes.start[node]), np.uintp(nodes.stop[node])):
+        code = codes[rows.position[row]]
+        by_list = is_listed[np.uintp(max(code - ordered + 1, 0))] == lists_left
+        goes_left = (code < first_right) | by_list
+        place = np.uintp(choose(goes_left, middle, last))
+        middle, last = middle + goes_left, last - 1 + goes_left
+        spare.position[place], spare.weight[place] = rows.position[row], rows.weight[row]
+        if width == TARGET + 1:
+            spare.target[place] = rows.target[row]
+        else:
+            spare.output[place] = rows.output[row]
     for at in range(len(listed)):
-        work.is_listed[listed[at]] = False
+        is_listed[listed[at] - ordered + 1] = False
     left = nodes.left[node] = work.counters[NODES]
     work.counters[NODES] += 2
     nodes.start[left], nodes.stop[left] = nodes.start[node], middle
@@ -133,11 +111,31 @@ def _divide(ranks: Ranks, rows: Rows, nodes: Nodes, work: Work, node: int, width
 
 
 @helper
-def _reorder(values: Array, order: Array, spare: Array) -> None:
-    for row in range(len(values)):
-        spare[row] = values[order[row]]
-    for row in range(len(values)):
-        values[row] = spare[row]
+def _settle(
+    source: Rows, at: int, step: int, rows: Rows, nodes: Nodes, node: int, width: int
+) -> int:
+    """Copy a new node's rows into place and add them up. Return 1 if their targets differ."""
+    sums, first, mixed = nodes.sums[node], np.uintp(at), False
+    for part in range(width):
+        sums[part] = 0.0
+    all_weight = all_target = 0.0
+    for row in range(np.uintp(nodes.start[node]), np.uintp(nodes.stop[node])):
+        old, at = np.uintp(at), at + step
+        rows.position[row] = source.position[old]
+        rows.weight[row] = weight = source.weight[old]
+        all_weight += weight
+        if width == TARGET + 1:
+            rows.target[row] = target = source.target[old]
+            all_target += weight * target
+            mixed |= target != source.target[first]
+        else:
+            rows.output[row] = output = source.output[old]
+            sums[np.uintp(TARGET + output)] += weight
+            mixed |= output != source.output[first]
+    sums[ROWS], sums[WEIGHT] = nodes.stop[node] - nodes.start[node], all_weight
+    sums[TARGET] += all_target
+    nodes.left[node], nodes.list_start[node + 1] = 0, nodes.list_start[node]
+    return int(mixed)
 
 
 @helper

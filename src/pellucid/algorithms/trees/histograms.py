@@ -44,16 +44,15 @@ def update_histograms(store: Histograms, rows: Rows, nodes: Nodes, parent: int) 
 
 @helper
 def copy_buckets(store: Histograms, work: Work, node: int, feature: int) -> int:
-    """Copy one column's occupied cells into the buckets, list them, and return their number."""
+    """Copy one column's cells into the buckets, list the occupied, and return their number."""
     first, count = store.first_cell[feature], 0
     sums = store.sums[store.slot[node], PADDED * first : PADDED * store.first_cell[feature + 1]]
     for code in range(len(sums) // PADDED):
         at = np.uintp(PADDED * code)
-        if sums[at]:
-            for part in range(TARGET + 1):
-                work.buckets[code, part] = sums[at + np.uintp(part)]
-            # Subtraction can lose a light row's weight beside a very heavy one, but never the row.
-            work.buckets[code, WEIGHT] = max(work.buckets[code, WEIGHT], 1e-300)
-            work.occupied[np.uintp(count)] = code
-            count += 1
+        for part in range(TARGET + 1):
+            work.buckets[code, part] = sums[at + np.uintp(part)]
+        # Subtraction can lose a light row's weight beside a very heavy one, but never the row.
+        work.buckets[code, WEIGHT] = max(work.buckets[code, WEIGHT], 1e-300)
+        work.occupied[np.uintp(count)] = code
+        count += sums[at] != 0
     return count

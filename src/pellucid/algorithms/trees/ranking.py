@@ -33,7 +33,8 @@ class Thresholds:
     """The values to show, and to apply, for splits between two codes of any column."""
 
     def __init__(self, rankings: list[Ranking]) -> None:
-        self._values = np.concatenate([ranking.values for ranking in rankings])
+        # The NaN gives codes of -1 a value to look up even if no column has an ordered one.
+        self._values = np.concatenate([*(ranking.values for ranking in rankings), [np.nan]])
         self._first = np.cumsum([0, *(len(ranking.values) for ranking in rankings)])
         self._exact = {
             kind: np.array([one.kind is kind and not one.is_cut for one in rankings])
@@ -41,19 +42,14 @@ class Thresholds:
         }
 
     def between(self, feature: Integers, codes: Integers) -> Floats:
-        lower, upper = codes.T + self._first[feature]
-        if self._exact:  # a deep tree cuts between the same two values many times
-            _, once, again = np.unique(lower * len(self._values) + upper, True, True)
-            return self._worked_out(feature[once], lower[once], upper[once])[again]
-        return self._worked_out(feature, lower, upper)
-
-    def _worked_out(self, feature: Integers, lower: Integers, upper: Integers) -> Floats:
-        thresholds = self._values[(lower + upper + 1) // 2]
+        """NaN where the codes are -1, as a split that only lists bins has no threshold."""
+        first, is_cut = self._first.take(feature), codes[:, 0] >= 0
+        lower, upper = first + codes[:, 0], first + codes[:, 1]
+        thresholds = np.where(is_cut, self._values.take((lower + upper + 1) >> 1), np.nan)
         for kind, is_exact in self._exact.items():
-            own = is_exact[feature]
-            thresholds[own] = readable_cuts(
-                self._values[lower[own]], self._values[upper[own]], kind
-            )
+            own = np.flatnonzero(is_exact.take(feature) & is_cut)
+            ends = self._values.take(lower.take(own)), self._values.take(upper.take(own))
+            thresholds[own] = readable_cuts(*ends, kind)
         return thresholds
 
 
@@ -91,9 +87,9 @@ def _rank(training: Training, at: int, max_bins: int | None) -> tuple[Ranking, I
         binning, codes = bin_column(training, at, max_bins or 0)
         assert isinstance(binning.axis, Intervals)
         return Ranking(reading, feature.kind, np.append(-np.inf, binning.axis.cuts), True), codes
-    codes = reading.axis.bins(column)
-    is_ordered = codes == 0
-    values, inverse = np.unique(column[is_ordered], return_inverse=True)
-    codes = codes.astype(np.int64) + len(values) - 1
-    codes[is_ordered] = inverse
-    return Ranking(reading, feature.kind, values), codes
+    values = np.unique(column)
+    if hints.special or np.isnan(values[-1]):
+        values = values[reading.axis.bins(values) == 0]
+    codes = Intervals(at, values[1:], hints.special).bins(column)
+    # An axis has an ordered bin even if no value lies in it.
+    return Ranking(reading, feature.kind, values), codes if len(values) else codes - 1

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from pellucid.algorithms.trees.buckets import AHEAD, fill_buckets
+from pellucid.algorithms.trees.buckets import fill_buckets
 from pellucid.algorithms.trees.histograms import copy_buckets
+from pellucid.algorithms.trees.sieve import band_shift, sift_buckets
 from pellucid.algorithms.trees.state import (
+    BARRED,
     ENTROPY,
-    LISTED,
+    PADDED,
     POISSON,
     RANDOM,
     ROWS,
@@ -24,7 +26,7 @@ from pellucid.algorithms.trees.state import (
 )
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper
-from pellucid.runtime.lanes import prefetch
+from pellucid.runtime.lanes import clear_four
 
 NO_SPLIT = -np.inf
 _ROUNDING = 1e-12  # a share of a sum, below which a difference of sums counts as zero
@@ -44,31 +46,66 @@ def find_split(
     """Try `max_features` columns, or more until one can be split, and note the best in the node."""
     nodes.gain[node] = NO_SPLIT  # until the end, the children's merit and not yet the gain
     width = _take_sums(nodes.sums[node], work, width)
+    is_variance = width == TARGET + 1 and limits.criterion == VARIANCE
+    wanted = 1 if nodes.sums[node, ROWS] == 2 else limits.max_features  # two part in one way only
     for drawn in range(len(work.features)):
-        if drawn >= limits.max_features and nodes.gain[node] > NO_SPLIT:
+        if drawn >= wanted and nodes.gain[node] > NO_SPLIT:
             break
         feature = _draw(work, drawn, limits.max_features)
         if feature < 63 and nodes.constant[node] >> feature & 1:
             continue
+        is_plain = is_variance and not _is_held(nodes, node, ranks.direction[feature])
         if store is None:
-            count = fill_buckets(
-                ranks, rows, work, feature, nodes.start[node], nodes.stop[node], width
-            )
+            count = _fill(ranks, limits, rows, nodes, work, node, feature, width, is_plain)
         else:
             count = copy_buckets(store, work, node, feature)
-        if count > 1:
+        if count > 1 and is_plain and work.occupied[np.uintp(count - 1)] < ranks.ordered[feature]:
+            _try_cuts(limits, nodes, work, node, feature, count)
+        elif count > 1:
             _try_column(ranks, limits, nodes, work, node, feature, count, width)
         elif feature < 63:
             nodes.constant[node] |= 1 << feature
-        for at in range(count if store is None else 0):
-            for part in range(width):
-                work.buckets[work.occupied[at], part] = 0.0
+        if store is None:
+            _empty_buckets(work, count, width)
     if nodes.gain[node] == NO_SPLIT:
         return False
     whole = _merit(work.sides[2], work.sides[0], 0.0, limits.criterion, width)
     nodes.gain[node] = max(nodes.gain[node] - whole, 0.0)
-    work.counters[LISTED] = nodes.list_span[node, 1]
     return True
+
+
+@helper
+def _fill(
+    ranks: Ranks,
+    limits: Limits,
+    rows: Rows,
+    nodes: Nodes,
+    work: Work,
+    node: int,
+    feature: int,
+    width: int,
+    is_plain: bool,
+) -> int:
+    start, stop = nodes.start[node], nodes.stop[node]
+    shift = band_shift(ranks, feature, stop - start)
+    if is_plain and shift:
+        return sift_buckets(
+            ranks, rows, work, feature, start, stop, shift, limits.min_leaf, nodes.gain[node]
+        )
+    return fill_buckets(ranks, rows, work, feature, start, stop, width)
+
+
+@helper
+def _is_held(nodes: Nodes, node: int, direction: int) -> bool:
+    return (direction != 0) | (nodes.bounds[node, 0] > -np.inf) | (nodes.bounds[node, 1] < np.inf)
+
+
+@helper
+def _empty_buckets(work: Work, count: int, width: int) -> None:
+    fours = work.buckets.shape[1] // PADDED
+    for four in range((width + PADDED - 1) // PADDED):
+        for at in range(count):
+            clear_four(work.buckets, work.occupied[at] * fours + four)
 
 
 @helper
@@ -80,7 +117,7 @@ def _take_sums(sums: Array, work: Work, width: int) -> int:
         if part >= TARGET:
             work.part_of_class[part - TARGET] = kept
         kept += part < TARGET or sums[part] > 0
-    return width if width == TARGET + 1 else kept
+    return width if width == TARGET + 1 else max(kept, TARGET + 2)
 
 
 @helper
@@ -92,6 +129,19 @@ def _draw(work: Work, drawn: int, max_features: int) -> int:
         other = drawn + ((work.counters[RANDOM] >> 33 & 0x7FFFFFFF) * (len(features) - drawn) >> 31)
         features[drawn], features[other] = features[other], features[drawn]
     return features[drawn]
+
+
+@helper
+def _try_cuts(
+    limits: Limits, nodes: Nodes, work: Work, node: int, feature: int, count: int
+) -> None:
+    """The commonest case of `_try_column`: the variance of one output, and ordered codes only."""
+    merit, cut, weight = _scan_variance(work, (0.0, 0.0, 0.0), count - 1, limits.min_leaf)
+    if merit > nodes.gain[node]:
+        nodes.gain[node], nodes.feature[node] = merit, feature
+        nodes.lists_left[node] = 2 * weight < nodes.sums[node, WEIGHT]
+        nodes.between[node, 0], nodes.between[node, 1] = work.occupied[cut], work.occupied[cut + 1]
+        nodes.list_start[node + 1] = nodes.list_start[node]
 
 
 @helper
@@ -141,14 +191,14 @@ def _try_column(
             has_cut = 0 <= best_cut < ordered - 1
             for side in range(2):
                 nodes.between[node, side] = work.occupied[best_cut + side] if has_cut else -1
-            _list(nodes, work, node, others[:best_run] if is_lighter else others[best_run:])
+            _list(nodes, node, others[:best_run] if is_lighter else others[best_run:])
 
 
 @helper
-def _list(nodes: Nodes, work: Work, node: int, codes: Array) -> None:
+def _list(nodes: Nodes, node: int, codes: Array) -> None:
     """List the smaller child's codes, so that any which this node never met follow the larger."""
-    start = work.counters[LISTED]
-    nodes.list_span[node, 0], nodes.list_span[node, 1] = start, start + len(codes)
+    start = nodes.list_start[node]
+    nodes.list_start[node + 1] = start + len(codes)
     for at in range(len(codes)):
         nodes.listed[start + at] = codes[at]
 
@@ -160,9 +210,10 @@ def _scan(
     """The best merit as ordered buckets join the left side, the last to join, and its weight."""
     whole, left = work.sides[2], work.sides[1]
     low, high = nodes.bounds[node, 0], nodes.bounds[node, 1]
-    is_held = direction != 0 or low > -np.inf or high < np.inf
+    is_held = _is_held(nodes, node, direction)
     if width == TARGET + 1 and limits.criterion == VARIANCE and ordered and not is_held:
-        return _scan_variance(work, whole, ordered, limits.min_leaf)
+        sent_left = work.sides[0, ROWS], work.sides[0, WEIGHT], work.sides[0, TARGET]
+        return _scan_variance(work, sent_left, ordered, limits.min_leaf)
     for part in range(width):
         left[part] = work.sides[0, part]
     best, best_cut, best_weight = NO_SPLIT, -1, 0.0
@@ -184,21 +235,20 @@ def _scan(
 
 @helper
 def _scan_variance(
-    work: Work, whole: Array, ordered: int, min_leaf: int
+    work: Work, sent_left: tuple[float, float, float], ordered: int, min_leaf: int
 ) -> tuple[float, int, float]:
     """The commonest case of `_scan`, with its sums in registers."""
-    rows, weight, target = work.sides[0, ROWS], work.sides[0, WEIGHT], work.sides[0, TARGET]
+    (rows, weight, target), whole = sent_left, work.sides[2]
     most_rows, all_weight, all_target = whole[ROWS] - min_leaf, whole[WEIGHT], whole[TARGET]
     best, best_cut, best_weight = NO_SPLIT, -1, 0.0
     for cut in range(ordered):
         code = work.occupied[cut]
-        prefetch(work.buckets, work.occupied[np.uintp(min(cut + AHEAD, ordered - 1))])
         rows += work.buckets[code, ROWS]
         weight += work.buckets[code, WEIGHT]
         target += work.buckets[code, TARGET]
         merit = target * target / weight + (all_target - target) ** 2 / (all_weight - weight)
         is_best = (merit > best) & (rows >= min_leaf) & (rows <= most_rows) & (weight < all_weight)
-        if is_best:
+        if is_best & (work.buckets[code, BARRED] == 0):
             best, best_cut, best_weight = merit, cut, weight
     return best, best_cut, best_weight
 

@@ -10,7 +10,9 @@ from pellucid.runtime.arrays import Array
 ROWS, WEIGHT, TARGET = range(3)  # places in a vector of sums
 VARIANCE, ENTROPY, POISSON = range(3)  # Gini impurity is the variance of the classes' indicators
 PADDED = 4  # the sums for one output, padded to one vector
-NODES, WAITING, LISTED, RANDOM = range(4)  # places in `Work.counters`
+BARRED = 3  # a bucket's padding: not zero if there must be no cut after it
+BANDS_PER_ROOT = 4  # the sieve has at most this many bands, times the square root of a node's rows
+NODES, WAITING, RANDOM = range(3)  # places in `Work.counters`
 
 
 class Ranks(NamedTuple):
@@ -55,7 +57,7 @@ class Nodes(NamedTuple):
     between: Array  # (nodes, 2): the ranks on either side of the threshold, or -1 for none
     left: Array
     lists_left: Array
-    list_span: Array  # (nodes, 2), in `listed`
+    list_start: Array  # (nodes + 1): where each node's part of `listed` starts
     listed: Array  # unordered codes that go to the smaller child
 
 
@@ -66,13 +68,13 @@ class Work(NamedTuple):
     buckets: Array  # (codes, sums). All zero between uses, as are the next three.
     marks: Array  # a bit for each bucket
     marked_words: Array  # a bit for each word of `marks`
-    is_listed: Array  # for each code
+    is_listed: Array  # for each unordered code, after one place that stands for all the ordered
     occupied: Array  # the codes that a node's rows have, rising
     keys: Array
     sides: Array  # (3, sums): the unordered codes on the left, the whole left side, and the node
     part_of_class: Array  # a search leaves out the classes that its node lacks
-    goes_left: Array
-    order: Array
+    bands: Array  # (bands, sums), for the sieve. Zero between uses, as is the next.
+    is_open: Array
     spare: Rows
 
 
