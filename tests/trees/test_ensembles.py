@@ -128,3 +128,12 @@ def test_leaves_keep_their_size_beside_very_heavy_rows(rng):
     fitted = BoostingRegressor(early_stopping=False, n_estimators=20, min_samples_leaf=12)
     fitted.fit(X, rng.normal(size=300), weight)
     assert min(tree.rows.min() for tree in fitted.model_._fitted.form.trees) >= 12
+
+
+def test_rows_are_drawn_by_their_weight(rng):
+    weight, y = np.repeat([1.0, 1.5, 4.0], 1000), np.repeat([0, 1, 2], 1000)
+    forest = ForestClassifier(n_estimators=20).fit(rng.random((3000, 1)), y, weight)
+    roots = [tree.value[0] for tree in forest.model_._fitted.form.trees]
+    assert_allclose(np.mean(roots, axis=0), np.array([1.0, 1.5, 4.0]) / 6.5, atol=0.01)
+    distinct = np.mean([tree.rows[0] for tree in forest.model_._fitted.form.trees])
+    assert distinct == pytest.approx((1 - np.exp(-weight / weight.mean())).sum(), rel=0.01)
