@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from pellucid.runtime.errors import (
     ConvergenceWarning,
+    CorrelationWarning,
     DataError,
     ModelFileError,
     ParameterError,
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
     from pellucid.inspection.complexity import Complexity
     from pellucid.inspection.explanation import Explanation
     from pellucid.model import Model, import_model, load
+    from pellucid.workflows.dependence import PartialDependence, partial_dependence
+    from pellucid.workflows.interactions import HStatistic, h_statistic
+    from pellucid.workflows.local_effects import LocalEffects, accumulated_local_effects
+    from pellucid.workflows.network import NetworkTree, network_to_tree
 
 __all__ = [
     "BayesianRuleListClassifier",
@@ -38,6 +43,7 @@ __all__ = [
     "BoostingRegressor",
     "Complexity",
     "ConvergenceWarning",
+    "CorrelationWarning",
     "DataError",
     "Discretizer",
     "EBMClassifier",
@@ -45,11 +51,15 @@ __all__ = [
     "Explanation",
     "ForestClassifier",
     "ForestRegressor",
+    "HStatistic",
     "JointDiscretizer",
+    "LocalEffects",
     "Model",
     "ModelFileError",
+    "NetworkTree",
     "OneRClassifier",
     "ParameterError",
+    "PartialDependence",
     "PellucidError",
     "PellucidWarning",
     "RipperClassifier",
@@ -60,8 +70,12 @@ __all__ = [
     "UnseenLevelWarning",
     "Where",
     "__version__",
+    "accumulated_local_effects",
+    "h_statistic",
     "import_model",
     "load",
+    "network_to_tree",
+    "partial_dependence",
     "read_table",
     "rule_model",
 ]
@@ -78,17 +92,25 @@ _HOMES = {
     "Explanation": "inspection.explanation",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
+    "HStatistic": "workflows.interactions",
     "JointDiscretizer": "estimators.joint_discretizer",
+    "LocalEffects": "workflows.local_effects",
     "Model": "model",
+    "NetworkTree": "workflows.network",
     "OneRClassifier": "estimators.oner",
+    "PartialDependence": "workflows.dependence",
     "RipperClassifier": "estimators.ripper",
     "Rule": "editing.written",
     "SequentialCoveringClassifier": "estimators.covering",
     "TreeClassifier": "estimators.tree",
     "TreeRegressor": "estimators.tree",
     "Where": "editing.written",
+    "accumulated_local_effects": "workflows.local_effects",
+    "h_statistic": "workflows.interactions",
     "import_model": "model",
     "load": "model",
+    "network_to_tree": "workflows.network",
+    "partial_dependence": "workflows.dependence",
     "read_table": "data.files.reader",
     "rule_model": "estimators.written_rules",
 }

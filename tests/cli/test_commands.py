@@ -238,3 +238,22 @@ def test_ctrl_c_ends_a_fit_and_leaves_no_file(tmp_path):
         assert process.stderr.read().splitlines()[-1] == "Error: Interrupted."
     assert process.returncode == 130
     assert [path.name for path in tmp_path.iterdir()] == ["big.parquet"]
+
+
+def test_inspect_names_the_planted_pair_and_writes_its_plots(run, loans_file, tmp_path):
+    run("fit", loans_file, "--target", "defaulted", "--model", "tree")
+    status, out, _ = run("inspect", "model.json", loans_file, "--top", 1, "--out", "plots")
+    assert status == 0
+    assert out.splitlines()[-3].split()[:2] == ["utilisation", "home_owner"]
+    written = sorted(file.name for file in (tmp_path / "plots").iterdir())
+    assert (len(written), written[-1]) == (5, "pair-1-utilisation-home_owner.png")
+    assert "not a folder" in run("inspect", "model.json", loans_file, "--out", "model.json").err
+
+
+def test_a_model_of_rules_names_the_rule_in_each_prediction(run, loans_file):
+    assert "ELSE" in run("fit", loans_file, "--target", "defaulted", "--model", "ripper").out
+    run("show", "model.json", "--table", "rules.csv")
+    run("predict", "model.json", loans_file, "--out", "scores.csv")
+    lines, fired = pd.read_csv("rules.csv"), pd.read_csv("scores.csv")["rule"].value_counts()
+    assert fired[lines["rule"]].tolist() == lines["rows"].tolist()
+    assert "learns classes" in run("fit", loans_file, "--target", "age", "--model", "oner").err

@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from pellucid.cli.fit import fit
+from pellucid.cli.inspect import inspect
 from pellucid.cli.predict import predict
 from pellucid.cli.show import show
 from pellucid.cli.terminal import note
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (fit, show, predict):
+for _command in (fit, show, predict, inspect):
     app.command()(_command)
 
 

@@ -55,3 +55,10 @@ def check_output(out: Path, inputs: Iterable[Path | None]) -> None:
     for path in inputs:
         if path and out.exists() and path.expanduser().exists() and out.samefile(path.expanduser()):
             raise ParameterError(f"{out} is also an input, and would be lost. Name another file.")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place where no folder can be, before any work is spent."""
+    folder = folder.expanduser()
+    if not (folder if folder.exists() else folder.parent).is_dir():
+        raise ParameterError(f"{folder} is not a folder, and cannot be made one.")

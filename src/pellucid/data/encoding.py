@@ -28,7 +28,7 @@ def encode(schema: Schema, table: Any, unseen: str) -> list[Array]:
     """
     frame = as_frame(table)
     columns = []
-    for feature, position in zip(schema.features, _positions(schema, frame), strict=True):
+    for feature, position in zip(schema.features, column_positions(schema, frame), strict=True):
         series = frame.column(position)
         columns.append(encode_column(feature, series))
         if feature.kind.has_levels:
@@ -46,7 +46,7 @@ def check_exposure(name: str, exposure: Array) -> None:
         )
 
 
-def _positions(schema: Schema, frame: Frame) -> list[int]:
+def column_positions(schema: Schema, frame: Frame) -> list[int]:
     names = schema.names
     position = {name: at for at, name in enumerate(frame.names)}
     absent = [name for name in names if name not in position]

@@ -38,6 +38,10 @@ class ConvergenceWarning(PellucidWarning):
     """A fit stopped before it settled."""
 
 
+class CorrelationWarning(PellucidWarning):
+    """A column was set freely, though real rows tie it to another."""
+
+
 def warn(message: str, category: type[Warning] = PellucidWarning) -> None:
     """Warn, pointing at the first line outside this package."""
     frame: FrameType | None = sys._getframe()

@@ -17,6 +17,10 @@ def report(stage: str, detail: str = "") -> None:
         listener(stage, detail)
 
 
+def is_heard() -> bool:
+    return _listener.get() is not None
+
+
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Send the reports made inside the block to `listener`."""

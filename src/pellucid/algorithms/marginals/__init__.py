@@ -1,0 +1,1 @@
+"""A form's exact mean score over given rows, with some columns set to given points."""

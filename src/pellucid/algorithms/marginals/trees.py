@@ -1,0 +1,174 @@
+"""Averages a form of trees, leaf by leaf.
+
+A row with a point's values in the chosen columns reaches a leaf if the point passes the tests on
+those columns and the row passes the others. So the rows go down once, to weigh each leaf, and then
+the points. Unlike the usual recursion on training counts, this holds for correlated columns.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pellucid.forms.tree import LEAF
+from pellucid.forms.trees import Trees, read_columns
+from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.jit import helper, kernel
+
+
+class _Nodes(NamedTuple):
+    feature: Array
+    threshold: Array
+    left: Array
+    lists_left: Array
+    list_start: Array
+    listed: Array
+    value: Array
+
+
+class _Rows(NamedTuple):
+    values: Array  # (columns, rows), as `read_columns` gives them but turned
+    bins: Array
+    order: Array  # moved about, so that the rows at a node lie together
+
+
+class _Work(NamedTuple):
+    stack: Array  # (nodes, 3): a node, and where its rows start and stop
+    is_tested: Array  # whether a chosen column is tested at or below each node
+    amount: Array  # (nodes, outputs): the weighted values of the leaves at or below it
+    is_listed: Array  # for each bin; all false between uses
+
+
+class TreeMarginals:
+    def __init__(self, form: Trees, columns: Sequence[Array], share: Floats) -> None:
+        """`share` is each row's part of the weight."""
+        self._form, self._share, self._rows = form, share, self._read(columns, form)
+        self._mean_offset = 0.0 if form.offset is None else share @ form.offset.scores(columns)
+        self._trees = [
+            _Nodes(*(getattr(tree, name) for name in _Nodes._fields)) for tree in form.trees
+        ]
+        nodes = max((len(tree.left) for tree in form.trees), default=1)
+        self._work = _Work(
+            np.empty((nodes, 3), np.intp),
+            np.empty(nodes, bool),
+            np.empty((nodes, len(form.intercept))),
+            np.zeros(max(reading.axis.n_bins for reading in form.readings), bool),
+        )
+
+    @staticmethod
+    def _read(columns: Sequence[Array], form: Trees) -> _Rows:
+        values, bins = (table.T.copy() for table in read_columns(form.readings, columns))
+        return _Rows(values, bins, np.arange(len(columns[0]), dtype=np.uint32))
+
+    def __call__(self, chosen: Collection[int], points: Sequence[Array]) -> Floats:
+        """(points, outputs). Of the `points`' columns, only the chosen are used."""
+        form, placed = self._form, self._read(points, self._form)
+        is_chosen = np.isin(np.arange(len(form.readings)), list(chosen))
+        total = np.zeros((len(form.intercept), len(points[0])))
+        for tree, nodes in zip(form.trees, self._trees, strict=True):
+            own = total[tree.outputs]
+            _add_tree(nodes, is_chosen, self._rows, self._share, placed, self._work, own)
+        scores = total.T / form.divisor + form.intercept
+        if form.offset is not None and form.offset.feature in chosen:
+            return scores + form.offset.scores(points)
+        return scores + self._mean_offset
+
+
+@kernel
+def _add_tree(
+    tree: _Nodes,
+    is_chosen: Array,
+    rows: _Rows,
+    share: Array,
+    points: _Rows,
+    work: _Work,
+    total: Array,
+) -> None:
+    for node in range(len(tree.left)):
+        for output in range(len(total)):
+            work.amount[node, output] = 0.0
+    for are_points in (False, True):
+        own = points if are_points else rows
+        waiting = _push(work, 0, 0, 0, len(own.order))
+        while waiting:
+            waiting -= 1
+            node, start, stop = (
+                work.stack[waiting, 0],
+                work.stack[waiting, 1],
+                work.stack[waiting, 2],
+            )
+            if are_points and not work.is_tested[node]:
+                _credit(own.order[start:stop], work.amount[node], total)
+            elif tree.feature[node] == LEAF:
+                _weigh(own.order[start:stop], share, tree.value[node], work.amount[node])
+            else:
+                left_stop, right_start = stop, start
+                if is_chosen[tree.feature[node]] == are_points:
+                    left_stop = right_start = start + _divide(tree, node, own, start, stop, work)
+                waiting = _push(work, waiting, tree.left[node], start, left_stop)
+                waiting = _push(work, waiting, tree.left[node] + 1, right_start, stop)
+        if not are_points:
+            _gather(tree, is_chosen, work)
+
+
+@helper
+def _push(work: _Work, waiting: int, node: int, start: int, stop: int) -> int:
+    work.stack[waiting, 0], work.stack[waiting, 1], work.stack[waiting, 2] = node, start, stop
+    return waiting + (start < stop)
+
+
+@helper
+def _divide(tree: _Nodes, node: int, rows: _Rows, start: int, stop: int, work: _Work) -> int:
+    """Put first the rows that go left, without a branch, and return their number."""
+    values, bins = rows.values[tree.feature[node]], rows.bins[tree.feature[node]]
+    listed = tree.listed[tree.list_start[node] : tree.list_start[node + 1]]
+    for at in range(len(listed)):
+        work.is_listed[listed[at]] = True
+    order, threshold, lists_left = (
+        rows.order[start:stop],
+        tree.threshold[node],
+        tree.lists_left[node],
+    )
+    lefts = np.uintp(0)
+    for at in range(len(order)):
+        row = order[at]
+        goes_right = values[row] >= threshold
+        if len(listed) or lists_left:
+            goes_right |= np.isnan(values[row]) & (
+                work.is_listed[np.uintp(bins[row])] != lists_left
+            )
+        order[at], order[lefts] = order[lefts], row
+        lefts += np.uintp(not goes_right)
+    for at in range(len(listed)):
+        work.is_listed[listed[at]] = False
+    return int(np.intp(lefts))
+
+
+@helper
+def _weigh(rows: Array, share: Array, value: Array, amount: Array) -> None:
+    weight = 0.0
+    for at in range(len(rows)):
+        weight += share[rows[at]]
+    for output in range(len(value)):
+        amount[output] = weight * value[output]
+
+
+@helper
+def _gather(tree: _Nodes, is_chosen: Array, work: _Work) -> None:
+    """Sum up the subtrees that treat all points alike, so that no point need enter them."""
+    for node in range(len(tree.left) - 1, -1, -1):
+        left, work.is_tested[node] = tree.left[node], False
+        if left:
+            is_below = work.is_tested[left] | work.is_tested[left + 1]
+            work.is_tested[node] = is_chosen[tree.feature[node]] | is_below
+            for output in range(tree.value.shape[1]):
+                work.amount[node, output] = (
+                    work.amount[left, output] + work.amount[left + 1, output]
+                )
+
+
+@helper
+def _credit(points: Array, amount: Array, total: Array) -> None:
+    for output in range(len(total)):
+        for at in range(len(points)):
+            total[output, points[at]] += amount[output]

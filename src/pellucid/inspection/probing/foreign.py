@@ -1,0 +1,102 @@
+"""Any estimator or callable as a subject. It can only be asked."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data.frames import Frame
+from pellucid.data.schema import Kind
+from pellucid.data.values import stored_kind
+from pellucid.inspection.probing.native import Native
+from pellucid.inspection.probing.pool import Pool
+from pellucid.inspection.probing.subject import Column, Subject
+from pellucid.inspection.wording import class_position
+from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.errors import ParameterError
+
+_SCALES = {"predict_proba": "probability", "decision_function": "decision function"}
+
+
+class Foreign(Subject):
+    def __init__(
+        self, model: Any, table: Any, frame: Frame, pool: Pool, on_response: bool, toward: object
+    ) -> None:
+        frame.refuse_repeated(frame.names)
+        self.names, self.pool, self._native = frame.names, pool, Native(table, pool.positions)
+        self._method, self._function = _method(model, on_response)
+        self._columns: dict[int, Column] = {}
+        width = self._ask([pool.background[:2]] * len(self.names)).shape[1]
+        classes = getattr(model, "classes_", None) if self._method in _SCALES else None
+        if classes is not None and np.ndim(classes[0]) + (width not in (len(classes), 1)):
+            raise ParameterError(f"The model's {self._method} does not give a column a class.")
+        self._classes = np.arange(width) if classes is None else np.asarray(classes)
+        is_single = classes is None and width == 1
+        self._outputs = list(range(len(self._classes)))[classes is not None and len(classes) == 2 :]
+        if toward is not None:
+            self._outputs = [class_position(None if is_single else self._classes, toward)]
+        self._labels = [None] if is_single else self._classes[self._outputs].tolist()
+
+    @property
+    def labels(self) -> list[object]:
+        return list(self._labels)
+
+    @property
+    def scale(self) -> str:
+        return _SCALES.get(self._method, "prediction")
+
+    def column(self, at: int) -> Column:
+        if at not in self._columns:
+            values = self._native.series(at)
+            kind = stored_kind(values, self.names[at]) or Kind.NUMERIC
+            self._columns[at] = Column(values, kind, _ranks(values), np.zeros(len(values), bool))
+        return self._columns[at]
+
+    def add_values(self, at: int, values: Sequence[object]) -> Integers:
+        self._native.append(at, values)
+        self._columns.pop(at, None)
+        return np.arange(len(values)) + len(self.column(at).ranks) - len(values)
+
+    def _predict(self, rows: list[Integers]) -> Floats:
+        answer = self._ask(rows)
+        if answer.shape[1] < len(self._classes):  # one decision function for two classes
+            answer = np.hstack([-answer, answer])
+        return answer[:, self._outputs]
+
+    def _ask(self, rows: list[Integers]) -> Floats:
+        answer = np.asarray(self._function(self._native.table(rows)))
+        if (
+            answer.dtype.kind not in "biuf"
+            or answer.ndim not in (1, 2)
+            or len(answer) != len(rows[0])
+        ):
+            raise ParameterError(
+                f"The model must give a number, or a row of numbers, for each of {len(rows[0]):,} "
+                f"rows, but gave {answer.dtype} values of shape {answer.shape}."
+            )
+        return answer.astype(np.float64, copy=False).reshape(len(answer), -1)
+
+
+def _method(model: Any, on_response: bool) -> tuple[str, Callable[[Any], Any]]:
+    names = ("predict_proba",) if on_response else ("decision_function", "predict_proba")
+    for name in names:
+        if hasattr(model, name):
+            return name, getattr(model, name)
+    if hasattr(model, "classes_") and hasattr(model, "predict"):
+        raise ParameterError(
+            "This classifier has no predict_proba, and its labels cannot be averaged. Use "
+            "scale='score' if it has a decision_function, or else pass a function."
+        )
+    if not callable(function := getattr(model, "predict", model)):
+        raise ParameterError(
+            f"model must be a Model, an estimator or a function, not a {type(model).__name__}."
+        )
+    return "predict", function
+
+
+def _ranks(values: pd.Series) -> Integers:
+    try:
+        return pd.factorize(values, sort=True)[0]
+    except TypeError:  # values that cannot be compared, or even hashed
+        return pd.factorize(values.map(repr, na_action="ignore"), sort=True)[0]

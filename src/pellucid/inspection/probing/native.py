@@ -1,0 +1,70 @@
+"""Builds tables of swapped values in the library, and with the types, of the user's own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from pellucid.data.frames import as_frame
+from pellucid.runtime.arrays import Integers
+from pellucid.runtime.errors import ParameterError
+
+
+class Native:
+    """Some rows of a table, column by column."""
+
+    def __init__(self, table: Any, positions: Integers) -> None:
+        self._frame, self._columns = as_frame(table), list[Any]()
+        self._library = self._labels = None
+        if not self._frame.named:
+            array = (
+                np.array(table, object) if isinstance(table, list | tuple) else np.asarray(table)
+            )
+            self._columns = list(np.ascontiguousarray(array[positions].T))
+        elif isinstance(table, pd.DataFrame) or not nw.dependencies.is_into_dataframe(table):
+            self._labels = table.columns if isinstance(table, pd.DataFrame) else self._frame.names
+            places = range(len(self._frame.names))
+            self._columns = [self._frame.column(at).take(positions) for at in places]
+        else:
+            other = nw.from_native(table, eager_only=True)[positions]
+            self._library, self._columns = other.implementation, list(other.iter_columns())
+
+    def series(self, at: int) -> pd.Series:
+        own = self._columns[at]
+        return own.to_pandas() if self._library else pd.Series(own).reset_index(drop=True)
+
+    def table(self, rows: list[Integers]) -> Any:
+        """Each column's values at rows of its own."""
+        pairs = zip(self._columns, rows, strict=True)
+        if self._library:
+            taken = {column.name: column[own] for column, own in pairs}
+            return nw.from_dict(taken, backend=self._library).to_native()
+        if self._labels is None:
+            return np.column_stack([column.take(own) for column, own in pairs])
+        # The type is said outright, or pandas would turn a column of objects into one of text.
+        columns = [
+            pd.Series(one.array.take(own), dtype=one.dtype, copy=False) for one, own in pairs
+        ]
+        return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(self._labels, axis=1)
+
+    def append(self, at: int, values: Sequence[object]) -> None:
+        own, kind = self._columns[at], self.series(at).dtype
+        try:
+            levels = getattr(kind, "categories", None)
+            if levels is not None and not pd.Series(values).dropna().isin(levels).all():
+                raise ValueError
+            added = pd.Series(list(values), dtype=kind)
+            if self._library:
+                listed = added.astype(object).where(added.notna(), None).tolist()
+                more = nw.new_series(own.name, listed, own.dtype, backend=self._library)
+                self._columns[at] = nw.concat([own.to_frame(), more.to_frame()])[own.name]
+            else:
+                joined = pd.concat([self.series(at), added], ignore_index=True)
+                self._columns[at] = joined.to_numpy(own.dtype) if self._labels is None else joined
+        except (TypeError, ValueError, OverflowError):
+            raise ParameterError(
+                f"Column {self._frame.names[at]!r} is of type {kind}, which cannot hold every "
+                "value of its grid."
+            ) from None

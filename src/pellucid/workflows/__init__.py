@@ -1,0 +1,1 @@
+"""Public functions that work on any model, and their results."""

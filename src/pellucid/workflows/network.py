@@ -1,0 +1,158 @@
+"""A ReLU network as the tree that it is."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.algorithms.unfolding import Unfolding
+from pellucid.data.encoding import encode
+from pellucid.data.frames import as_frame
+from pellucid.data.schema import Feature, Kind, Schema, level_text
+from pellucid.estimators import parameters
+from pellucid.forms.oblique import Oblique
+from pellucid.forms.output import Output
+from pellucid.importers.networks import read_network
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.errors import DataError, ParameterError
+from pellucid.views.oblique import branch_text, oblique_text
+from pellucid.workflows.probing import showing
+
+
+class NetworkTree:
+    """A tree with linear tests and linear leaves, which predicts just as its network does.
+
+    Get one from `network_to_tree`. Its scores are the network's last sums, before any link.
+    """
+
+    def __init__(self, tree: Oblique, schema: Schema, output: Output) -> None:
+        self._tree, self._schema, self._output = tree, schema, output
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self._tree.models)
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels, in the order of `predict_proba`'s columns; None for a regression."""
+        return self._output.classes
+
+    def leaves(self, X: Any) -> Integers:
+        """The number of each row's leaf, or -1 where the row's branch was not kept."""
+        rows = _numbers(self._schema, X)
+        found = np.full(len(rows), -1)
+        for leaf, own in self._tree.ends(rows):
+            found[own] = leaf
+        return found
+
+    def predict_score(self, X: Any) -> Floats:
+        """Scores of shape (rows, outputs). A row whose branch was not kept is an error."""
+        rows = _numbers(self._schema, X)
+        scores = np.full((len(rows), self._tree.models.shape[2]), np.nan)
+        for leaf, own in self._tree.ends(rows):
+            scores[own] = rows[own] @ self._tree.models[leaf, :-1] + self._tree.models[leaf, -1]
+        if lost := int(np.isnan(scores[:, 0]).sum()):
+            raise DataError(
+                f"{lost:,} of {len(rows):,} rows take a branch that was not kept; leaves(X) marks "
+                "them with -1. Unfold the network with these rows too, or with no X."
+            )
+        return scores
+
+    def predict(self, X: Any) -> Array:
+        """A label for each row or, for a regression, its value or values."""
+        scores = self.predict_score(X)
+        if self.classes is None and scores.shape[1] > 1:
+            return self._output.link.mean(scores)
+        return self._output.predictions(scores)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, of shape (rows, classes)."""
+        if self.classes is None:
+            raise ParameterError("A regression has no class probabilities. Use predict.")
+        return self._output.probabilities(self.predict_score(X))
+
+    def path(self, row: Any) -> pd.DataFrame:
+        """Each ``test`` that one row passes, with the row's ``distance`` from its boundary."""
+        [values], tests = self._one_row(row), self._tree.tests
+        lines = [
+            (
+                branch_text(self._schema.names, tests[node], is_above),
+                abs(tests[node] @ np.append(values, 1)) / np.linalg.norm(tests[node, :-1]),
+            )
+            for node, is_above in self._tree.path(values)
+        ]
+        return pd.DataFrame(lines, columns=["test", "distance"])
+
+    def local_model(self, row: Any) -> pd.DataFrame:
+        """The exact linear model in one row's leaf: a line for each column, then the intercept."""
+        self.predict_score(values := self._one_row(row))
+        model = self._tree.models[self.leaves(values)[0]]
+        terms = pd.Index([*self._schema.names, "(intercept)"], name="term")
+        return pd.DataFrame(model, terms, self._output_names)
+
+    def _one_row(self, row: Any) -> Floats:
+        row = row.to_dict() if isinstance(row, pd.Series) and self._schema.named else row
+        is_flat = not isinstance(row, dict) and np.ndim(row) == 1
+        values = _numbers(self._schema, np.asarray(row)[None] if is_flat else row)
+        if len(values) != 1:
+            raise DataError(f"This takes one row, not {len(values):,}.")
+        return values
+
+    @property
+    def _output_names(self) -> list[str]:
+        if (scored := self._output.scored_classes) is not None:
+            return [f"score of {level_text(label)}" for label in scored.tolist()]
+        outputs = self._tree.models.shape[2]
+        return ["score"] if outputs == 1 else [f"score {at}" for at in range(outputs)]
+
+    def __repr__(self) -> str:
+        return oblique_text(self._tree, self._schema.names, self._output_names)
+
+
+def network_to_tree(
+    network: Any,
+    X: Any = None,
+    *,
+    max_leaves: int = 1000,
+    negative_slope: float = 0.0,
+    verbose: bool = True,
+) -> NetworkTree:
+    """The exact decision tree of a ReLU or leaky-ReLU network.
+
+    Parameters
+    ----------
+    network : fitted MLPClassifier or MLPRegressor, or list of (weights, biases)
+        The MLP may follow linear scalers in a pipeline. Weights have shape (inputs, units), and
+        the last layer has no activation.
+    X : table, optional
+        Keep only the branches that these rows reach. By default, all that any input can.
+    max_leaves : int, default 1000
+        A larger tree is refused.
+    negative_slope : float, default 0
+        Of a leaky ReLU, for plain arrays.
+    verbose : bool, default True
+        Report progress on standard error, once the work has taken two seconds.
+    """
+    found = read_network(network)
+    most = parameters.whole_number("max_leaves", max_leaves, 1)
+    slope = parameters.number("negative_slope", negative_slope, -1, 1)
+    if slope and found.is_relu:
+        raise ParameterError("negative_slope is for plain arrays. A scikit-learn MLP has none.")
+    columns, names = len(found.layers[0]) - 1, found.names
+    if names is None and X is not None and (frame := as_frame(X)).named:
+        names = frame.names if len(frame.names) == columns else None
+    features = (Feature(name, Kind.NUMERIC) for name in names or map("x{}".format, range(columns)))
+    schema = Schema(tuple(features), names is not None)
+    rows = None if X is None else _numbers(schema, X)
+    if rows is not None and not len(rows):
+        raise DataError("The table has no rows.")
+    with showing(verbose):
+        return NetworkTree(Unfolding(found.layers, slope, rows, most).tree(), schema, found.output)
+
+
+def _numbers(schema: Schema, X: Any) -> Floats:
+    rows = np.column_stack(encode(schema, X, ""))
+    if len(bad := np.argwhere(~np.isfinite(rows))):
+        name = schema.names[bad[0, 1]]
+        raise DataError(f"A network takes only finite numbers, but {name!r} has a gap or infinity.")
+    return rows

@@ -1,0 +1,109 @@
+"""What the functions that look inside any model share: their arguments, and their footing."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from pellucid.data.encoding import position_of
+from pellucid.data.frames import as_frame
+from pellucid.data.options import is_list
+from pellucid.estimators import parameters
+from pellucid.forms.rules import Rules
+from pellucid.inspection.probing.foreign import Foreign
+from pellucid.inspection.probing.own import Own, is_separable
+from pellucid.inspection.probing.pool import draw_pool
+from pellucid.inspection.probing.results import Scale
+from pellucid.inspection.probing.subject import Subject
+from pellucid.model import Model
+from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.progress import is_heard, listening
+from pellucid.views.progress import ProgressLines
+from pellucid.views.text import counted
+
+MODEL_DOC = """model : Model, fitted estimator or pipeline, or callable
+        A callable takes a table like `X`, and returns a number, or a row of numbers, for each row.
+    X : pandas, polars or pyarrow table, or array"""
+
+SHARED_DOC = """scale : {"score", "response"}, default "score"
+        The score is what a model's parts add up to, such as log-odds. Of another library's
+        classifier it is the decision function, or else the probability.
+    toward : label, optional
+        The class. By default the second of two, or each of more.
+    sample_weight : array-like, optional
+    random_state : int, generator or None, default 0
+        Of the sample of rows.
+    verbose : bool, default True
+        Report progress on standard error, once the work has taken two seconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """How a result was reached.
+
+    Attributes
+    ----------
+    scale : str
+        What was predicted, in words.
+    rows, available_rows : int
+        The rows that were averaged over, and those that they were drawn from.
+    random_state : the seed of that draw
+    """
+
+    _scale: Scale
+    rows: int
+    available_rows: int
+    random_state: Any
+
+    @property
+    def scale(self) -> str:
+        return self._scale.name
+
+    def _heading(self, title: str) -> str:
+        rows = counted(self.available_rows, "row")
+        if self.rows < self.available_rows:
+            rows = f"{self.rows:,} of {rows}, drawn with seed {self.random_state}"
+        return f"{title} ({self.scale}), over {rows}"
+
+
+def footing(subject: Subject, random_state: Any) -> tuple[Scale, int, int, Any]:
+    """The fields of a `Probe`."""
+    pool = subject.pool
+    return Scale(subject.scale, subject.labels), pool.size, pool.available, random_state
+
+
+def subject_of(arguments: dict[str, Any], usual_rows: int, only_averages: bool) -> Subject:
+    """From a public function's arguments. "auto" is `usual_rows`, unless a form makes all cheap."""
+    model, X, scale, most = (arguments[name] for name in ("model", "X", "scale", "max_rows"))
+    if not isinstance(scale, str) or scale not in ("score", "response"):
+        raise ParameterError(f"scale must be 'score' or 'response', not {scale!r}.")
+    model, on_response, frame = getattr(model, "model_", None), scale == "response", as_frame(X)
+    model = model if isinstance(model, Model) else arguments["model"]
+    fitted = model._fitted if isinstance(model, Model) else None
+    if isinstance(most, str) and most == "auto":
+        is_cheap = only_averages and fitted is not None and is_separable(fitted, on_response)
+        is_folded = only_averages and fitted is not None and isinstance(fitted.form, Rules)
+        most = None if is_cheap else usual_rows * (5 if is_folded else 1)
+    elif most is not None:
+        most = parameters.whole_number("max_rows, unless 'auto' or None,", most, 1)
+    rng, shape = parameters.generator(arguments["random_state"]), (frame.rows, len(frame.names))
+    pool = draw_pool(shape, arguments["sample_weight"], most, rng)
+    if fitted is not None:
+        return Own(fitted, frame, pool, on_response, arguments["toward"])
+    return Foreign(model, X, frame, pool, on_response, arguments["toward"])
+
+
+def positions(subject: Subject, features: Any) -> list[int]:
+    named = list(features) if is_list(features) else [features]
+    found = [position_of(name, subject.names, "features") for name in named]
+    if not found or len(set(found)) < len(found):
+        raise ParameterError(f"features must name different columns, not {features!r}.")
+    return found
+
+
+@contextmanager
+def showing(verbose: bool) -> Iterator[None]:
+    lines = listening(ProgressLines(sys.stderr, every_stage=False))
+    with lines if verbose and not is_heard() else nullcontext():
+        yield
