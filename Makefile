@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: example test lint benchmark benchmark-trees benchmark-rules
+.PHONY: example test lint benchmark
 
 example: $(VENV)/.core
 	$(BIN)/pellucid fit examples/synthetic_loans.csv --target defaulted --set 'special_values=[-7]'
@@ -20,11 +20,8 @@ lint: $(VENV)/.lint
 benchmark: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-benchmark-trees: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.trees $(ARGS)
-
-benchmark-rules: $(VENV)/.bench
-	$(BIN)/python -m benchmarks.rules $(ARGS)
+benchmark-%: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -50,8 +50,19 @@ def measure(
     loss: Callable = loss_on_test,
 ) -> Measurement:
     """`warm_up` first fits a few rows, to compile kernels or load those already compiled."""
+    return in_own_process(_measure, fit, load, warm_up, loss)
+
+
+def in_own_process(function: Callable, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, fit, load, warm_up, loss).result()
+        return pool.submit(function, *arguments).result()
+
+
+def with_peak(work: Callable) -> tuple[object, float]:
+    """What `work` returns, and the megabytes that it took beyond those held before."""
+    gc.collect()
+    before = _reset_peak()
+    return work(), _status("VmHWM") - before
 
 
 def _measure(fit: Callable, load: Callable, warm_up: bool, loss_of: Callable) -> Measurement:
@@ -62,10 +73,7 @@ def _measure(fit: Callable, load: Callable, warm_up: bool, loss_of: Callable) ->
     train, test = load()
     if warm_up:
         fit(train.take(slice(_WARM_UP_ROWS)))
-    gc.collect()
-    before = _reset_peak()
-    predict, seconds = _timed(fit, train)
-    megabytes = _status("VmHWM") - before
+    (predict, seconds), megabytes = with_peak(lambda: _timed(fit, train))
     if seconds < _REPEAT_BELOW_SECONDS:
         seconds = statistics.median([seconds, _timed(fit, train)[1], _timed(fit, train)[1]])
     loss = loss_of(predict, train, test)

@@ -1,7 +1,7 @@
 """The public face of a fitted model. It forwards, and computes nothing itself."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -14,7 +14,7 @@ from pellucid.inspection.complexity import Complexity, complexity
 from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
 from pellucid.inspection.reasons import reasons
-from pellucid.inspection.rules import rules
+from pellucid.inspection.rules import counted_on, rules
 from pellucid.inspection.table import model_table
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
@@ -130,7 +130,13 @@ class Model:
         return model_table(self._fitted, base)
 
     def rules(
-        self, X: Any = None, y: Any = None, level: float = 0.95, *, sample_weight: Any = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        level: float = 0.95,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
     ) -> pd.DataFrame:
         """A line for each rule, with the default last, or for each leaf of a single tree.
 
@@ -142,7 +148,8 @@ class Model:
             The rows to count on. By default, the training rows.
         level : float, default 0.95
             Of the interval for the confidence: Wilson's, or a Bayesian list's credible interval.
-        sample_weight : array-like, optional
+        sample_weight, groups : array-like, optional
+            As in a fit. Groups of like rows widen the intervals.
 
         Returns
         -------
@@ -153,7 +160,13 @@ class Model:
             model's rules have an ``effect``, an ``importance`` and the target's ``mean``.
         """
         columns = None if X is None else self._encoded(X)
-        return rules(self._fitted, columns, y, level, sample_weight)
+        return rules(self._fitted, columns, y, level, sample_weight, groups)
+
+    def counted_on(
+        self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None
+    ) -> "Model":
+        """The same rules and predictions, but printed and drawn with these rows' counts."""
+        return Model(counted_on(self._fitted, self._encoded(X), y, sample_weight, groups))
 
     def complexity(self) -> Complexity:
         """How many terms, rules, conditions and bins there are to read."""
@@ -202,17 +215,19 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(loading.load(path))
 
 
-def import_model(peer: Any) -> Model:
+def import_model(peer: Any, *, names: Sequence[str] | None = None) -> Model:
     """Turn another library's fitted model into a `Model` that gives the same predictions.
 
     Parameters
     ----------
     peer : estimator
         A scikit-learn tree, forest or gradient booster, a LightGBM model, or an interpret EBM.
+    names : list of str, optional
+        The columns' names, where the peer has none or has changed them, as LightGBM does.
 
     Raises
     ------
     ParameterError
         If the model is of another kind, or uses something that cannot be imported exactly.
     """
-    return Model(import_fitted(peer))
+    return Model(import_fitted(peer, names))

@@ -256,4 +256,8 @@ def test_a_model_of_rules_names_the_rule_in_each_prediction(run, loans_file):
     run("predict", "model.json", loans_file, "--out", "scores.csv")
     lines, fired = pd.read_csv("rules.csv"), pd.read_csv("scores.csv")["rule"].value_counts()
     assert fired[lines["rule"]].tolist() == lines["rows"].tolist()
+    pd.read_csv(loans_file).tail(900).to_csv("held.csv", index=False)
+    run("show", "model.json", "--count-on", "held.csv", "--table", "held_rules.csv")
+    expected = pd.read_csv("scores.csv").tail(900)["rule"].value_counts()[lines["rule"]]
+    assert pd.read_csv("held_rules.csv")["rows"].tolist() == expected.tolist()
     assert "learns classes" in run("fit", loans_file, "--target", "age", "--model", "oner").err

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -22,6 +23,11 @@ def test_estimator_checks_pass(learner):
     failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
     assert not failed
     assert sum(one["status"] == "passed" for one in results) > 45
+
+
+def test_a_models_method_is_pointed_to(learner):
+    with pytest.raises(AttributeError, match="use .model_.save"):
+        learner.make().save("model.json")
 
 
 def test_pipelines_searches_and_pickles_work_on_raw_frames(learner, loans):

@@ -46,7 +46,7 @@ def test_the_sampler_visits_each_list_as_often_as_the_exact_posterior_says(rng, 
 
     layout = Layout(y, np.ones(40), 3)
     rules = [Conjunction(None, (Condition(0),) * size) for size in sizes]
-    pool = Pool(rules, np.array([layout.pack(one) for one in covers]), False, [])
+    pool = Pool(rules, np.array([layout.pack(one) for one in covers]), False, [], [])
     sampled = sample_lists(pool, layout, settings, rng, Workers())
 
     # A list is known by its log posterior, in which the sampler leaves out Poisson's constant.
@@ -136,5 +136,16 @@ def test_a_wide_table_fills_the_pool_and_says_so(rng):
     with pytest.warns(PellucidWarning, match="no room for the columns"):
         fitted = BayesianRuleListClassifier(n_steps=10_000).fit(X, X[:, 7] & X[:, 300])
     assert fitted.pool_size_ == fitted.pool_size
-    assert "capped" in str(fitted.model_)
+    assert "the most that it may hold" in str(fitted.model_)
     assert fitted.score(X, X[:, 7] & X[:, 300]) == 1
+
+
+def test_telling_levels_that_are_too_rare_for_the_pool_bring_a_warning(rng):
+    state = rng.integers(30, size=3000)
+    X = {"state": pd.Categorical(state)}
+    with pytest.warns(
+        PellucidWarning, match="too rare for the pool, in 'state'. Lower min_support"
+    ):
+        BayesianRuleListClassifier().fit(X, state < 12)
+    assert BayesianRuleListClassifier(min_support=0.01).fit(X, state < 12).score(X, state < 12) == 1
+    BayesianRuleListClassifier().fit(X, rng.integers(2, size=3000))

@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 import pellucid
 from pellucid import ModelFileError, ParameterError, Rule, Where, rule_model
+from pellucid.views.text import clipped_test
 from tests.by_hand import meets_rule
 
 POLICIES = ["first", "confidence", "lift", "support", "most_specific", "vote"]
@@ -37,7 +38,7 @@ def test_a_rule_asserts_its_class_even_against_its_rows(plants):
     model = rule_model([Rule(Where("soil", among=["clay"]), then="good")], *plants, default="fair")
     assert model.predict({"soil": ["clay", "sand"], "light": "sun"}).tolist() == ["good", "fair"]
     assert model.rules()["confidence"][0] == 0
-    assert "confidence" in str(model)
+    assert str(model).splitlines()[-3].split()[-6:] == ["100%", "0%", "0%", "to", "43%", "5"]
 
 
 @pytest.mark.parametrize("conflict", POLICIES)
@@ -76,6 +77,9 @@ def test_each_policy_decides_as_the_printed_rules_do(loans, conflict, tmp_path):
     [
         (Where("n", at_least=2), "n >= 2", [0, 1, 1, 0]),
         (Where("n", below=2, missing=True), "n < 2 or missing", [1, 0, 0, 1]),
+        (Where("n", above=1, at_most=2), "1 < n <= 2", [0, 1, 0, 0]),
+        (Where("n", above=0), "n > 0", [1, 1, 1, 0]),
+        (Where("t", at_most="mid"), 't in {"low", "mid"}', [1, 1, 0, 0]),
         (Where("n", among=[1, 3]), "n = 1 or n = 3", [1, 0, 1, 0]),
         (Where("n", not_among=2), "n is not missing (except 2)", [1, 0, 1, 0]),
         (Where("n", missing=True), "n is missing", [0, 0, 0, 1]),
@@ -102,6 +106,7 @@ def test_typed_conditions_mean_what_they_say(where, text, met):
         ([Rule(Where("soil", below="loam"))], "no order"),
         ([Rule(Where("soil"))], "No value"),
         ([Rule(Where("n", at_least=3, below=3))], "less than"),
+        ([Rule(Where("n", below=3, at_most=4))], "one value at each end"),
         ([Rule(Where("n", below="many"))], "does not suit"),
         ([Rule([Where("n", at_least=1), Where("n", below=5)])], "twice"),
         ([Rule(Where("n", below=5), then="lush")], "no class 'lush'"),
@@ -125,6 +130,39 @@ def test_frequencies_count_as_rows_and_survey_weights_do_not(plants):
     assert (surveyed["upper"] > expected["upper"]).all()
 
 
+def test_held_out_counts_print_and_change_no_prediction(loans, tmp_path):
+    X, y = loans
+    model = rule_model(LOAN_RULES[:1], X[:1000], y[:1000])
+    model.counted_on(X[1000:], y[1000:]).save(tmp_path / "held.json")
+    held = pellucid.load(tmp_path / "held.json")
+    pd.testing.assert_frame_equal(held.rules(), model.rules(X[1000:], y[1000:]))
+    assert_array_equal(held.predict_score(X), model.predict_score(X))
+    young = (y == "yes")[X["age"] < 30]
+    header, line, _, source = str(held).splitlines()[-4:]
+    assert header.split()[:2] == ['P("yes")', "observed"]
+    assert line.split()[6:8] == [f"{young.loc[:999].mean():.0%}", f"{young.loc[1000:].mean():.0%}"]
+    assert source == "Counts and intervals are of other rows."
+
+
+def test_copies_of_a_patient_do_not_narrow_an_interval(plants):
+    X, y = plants
+    model, rows = rule_model([Rule(Where("soil", among="clay"))], X, y), np.arange(12).repeat(5)
+    grouped = model.rules(X.iloc[rows], y.iloc[rows], groups=rows)
+    assert_allclose(grouped[["lower", "upper"]], model.rules()[["lower", "upper"]])
+
+
+def test_a_rule_that_can_never_fire_brings_a_warning(plants):
+    clay = Where("soil", among="clay")
+    with pytest.warns(pellucid.PellucidWarning, match='light = "sun" gets no rows'):
+        model = rule_model([Rule(clay), Rule([clay, Where("light", among="sun")])], *plants)
+    assert "no evidence" in str(model)
+
+
+def test_a_long_set_is_clipped_between_its_levels():
+    text = 'if town in {"Ames", "Boone, IA", "Carroll", "Denison"} or missing'
+    assert clipped_test(text, 55) == 'if town in {"Ames", "Boone, IA", 2 more} or missing'
+
+
 def test_a_rule_that_covers_no_row_has_no_confidence(plants):
     X, y = plants
     model = rule_model([Rule(Where("soil", among="clay"))], X, y)
@@ -138,7 +176,7 @@ def test_rules_print_aligned_and_plot_their_text_as_it_is(plants):
     X, y = plants[0].rename(columns={"soil": "$s_1$\x1b"}), plants[1]
     rules = [Rule(Where("$s_1$\x1b", among="loam")), Rule(Where("light", among="shade"))]
     model = rule_model(rules, X, y)
-    assert str(model).splitlines()[-3:] == [
+    assert str(model).splitlines()[-4:-1] == [
         'IF       $s_1$\\x1b = "loam"  THEN "good"          75%    30% to 95%     4',
         'ELSE IF  light = "shade"     THEN "poor"         100%   51% to 100%     4',
         'ELSE                              "fair"          50%    15% to 85%     4',

@@ -194,3 +194,28 @@ def test_rippers_weights_decide_between_two_stories(rng):
 def test_bad_parameters_are_refused(plants, options, message):
     with pytest.raises(ParameterError, match=message):
         SequentialCoveringClassifier(**options).fit(*plants)
+
+
+@pytest.mark.parametrize("make", [RipperClassifier, SequentialCoveringClassifier])
+def test_balanced_classes_keep_the_rare_one_in_the_rules_and_their_real_counts(make, rng):
+    for rows in range(1000, 1006):
+        x = np.arange(rows)
+        y = (x >= rows - 200) & (x % 4 == 0)
+        model = make(class_weight="balanced").fit({"x": x}, y).model_
+        assert model.predict({"x": [np.nan]}).tolist() == [False]
+    pd.testing.assert_frame_equal(model.rules(), model.rules({"x": x}, y))
+    assert model.rules()["confidence"][0] < 0.3 < 0.8 < model.rules()["probability"][0]
+    assert "not real risks" in str(model)
+
+
+def test_whole_survey_weights_prove_no_more_than_their_rows(rng):
+    X = pd.DataFrame({name: rng.choice(list("abc"), 400) for name in "pqrs"})
+    y, weight = rng.integers(2, size=400), np.append(1, rng.integers(500, 2000, 399))
+    model = SequentialCoveringClassifier().fit(X, y, weight).model_
+    assert model.complexity().rules == 0
+    assert f"worth {weight.sum() ** 2 / (weight**2).sum():.0f}" in str(model)
+
+
+def test_weights_too_large_to_be_repeats_still_work():
+    x, weight = np.arange(100), np.where(np.arange(100) % 2, 1e39, 1)
+    assert RipperClassifier().fit({"x": x}, x > 60, weight).score({"x": x}, x > 60) >= 0.99

@@ -5,15 +5,15 @@ import numpy as np
 from pellucid.data.training import Training
 from pellucid.runtime.arrays import Floats
 
-_LARGEST_RAREST_REPEAT = 10  # whole weights that are all larger come from a survey
+_SMALL_REPEAT, _SMALL_SHARE = 10, 0.25  # with fewer small ones, whole weights come from a survey
 
 
 def repeats(training: Training) -> Floats:
     """How many rows each row stands for: its weight if weights are frequencies, and else one."""
     weight = training.sample.sample_weight
-    if weight is None or (weight % 1).any():
+    if weight is None or (weight % 1).any() or weight.max() > 2**53:
         return np.ones(len(training.sample.y))
-    is_frequency = weight.min() <= _LARGEST_RAREST_REPEAT or training.is_counts
+    is_frequency = (weight <= _SMALL_REPEAT).mean() >= _SMALL_SHARE or training.is_counts
     return weight if is_frequency else np.ones(len(weight))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pellucid.data.encoding import encode
 from pellucid.data.files.reader import match_column, read_table
-from pellucid.data.schema import level_text
+from pellucid.data.schema import Kind, level_text
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
 from pellucid.inspection.explanation import fired_rules
@@ -36,6 +36,22 @@ def score_file(
             f"Cannot keep {clashes.pop()!r}: the output has a column of that name."
         )
     return pd.DataFrame(kept | results)
+
+
+def read_labelled(
+    fitted: Fitted, data: Path, reading: dict[str, Any]
+) -> tuple[list[Array], pd.Series]:
+    """A file's encoded rows, and its target, read as the model's was."""
+    target, classes = fitted.output.target, fitted.output.classes
+    if target is None:
+        raise ParameterError("The model's target had no name, so it cannot be found in a file.")
+    label = 0.0 if classes is None else classes.tolist()[0]
+    kind = {str: Kind.CATEGORICAL, bool: Kind.BOOLEAN}.get(type(label), Kind.NUMERIC)
+    frame = read_table(
+        data, schema=fitted.schema, **reading | {"types": {target: kind} | reading["types"]}
+    )
+    y = frame[match_column(target, list(frame))]
+    return encode(fitted.schema, frame, fitted.form.unseen_route), y
 
 
 def _predictions(fitted: Fitted, columns: list[Array]) -> dict[str, Any]:

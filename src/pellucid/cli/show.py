@@ -1,7 +1,7 @@
 """`pellucid show`: a saved model as text, a table or a picture."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -33,20 +33,33 @@ def show(
         Path | None,
         typer.Option(metavar="FILE", help="Write the bins, or the rules, as CSV, TSV or Parquet."),
     ] = None,
+    count_on: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Held-out rows on which to count a model of rules."),
+    ] = None,
+    types: options.Types = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Print a saved model, or draw it."""
+    reading = options.reading_options(locals())
     from pellucid.cli.tables import check_table_output, write_table
     from pellucid.inspection.wording import find_table
     from pellucid.storage.loading import load
     from pellucid.views.summary import summary, term_text
 
     if table:
-        check_table_output(table, [model])
+        check_table_output(table, filter(None, [model, count_on]))
     if plot:
-        options.check_output(plot, [model])
+        options.check_output(plot, [model, count_on])
         if plot.suffix.lower() not in _PICTURES:
             raise ParameterError(f"--plot writes {', '.join(_PICTURES)} files, not {plot.name!r}.")
-    fitted = load(model)
+    fitted = load(model) if count_on is None else _counted(load(model), count_on, reading)
     if plot:
         _draw(fitted, term, plot)
     if table:
@@ -57,6 +70,13 @@ def show(
         print(summary(fitted, whole))
     else:
         print(term_text(fitted, find_table(fitted, term)))
+
+
+def _counted(fitted: "Fitted", data: Path, reading: dict[str, Any]) -> "Fitted":
+    from pellucid.cli.scoring import read_labelled
+    from pellucid.inspection.rules import counted_on
+
+    return counted_on(fitted, *read_labelled(fitted, data, reading), None, None)
 
 
 def _table(fitted: "Fitted", term: str | None) -> "pd.DataFrame":

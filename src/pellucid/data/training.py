@@ -51,19 +51,20 @@ class Training:
     def is_counts(self) -> bool:
         """Whether this is a cross-tabulation, with whole-number weights for its counts.
 
-        Its rows then cover most combinations of its columns' values, and repeat every number.
+        Its rows then all differ, cover most combinations of values, and repeat every number.
         """
         weight, rows = self.sample.sample_weight, len(self.sample.y)
         if weight is None or self.groups is not None or (weight % 1).any() or weight.max() == 1:
             return False
-        combinations = 1
+        combinations, cell = 1, np.unique(self.sample.y, return_inverse=True)[1]
         for at in self.predictors:
-            values = len(np.unique(self.sample.columns[at]))
-            combinations *= values
+            distinct, code = np.unique(self.sample.columns[at], return_inverse=True)
+            values = len(distinct)
+            combinations, cell = combinations * values, cell * values + code
             is_measurement = not self.schema.features[at].kind.has_levels and values > rows / 2
             if is_measurement or combinations > _COMBINATIONS_PER_ROW * rows:
                 return False
-        return True
+        return len(np.unique(cell)) == rows
 
     def offset(self, sample: Sample) -> Floats:
         """The part of each row's score that is given, not learned."""

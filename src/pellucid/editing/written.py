@@ -11,6 +11,8 @@ from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.condition import Condition, Conjunction
 from pellucid.runtime.errors import ParameterError
 
+_ENDS = ("at_least", "above", "below", "at_most")
+
 
 @dataclass(frozen=True)
 class Where:
@@ -21,9 +23,11 @@ class Where:
     column : str
     at_least, below : number, date, duration or ordered level, optional
         The ends of an interval: ``at_least <= column < below``.
-    among : list, optional
+    above, at_most : optional
+        In their place: ``above < column <= at_most``.
+    among : value or list, optional
         Values that meet the condition, beside any interval.
-    not_among : list, optional
+    not_among : value or list, optional
         Values that fail it. With no interval, all other values meet it.
     missing : bool, optional
         True lets a gap meet it too. Alone, True means "is missing" and False "is not missing".
@@ -32,7 +36,9 @@ class Where:
     column: str
     _: KW_ONLY
     at_least: Any = None
+    above: Any = None
     below: Any = None
+    at_most: Any = None
     among: Any = None
     not_among: Any = None
     missing: bool | None = None
@@ -71,14 +77,14 @@ def conjunction_of(rule: Rule, schema: Schema) -> Conjunction:
 
 def _condition(where: Where, schema: Schema) -> Condition:
     at = position_of(where.column, schema.names, "A rule")
-    feature, has_ends = schema.features[at], where.at_least is not None or where.below is not None
+    feature, has_ends = schema.features[at], any(getattr(where, end) is not None for end in _ENDS)
     if where.missing not in (None, True, False):
         raise ParameterError(f"missing must be True or False, not {where.missing!r}.")
     among, not_among = (_values(feature, where, name) for name in ("among", "not_among"))
     if both := set(among) & set(not_among):
         raise ParameterError(f"{len(both)} of the values for {feature.name!r} are among and not.")
     is_open = not (has_ends or among) and (bool(not_among) or where.missing is False)
-    low, high = _ends(feature, where) if has_ends or is_open else (0.0, 0.0)
+    low, high = _ends(feature, where) if has_ends else (-math.inf, math.inf) if is_open else (0, 0)
     if feature.kind.has_levels:
         inside = (level for level in range(len(feature.levels)) if low <= level < high)
         levels = tuple(sorted({*inside, *map(int, among)} - {*not_among}))
@@ -102,17 +108,26 @@ def _values(feature: Feature, where: Where, name: str) -> list[float]:
 
 
 def _ends(feature: Feature, where: Where) -> tuple[float, float]:
-    if feature.kind is Kind.CATEGORICAL and (where.at_least, where.below) != (None, None):
+    if feature.kind is Kind.CATEGORICAL:
         raise ParameterError(
             f"The levels of {feature.name!r} have no order, so it takes among or not_among. "
             "To order them, list them in feature_types."
         )
-    if is_list(where.at_least) or is_list(where.below):
-        raise ParameterError(f"at_least and below take one value each, in {where!r}.")
-    [low], [high] = (
-        _values(feature, where, name) or [open_end]
-        for name, open_end in (("at_least", -math.inf), ("below", math.inf))
+    lows, highs = (
+        _values(feature, where, own)
+        + [_next(feature, one) for one in _values(feature, where, past)]
+        for own, past in (_ENDS[:2], _ENDS[2:])
     )
+    if lows[1:] or highs[1:]:
+        raise ParameterError(f"An interval has one value at each end, unlike {where!r}.")
+    low, high = max(lows, default=-math.inf), min(highs, default=math.inf)
     if low >= high:
-        raise ParameterError(f"at_least must be less than below, in {where!r}.")
+        raise ParameterError(f"The lower end must be less than the upper, in {where!r}.")
     return low, high
+
+
+def _next(feature: Feature, value: float) -> float:
+    """The least value above this one. Times are kept to the microsecond."""
+    if feature.kind is Kind.NUMERIC:
+        return math.nextafter(value, math.inf)
+    return value + 1 if feature.kind.has_levels else (round(value * 1e6) + 1) / 1e6

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
@@ -90,6 +90,17 @@ class Estimator(TableEstimator):
     @property
     def _schema(self) -> Schema:
         return self._model.schema
+
+    if not TYPE_CHECKING:  # which would then let any misspelled attribute pass
+
+        def __getattr__(self, name):
+            if (
+                not name.startswith("_")
+                and callable(getattr(Model, name, None))
+                and "predict" not in name
+            ):
+                raise AttributeError(f"{name} is a method of the fitted model: use .model_.{name}")
+            return object.__getattribute__(self, name)
 
     def predict(self, X: Any) -> Array:
         """A label for each row or, for a regression, the expected target."""

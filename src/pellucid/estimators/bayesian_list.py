@@ -11,7 +11,7 @@ from pellucid.algorithms.rules.bayesian import CONVERGED, Settings, sample_lists
 from pellucid.algorithms.rules.binned import bin_columns
 from pellucid.algorithms.rules.bits import Layout
 from pellucid.algorithms.rules.chain import LOG_POSTERIOR
-from pellucid.algorithms.rules.mining import Pool, mine
+from pellucid.algorithms.rules.mining import MOST_ITEMS, Pool, mine
 from pellucid.algorithms.rules.tidy import tidy_list
 from pellucid.data.training import Training
 from pellucid.estimators.parameters import number, whole_number
@@ -103,19 +103,23 @@ class BayesianRuleListClassifier(RuleClassifier):
         posterior = sample_lists(pool, layout, settings, rng, workers)
         self.r_hat_, self.pool_size_ = posterior.r_hat, len(pool.rules)
         self.log_posterior_ = posterior.traces[:, :, LOG_POSTERIOR].copy()
-        self._notes = _reported(training, pool, posterior.r_hat)
+        notes = _reported(training, pool, posterior.r_hat)
         rules = tidy_list(training, [pool.rules[at] for at in posterior.chosen], recut=False)
-        return self._finished(training, objective, rules, prior=settings.prior)
+        return self._finished(training, objective, rules, prior=settings.prior, notes=notes)
 
 
 def _reported(training: Training, pool: Pool, r_hat: float) -> tuple[str, ...]:
     """Warn of what went badly, and return what the model's reader should know."""
-    capped = ", capped by pool_size" if pool.is_capped else ""
+    capped = ", the most that it may hold" if pool.is_capped else ""
     notes = [f"Sampled from a pool of {len(pool.rules):,} rules{capped}. R-hat is {r_hat:.2f}."]
     if pool.lost_columns:
         names = listing((training.schema.names[at] for at in pool.lost_columns), most=3)
         notes.append(f"The pool had no room for the columns that say least alone: {names}.")
-        warn(f"{notes[-1]} Raise pool_size, or pass fewer columns.")
+        warn(f"{notes[-1]} It holds pool_size / 4 single conditions, and {MOST_ITEMS:,} at most.")
+    if pool.thin_columns:
+        names = listing((training.schema.names[at] for at in pool.thin_columns), most=3)
+        notes.append(f"Levels that tell the classes apart were too rare for the pool, in {names}.")
+        warn(f"{notes[-1]} Lower min_support, or group those levels.")
     if r_hat > CONVERGED:
         notes.append("The chains disagree, so this is the best list found; others may be as good.")
         warn(

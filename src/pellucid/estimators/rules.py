@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pellucid.algorithms.evidence import evidence_weights, repeats
 from pellucid.algorithms.objectives import Objective
-from pellucid.algorithms.rules.assemble import assemble
+from pellucid.algorithms.rules.assemble import assemble, unbalanced
 from pellucid.algorithms.rules.shorten import borne_out, validation
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
@@ -31,6 +32,16 @@ def conflict_policy(name: Any) -> Conflict:
     return Conflict(name)
 
 
+def weight_notes(training: Training) -> tuple[str, ...]:
+    """Which way the weights were read, since that decides how much the rows can prove."""
+    if training.sample.sample_weight is None:
+        return ()
+    if (total := repeats(training).sum()) > len(training.sample.y):
+        return (f"The weights were read as repeats, which make {total:,.0f} rows.",)
+    worth = evidence_weights(unbalanced(training)).sum()
+    return () if worth == total else (f"With their weights, the rows are worth {worth:,.0f}.",)
+
+
 class RuleClassifier(Classifier):
     """A classifier that ends in the rule form."""
 
@@ -41,13 +52,15 @@ class RuleClassifier(Classifier):
         value = getattr(self, name)
         return most if value is None else parameters.whole_number(name, value, 1, most)
 
-    @staticmethod
     def _finished(
+        self,
         training: Training,
         objective: Objective,
         rules: Sequence[Conjunction],
         conflict: Conflict = Conflict.FIRST,
         prior: float | None = None,
+        notes: tuple[str, ...] = (),
     ) -> tuple[Rules, Validation | None]:
+        self._notes = (*weight_notes(training), *notes)
         form = assemble(training, borne_out(training, rules), conflict, prior)
         return form, validation(form, training.evaluation, objective)

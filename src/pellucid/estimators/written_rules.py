@@ -6,12 +6,12 @@ from typing import Any
 from pellucid.algorithms.rules.assemble import assemble
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.editing.written import Rule, conjunction_of
-from pellucid.estimators.rules import conflict_policy
+from pellucid.estimators.rules import conflict_policy, weight_notes
 from pellucid.forms.fitted import Fitted, Record
 from pellucid.forms.output import Link, Output
 from pellucid.inspection.wording import class_position, rule_text
 from pellucid.model import Model
-from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.errors import ParameterError, warn
 from pellucid.runtime.limits import MAX_RULES
 
 
@@ -56,5 +56,10 @@ def rule_model(
     labels = [*(rule.then for rule in rules), default]
     verdicts = [None if label is None else class_position(classes, label) for label in labels]
     form = assemble(training, conjunctions, policy, verdicts=verdicts)
-    record = Record("rule_model", len(training.sample.y), {"conflict": policy.value})
+    for conjunction, rows in zip(form.conjunctions, form.tally.rows, strict=False):
+        if not rows.any():
+            text = rule_text(schema, conjunction.conditions)
+            warn(f"The rule {text} gets no rows: none meets it, or earlier rules take them all.")
+    rows, notes = len(training.sample.y), weight_notes(training)
+    record = Record("rule_model", rows, {"conflict": policy.value}, notes=notes)
     return Model(Fitted(schema, form, Output(Link.SHARE, training.target, classes), record))

@@ -47,9 +47,10 @@ class Rules:
     baseline: Floats  # (outputs,): the value of no rules at all
     conflict: Conflict
     votes: Floats | None  # (rules + 1,), each above zero, if the rules vote
-    tally: Tally  # of the training rows
-    influence: Floats  # (rules + 1,): each rule's mean say on those rows
+    tally: Tally  # without class weights
+    influence: Floats  # (rules + 1,): each rule's mean say on the training rows
     prior: float | None = None  # the count that a Bayesian list adds to each class
+    is_trained_tally: bool = True  # or else the rules were counted again, on other rows
     unseen_route: ClassVar[str] = "meet only conditions that say != or not in"
 
     def __post_init__(self) -> None:

@@ -1,5 +1,7 @@
 """Picks the importer for a peer's model by its class, so that no peer need be installed."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pellucid.forms.fitted import Fitted
@@ -21,7 +23,7 @@ _IMPORTERS = {
 }
 
 
-def import_fitted(peer: Any) -> Fitted:
+def import_fitted(peer: Any, names: Sequence[str] | None) -> Fitted:
     keys = [(kind.__module__.partition(".")[0], kind.__name__) for kind in type(peer).__mro__]
     importer = next((_IMPORTERS[key] for key in keys if key in _IMPORTERS), None)
     if importer is None:
@@ -31,4 +33,12 @@ def import_fitted(peer: Any) -> Fitted:
         )
     if hasattr(peer, "fit") and not hasattr(peer, "n_features_in_"):
         raise ParameterError(f"This {type(peer).__name__} is not fitted yet.")
-    return importer(peer)
+    return importer(peer) if names is None else _renamed(importer(peer), list(map(str, names)))
+
+
+def _renamed(fitted: Fitted, names: list[str]) -> Fitted:
+    features = fitted.schema.features
+    if not len(names) == len(set(names)) == len(features):
+        raise ParameterError(f"names must be {len(features):,} different names, one a column.")
+    renamed = tuple(replace(one, name=name) for one, name in zip(features, names, strict=True))
+    return replace(fitted, schema=replace(fitted.schema, features=renamed, named=True))

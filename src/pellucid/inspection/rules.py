@@ -1,7 +1,7 @@
 """Rules, or a tree's leaves, as a frame, with how each fares on the training rows or on others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,11 +42,12 @@ def rules(
     y: Any = None,
     level: float = 0.95,
     sample_weight: Any = None,
+    groups: Any = None,
 ) -> pd.DataFrame:
     if not isinstance(level, float) or not 0 < level < 1:
         raise ParameterError(f"level must be between 0 and 1, not {level!r}.")
-    if columns is None and (y is not None or sample_weight is not None):
-        raise ParameterError("y and sample_weight need the X that they belong to.")
+    if columns is None and any(one is not None for one in (y, sample_weight, groups)):
+        raise ParameterError("y, sample_weight and groups need the X that they belong to.")
     terms = fitted.form.terms if isinstance(fitted.form, Additive) else ()
     if rule_terms := [term for term in terms if isinstance(term, RuleTerm)]:
         rows = None if columns is None else _given_rows(fitted, columns, y, sample_weight)
@@ -64,8 +65,20 @@ def rules(
     with np.errstate(invalid="ignore", divide="ignore"):  # a rule may cover none of the rows
         if columns is None:
             return pd.DataFrame(said | lines.trained())
-        given = _given_rows(fitted, columns, y, sample_weight)
+        given = _given_rows(fitted, columns, y, sample_weight, groups)
         return pd.DataFrame(said | _observed(fitted, lines, given, y is not None, level))
+
+
+def counted_on(
+    fitted: Fitted, columns: Sequence[Array], y: Any, sample_weight: Any, groups: Any
+) -> Fitted:
+    if not isinstance(form := fitted.form, Rules):
+        raise ParameterError("Only a list or set of rules is counted again. Use rules(X, y).")
+    if y is None:
+        raise ParameterError("Rules are counted against y, which is None.")
+    given = _given_rows(fitted, columns, y, sample_weight, groups)
+    found = tally(given, *form.counted(given.sample.columns), len(form.values))
+    return replace(fitted, form=replace(form, tally=found, prior=None, is_trained_tally=False))
 
 
 def _of_rules(fitted: Fitted, form: Rules, level: float) -> _Lines:
@@ -109,7 +122,9 @@ def _of_tree(fitted: Fitted, form: Trees, level: float) -> _Lines:
     )
 
 
-def _given_rows(fitted: Fitted, columns: Sequence[Array], y: Any, sample_weight: Any) -> Training:
+def _given_rows(
+    fitted: Fitted, columns: Sequence[Array], y: Any, sample_weight: Any, groups: Any = None
+) -> Training:
     """The rows that have a weight, with a target of zeros if there is none."""
     if not (size := len(columns[0])):
         raise DataError("The table has no rows to count.")
@@ -123,7 +138,9 @@ def _given_rows(fitted: Fitted, columns: Sequence[Array], y: Any, sample_weight:
         targets.refuse_gaps(labels, "The target", among=kept)
         target = targets.encoded_target(labels[kept], classes)
     sample = Sample([column[kept] for column in columns], target, weight)
-    return Training(fitted.schema, (), sample, classes=classes)
+    if groups is not None:
+        groups = targets.group_numbers(as_series(groups, "groups", size)[kept])
+    return Training(fitted.schema, (), sample, groups, classes=classes)
 
 
 def _observed(

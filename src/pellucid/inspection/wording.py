@@ -1,6 +1,7 @@
 """Names for terms, and conditions in words. A number is written so that it reads back exactly."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import ParameterError, listing, suggestion
 
 _LISTED_LEVELS = 50  # a larger group, if it holds most of the levels, is "any other known level"
+_SAVED_DIGITS = 6
 _DURATION_UNITS = (("d", 86_400 * 10**6), ("h", 3_600 * 10**6), ("min", 60 * 10**6))
 
 
@@ -109,11 +111,7 @@ def rule_clauses(schema: Schema, conditions: Sequence[Condition]) -> list[str]:
 def _alternatives(feature: Feature, condition: Condition) -> list[str]:
     name, parts = feature.name, []
     if condition.interval is not None:
-        low, high = _ends(feature, condition.interval)
-        if high:
-            parts.append(f"{low} <= {name} < {high}" if low else f"{name} < {high}")
-        else:
-            parts.append(f"{name} >= {low}" if low else f"{name} is not missing")
+        parts.append(_interval_text(feature, condition.interval))
         if condition.excluded:
             parts[0] += f" (except {', '.join(value_text(feature, v) for v in condition.excluded)})"
     parts += [f"{name} = {value_text(feature, value)}" for value in condition.special]
@@ -125,6 +123,26 @@ def _alternatives(feature: Feature, condition: Condition) -> list[str]:
     elif condition.levels:
         parts.append(_among(feature, list(condition.levels), "=", "in"))
     return parts + ["missing" if parts else f"{name} is missing"] * condition.missing
+
+
+def _interval_text(feature: Feature, interval: tuple[float, float]) -> str:
+    (low, is_above), (high, is_at_most) = (_shortest_end(feature, end) for end in interval)
+    if high:
+        start = f"{low} {'<' if is_above else '<='} " if low else ""
+        return f"{start}{feature.name} {'<=' if is_at_most else '<'} {high}"
+    return f"{feature.name} " + (f"{'>' if is_above else '>='} {low}" if low else "is not missing")
+
+
+def _shortest_end(feature: Feature, end: float) -> tuple[str, bool]:
+    """`x >= 38.00000000000001` is exactly `x > 38`. Says whether the float before was taken."""
+    if not np.isfinite(end):
+        return "", False
+    text = value_text(feature, end)
+    if feature.kind is Kind.NUMERIC and end != 0:
+        before = value_text(feature, math.nextafter(end, -math.inf))
+        if before == "0" or len(before) + _SAVED_DIGITS <= len(text):
+            return before, True
+    return text, False
 
 
 def _among(feature: Feature, levels: list[int], one: str, many: str) -> str:

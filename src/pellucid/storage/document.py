@@ -152,6 +152,7 @@ class RulesPart(Part, tag="rules"):
     tally: TallyPart
     influence: list[Size]
     prior: Annotated[float, Meta(gt=0)] | None
+    is_trained_tally: bool = True
 
 
 FormPart = AdditivePart | RulesPart | TreesPart

@@ -20,6 +20,7 @@ def write_rules(form: Rules) -> RulesPart:
         TallyPart(**{name: values.ravel().tolist() for name, values in vars(form.tally).items()}),
         form.influence.tolist(),
         form.prior,
+        form.is_trained_tally,
     )
 
 
@@ -44,4 +45,5 @@ def read_rules(part: RulesPart, schema: Schema, outputs: int) -> Rules:
         tally,
         shaped(part.influence, (size,), "the rules' influence"),
         part.prior,
+        part.is_trained_tally,
     )

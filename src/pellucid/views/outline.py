@@ -9,7 +9,7 @@ from pellucid.forms.paths import branch_condition
 from pellucid.forms.trees import Trees
 from pellucid.inspection.wording import clause_text, quoted
 from pellucid.runtime.arrays import Floats
-from pellucid.views.text import counted, rounded
+from pellucid.views.text import counted, percent, rounded
 
 _DEEPEST_INDENT = 24
 
@@ -61,7 +61,10 @@ def _outcome(fitted: Fitted, scores: Floats, rows: int, is_closed: bool, digits:
     [predicted] = output.predictions(scores[None]).tolist()
     if output.classes is None:
         return f"{rounded(predicted, digits=digits)} ({size})"
-    return f"{quoted(predicted)} ({output.probabilities(scores[None]).max():.0%}, {size})"
+    chance = percent(output.probabilities(scores[None]).max())
+    if len(scores) == 1:  # always the second class's, so that leaves can be compared
+        chance = f"P({quoted(output.classes.tolist()[1])}) = {percent(output.link.mean(scores)[0])}"
+    return f"{quoted(predicted)} ({chance}, {size})"
 
 
 def outline_text(branches: list[Branch]) -> list[str]:

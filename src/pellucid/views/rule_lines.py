@@ -7,39 +7,40 @@ from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.inspection.rules import rules
 from pellucid.inspection.wording import quoted, rule_clauses
-from pellucid.views.text import aligned, counted
+from pellucid.views.text import aligned, clipped, counted, percent
 
 _WIDTH = 56  # conditions that are longer together go on further lines
-_FIGURES = ("probability", "confidence", "lower", "upper", "rows", "vote")
 
 
 @dataclass(frozen=True)
 class RuleLine:
+    """Of two classes, its shares are always the second's, so that lines can be compared."""
+
     keyword: str
     tests: list[str]  # a line of them each
     label: str
-    probability: float
-    confidence: float  # NaN, as the next two may be, if the rule has no rows
-    lower: float
-    upper: float
     rows: int
     vote: float | None
+    probability: float
+    observed: float  # NaN, as the next two may be, if the rule has no rows
+    lower: float
+    upper: float
 
 
 def rule_lines(fitted: Fitted, form: Rules) -> list[RuleLine]:
     later = "ELSE IF" if form.conflict is Conflict.FIRST else "IF"
     keywords = ["IF", *[later] * len(form.conjunctions)][: len(form.conjunctions)]
-    last = ("ELSE" if form.conflict is Conflict.FIRST else "OTHERWISE") if keywords else "ALWAYS"
+    keywords.append(("OTHERWISE" if later == "IF" else "ELSE") if keywords else "ALWAYS")
     tests = [_wrapped(rule_clauses(fitted.schema, one.conditions)) for one in form.conjunctions]
+    frame = rules(fitted, None)
+    shares = frame[["probability", "confidence", "lower", "upper"]].to_numpy(copy=True)
+    if len(form.baseline) == 1:
+        is_first = fitted.output.chosen(form.values) == 0
+        shares[is_first] = 1 - shares[is_first][:, [0, 1, 3, 2]]
     return [
-        RuleLine(
-            keyword,
-            own,
-            quoted(line["prediction"]),
-            **{name: line.get(name) for name in _FIGURES},
-        )
-        for keyword, own, line in zip(
-            [*keywords, last], [*tests, [""]], rules(fitted, None).to_dict("records"), strict=True
+        RuleLine(keyword, own, quoted(line["prediction"]), line["rows"], line.get("vote"), *figures)
+        for keyword, own, line, figures in zip(
+            keywords, [*tests, [""]], frame.to_dict("records"), shares.tolist(), strict=True
         )
     ]
 
@@ -54,44 +55,58 @@ def _wrapped(clauses: list[str]) -> list[str]:
     return lines
 
 
-def rules_text(form: Rules, lines: list[RuleLine], most: int | None) -> list[str]:
+def source_text(form: Rules) -> str:
+    return "training rows" if form.is_trained_tally else "other rows"
+
+
+def rules_text(fitted: Fitted, form: Rules, most: int | None) -> list[str]:
     """Past `most`, the last rules before the default are left out."""
+    lines = rule_lines(fitted, form)
     hidden = 0 if most is None else max(len(lines) - 1 - most, 0)
-    is_asserted = form.prior is None and any(
-        abs(line.probability - line.confidence) > 1e-6 for line in lines
-    )
-    figure = "confidence" if is_asserted else "probability"
-    interval = "95% interval" if form.prior is None else "95% credible"
-    table = [["", "", "", figure, interval, "rows", "" if form.votes is None else "vote"]]
+    table = [_header(fitted, form)]
     for line in lines[: len(lines) - 1 - hidden] + lines[-1:]:
-        table += _cells(line, getattr(line, figure))
+        table += _cells(line)
     # One long set of levels would push every outcome far to the right, so it ends its own line.
     long = {at: cells[1] for at, cells in enumerate(table) if len(cells[1]) > _WIDTH}
-    for at in long:
-        table[at][1] = ""
-    text = aligned(table, [False, False, False, True, True, True, True])
+    is_as_observed = all(not abs(line.probability - line.observed) > 1e-6 for line in lines)
+    for at, cells in enumerate(table):
+        cells[1] *= at not in long
+        del cells[4 : 4 + is_as_observed]
+    text = aligned(table, [at > 2 for at in range(len(table[0]))])
     indent = max(len(line.keyword) for line in lines) + 2
     text = [row.ljust(indent) + long[at] if at in long else row for at, row in enumerate(text)]
     return [*text[:-1], *[f"... and {counted(hidden, 'more rule')}"] * bool(hidden), text[-1]]
 
 
-def _cells(line: RuleLine, figure: float) -> list[list[str]]:
+def _header(fitted: Fitted, form: Rules) -> list[str]:
+    classes, interval = (
+        fitted.output.scored_classes,
+        "interval" if form.prior is None else "credible",
+    )
+    assert classes is not None
+    chance = "probability" if classes[1:].size else f"P({clipped(quoted(classes.tolist()[0]), 20)})"
+    return [
+        "",
+        "",
+        "",
+        chance,
+        "observed",
+        f"95% {interval}",
+        "rows",
+        "vote" * (form.votes is not None),
+    ]
+
+
+def _cells(line: RuleLine) -> list[list[str]]:
     tests = line.tests + [""] * (len(line.tests[-1]) > _WIDTH)
-    cells = [[line.keyword * (at == 0), test, *[""] * 5] for at, test in enumerate(tests)]
+    cells = [[line.keyword * (at == 0), test, *[""] * 6] for at, test in enumerate(tests)]
+    is_empty = math.isnan(line.observed)
     cells[-1][2:] = [
         f"{'THEN' if line.tests[0] else '    '} {line.label}",
-        percent(figure),
-        "" if math.isnan(line.lower) else f"{percent(line.lower)} to {percent(line.upper)}",
+        percent(line.probability),
+        "" if is_empty else percent(line.observed),
+        "no evidence" if is_empty else f"{percent(line.lower)} to {percent(line.upper)}",
         f"{line.rows:,}",
         "" if line.vote is None or not line.tests[0] else f"{line.vote:.2f}",
     ]
     return cells
-
-
-def percent(share: float) -> str:
-    """Whole per cent, but never rounded to certainty."""
-    if math.isnan(share):
-        return ""
-    return (
-        ">99%" if 0.995 <= share < 1 - 1e-9 else "<1%" if 1e-9 < share <= 0.005 else f"{share:.0%}"
-    )

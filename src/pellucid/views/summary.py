@@ -15,12 +15,13 @@ from pellucid.inspection.sizes import is_plain_tables, mean_size, term_sizes, tr
 from pellucid.inspection.table import term_table
 from pellucid.inspection.wording import bin_label, quoted, term_name
 from pellucid.views.outline import outline, outline_text
-from pellucid.views.rule_lines import rule_lines, rules_text
+from pellucid.views.rule_lines import rules_text, source_text
 from pellucid.views.term_lines import census, term_lines
 from pellucid.views.text import aligned, clipped, counted, rounded, visible
 
 _MAIN_TERMS, _MAIN_LEAVES = 10, 32
 _GUIDED = "A little optimistic, as the same rows guided the fit."
+_WEIGHTED = "Classes were weighted, so these probabilities are not real risks."
 _OUT_OF_BAG = "Each row is scored by the trees that were not grown on it."
 
 
@@ -39,6 +40,7 @@ def summary(fitted: Fitted, whole: bool = False) -> str:
         f"{record.learner}: {size}, fitted on {counted(record.rows, 'row')}",
         f"Predicts the {scale_name(fitted)} as {offset}{how}",
         *([] if record.validation is None else _validation(record.validation)),
+        *[_WEIGHTED] * (record.parameters.get("class_weight") is not None),
         *record.notes,
         "",
         *body,
@@ -87,7 +89,9 @@ def _rules(fitted: Fitted, form: Rules, most: int | None) -> tuple[str, str, lis
         Conflict.MOST_SPECIFIC: "that of the longest rule that a row meets, the first as listed",
         Conflict.VOTE: "the mean of the rules that a row meets, weighted by their votes",
     }.get(form.conflict, f"that of the rule with most {form.conflict}, the first as listed")
-    body = rules_text(form, rule_lines(fitted, form), most)
+    body = rules_text(fitted, form, most)
+    caveat = ", which flatter rules that were chosen on them" * form.is_trained_tally
+    body.append(f"Counts and intervals are of {source_text(form)}{caveat}.")
     if not form.conjunctions:
         body.append("No rule has enough evidence. For a rare class, try class_weight='balanced'.")
     return f"{counted(len(form.conjunctions), 'rule')} and a default", how, body

@@ -41,6 +41,27 @@ def rounded(value: float, sign: str = "", digits: int = 4) -> str:
     )
 
 
+def percent(share: float) -> str:
+    """Whole per cent, with a decimal near either end, and never rounded to certainty."""
+    edge = min(share, 1 - share)
+    if 1e-9 < edge < 0.001:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{abs(share):.{int(1e-9 < edge < 0.02)}%}"
+
+
+def clipped_test(text: str, most: int) -> str:
+    """Leave whole levels out of a long set, where cutting letters would make up new ones."""
+    if len(text) > most and (found := re.fullmatch(r"(.*? in \{)(.*)(\}.*)", text, re.DOTALL)):
+        levels = re.split(r'(?<=["\d]), (?=["\d-])', found[2])
+        for kept in range(min(len(levels) - 1, most), -1, -1):
+            listed = ", ".join(
+                [*levels[:kept], f"{len(levels) - kept} {'more' if kept else 'levels'}"]
+            )
+            if len(text := f"{found[1]}{listed}{found[3]}") <= most:
+                break
+    return clipped(text, most)
+
+
 def aligned(lines: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
     """Pad cells into columns; `right` marks the columns that align on the right."""
     cells = [[visible(cell) for cell in line] for line in lines]

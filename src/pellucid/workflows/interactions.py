@@ -113,4 +113,5 @@ def _frame(
     }
     figures = {name: np.array([getattr(one, name) for one in found]) for name in ("h2", "rms")}
     frame = tidy(scale, keys, figures)
-    return frame.sort_values("rms", ascending=False, kind="stable", ignore_index=True)
+    size = (frame["rms"] / (frame["rms"].max() or 1.0)).round(12)  # so that ties keep their order
+    return frame.loc[size.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)

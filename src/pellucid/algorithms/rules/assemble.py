@@ -1,6 +1,7 @@
 """Turns conjunctions into the rule form, by counting the training rows of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,15 @@ def class_count(training: Training) -> int:
 def class_totals(training: Training, weight: Floats) -> Floats:
     labels = training.sample.y.astype(np.intp)
     return np.bincount(labels, weight, class_count(training)).astype(float)
+
+
+def unbalanced(training: Training) -> Training:
+    """The rows without class weights, which steer a fit but do not describe the world."""
+    return replace(training, sample=replace(training.sample, class_weight=None))
+
+
+def rarest_first(training: Training) -> Integers:
+    return np.argsort(class_totals(training, unbalanced(training).sample.weight), kind="stable")
 
 
 def cross_table(line: Integers, label: Array, weight: Floats, lines: int, classes: int) -> Floats:
@@ -61,6 +71,7 @@ def assemble(
     merit = _merits(conjunctions, conflict, found, shares.argmax(axis=1))
     order = np.append(np.argsort(-merit[:-1], kind="stable"), size - 1)
     votes = merit if conflict is Conflict.VOTE else None
+    shown = tally(unbalanced(training), rule, row, size)
     outputs = slice(1 if shares.shape[1] == 2 else 0, None)
     return Rules(
         tuple(conjunctions[at] for at in order[:-1]),
@@ -68,7 +79,7 @@ def assemble(
         (found.totals / found.totals.sum())[outputs],
         conflict,
         None if votes is None else votes[order],
-        Tally(found.rows[order], found.counts[order], found.totals),
+        Tally(shown.rows[order], shown.counts[order], shown.totals),
         _influence(training.sample.weight, order.argsort()[rule], row, votes, order),
         prior,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights
-from pellucid.algorithms.rules.assemble import class_totals
+from pellucid.algorithms.rules.assemble import rarest_first
 from pellucid.algorithms.rules.finders import Beam, PurestPath, Standard
 from pellucid.algorithms.rules.space import Space
 from pellucid.forms.condition import Conjunction
@@ -35,7 +35,7 @@ def learn_covering(space: Space, settings: Settings) -> list[Conjunction]:
     """
     sample, weight = space.training.sample, evidence_weights(space.training)
     finder = _finder(space, settings, weight)
-    order = np.argsort(class_totals(space.training, weight), kind="stable")
+    order = rarest_first(space.training)
     rules: list[Conjunction] = []
     is_open = np.ones(len(weight), bool)
     for label in order[:-1] if settings.is_list else order:

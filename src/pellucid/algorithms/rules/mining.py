@@ -13,7 +13,7 @@ from pellucid.forms.condition import Condition, Conjunction
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.progress import report
 
-_MOST_ITEMS, _ITEMS_SHARE = 1000, 0.25  # single conditions: at all, and as a share of the pool
+MOST_ITEMS, _ITEMS_SHARE = 1000, 0.25  # single conditions: at all, and as a share of the pool
 _FEW_BINS = 10  # up to this many, every run of neighbouring bins is a condition
 _ROUNDING = 1e-9
 
@@ -24,6 +24,7 @@ class Pool:
     bits: Array  # (rules, words)
     is_capped: bool  # whether frequent conjunctions were left out
     lost_columns: list[int]  # those that had frequent conditions, and have none in the pool
+    thin_columns: list[int]  # those that tell much by values too rare for any rule
 
 
 def mine(
@@ -41,8 +42,9 @@ def mine(
     totals = class_totals(training, weight)
     least = max(support, _ROUNDING) * totals.sum() * (1 - _ROUNDING)
     share = 1.0 if max_conditions == 1 or len(columns) == 1 else _ITEMS_SHARE
-    most = int(np.clip(share * room, 1, _MOST_ITEMS))
-    items, frequent = _items(columns, training_tables(training, columns, weight), least, most)
+    most = int(np.clip(share * room, 1, MOST_ITEMS))
+    tables = training_tables(training, columns, weight)
+    items, frequent = _items(columns, tables, least, most)
     singles = [Conjunction(training.schema, (item,)) for item in items]
     miner = _Miner(layout, totals, least, singles, training.sample.columns)
     found: list[Integers] = [np.arange(len(items))[:, None]]
@@ -58,7 +60,19 @@ def mine(
     for own, one in zip(bits, members, strict=True):
         own[:] = miner.bits(one)
     rules = [Conjunction(training.schema, tuple(items[at] for at in one)) for one in members]
-    return Pool(rules, bits, is_capped, sorted(set(frequent) - {item.feature for item in items}))
+    thin = [at for at, one in enumerate(columns) if _tells_by_rare_values(one, tables[at], least)]
+    lost = sorted(set(frequent) - {item.feature for item in items})
+    return Pool(rules, bits, is_capped, lost, thin)
+
+
+def _tells_by_rare_values(column: Binned, table: Floats, least: float) -> bool:
+    """Whether, by Schwarz's criterion, the classes differ among its infrequent unordered bins."""
+    own = table[column.nameable[column.ordered :]]
+    rare = own[(own.sum(axis=1) > 0) & (own.sum(axis=1) < least)]
+    if len(rare) < 2:
+        return False
+    gain = _log_likelihoods(rare).sum() - _log_likelihoods(rare.sum(axis=0, keepdims=True))[0]
+    return bool(gain > (len(rare) - 1) * (table.shape[1] - 1) * np.log(table.sum()) / 2)
 
 
 def _items(
@@ -93,11 +107,12 @@ def _spans(column: Binned, is_held: Array) -> list[tuple[int, int]]:
 
 def _association(counts: Floats, totals: Floats) -> Floats:
     """The log-likelihood of the classes, given whether each set holds a row."""
-    merit = np.zeros(len(counts))
-    for side in (counts, totals - counts):
-        side = np.maximum(side, 1e-300)
-        merit += (side * np.log(side / side.sum(axis=1, keepdims=True))).sum(axis=1)
-    return merit
+    return _log_likelihoods(counts) + _log_likelihoods(totals - counts)
+
+
+def _log_likelihoods(counts: Floats) -> Floats:
+    counts = np.maximum(counts, 1e-100)
+    return (counts * np.log(counts / counts.sum(axis=1, keepdims=True))).sum(axis=1)
 
 
 def _spread(merit: Floats, group: Integers) -> Integers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.rules import growing
-from pellucid.algorithms.rules.assemble import class_totals
+from pellucid.algorithms.rules.assemble import class_totals, rarest_first
 from pellucid.algorithms.rules.description import error_bits, rule_bits
 from pellucid.algorithms.rules.growing import Part
 from pellucid.algorithms.rules.space import Space, Tests
@@ -30,7 +30,7 @@ class Settings:
 def learn_ripper(space: Space, settings: Settings, rng: np.random.Generator) -> list[Conjunction]:
     y, weight = space.training.sample.y, evidence_weights(space.training)
     totals = class_totals(space.training, weight)
-    order = np.argsort(totals, kind="stable")
+    order = rarest_first(space.training)
     rows: Integers = np.arange(len(y))
     rules = []
     for place, label in enumerate(order[:-1]):

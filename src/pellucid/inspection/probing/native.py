@@ -33,7 +33,9 @@ class Native:
 
     def series(self, at: int) -> pd.Series:
         own = self._columns[at]
-        return own.to_pandas() if self._library else pd.Series(own).reset_index(drop=True)
+        if self._library:
+            return as_frame(own.to_frame().to_native()).column(0)
+        return pd.Series(own).reset_index(drop=True)
 
     def table(self, rows: list[Integers]) -> Any:
         """Each column's values at rows of its own."""

@@ -134,7 +134,7 @@ def _draw_apart(ax: Axes, book: Codebook, tally: Tally, intervals: int, tallest:
     for _, means, colour in _series(tally):
         panel.plot(places, means[shown], "o", color=colour, markersize=5)
     for place, share in enumerate(tally.weight[shown] / tally.weight.sum()):
-        panel.text(place, 0.01, f"{share:.0%}", transform=upright, ha="center", size=7)
+        panel.text(place, 0.01, f"{share:.0%}\nof rows", transform=upright, ha="center", size=7)
     labels = [book.labels[code] for code in shown]
     style.label_ticks(panel.xaxis, places.tolist(), labels, 45 if len(shown) > 1 else 0)
     panel.set_xlim(-0.6, len(shown) - 0.4)

@@ -6,14 +6,14 @@ from matplotlib.axes import Axes
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.views.plots import style
-from pellucid.views.rule_lines import RuleLine, rule_lines
+from pellucid.views.rule_lines import RuleLine, rule_lines, source_text
 from pellucid.views.summary import scale_name
-from pellucid.views.text import clipped, counted
+from pellucid.views.text import clipped, clipped_test, counted, percent
 
 _MOST_RULES = 25
 _LINE_INCHES, _MARGIN_INCHES, _WIDTH_INCHES = 0.2, 1.1, 10.0
 _GAP = 0.5  # between rules, in lines
-_TESTS_AT, _LABEL_AT, _WORDS_END = 0.085, 0.53, 0.73  # in shares of the axes
+_TESTS_AT, _LABEL_AT, _WORDS_END = 0.095, 0.53, 0.73  # in shares of the axes
 
 
 def _shown(fitted: Fitted, form: Rules) -> tuple[list[int], list[RuleLine]]:
@@ -49,9 +49,10 @@ def _draw_words(ax: Axes, line: RuleLine, top: float, size: float) -> None:
     first, middle = top + (1 + _GAP) / 2, top + (len(line.tests) + _GAP) / 2
     ax.text(0.005, first, line.keyword, words, color="#555555", fontweight="bold")
     for below, test in enumerate(line.tests):
-        ax.text(_TESTS_AT, first + below, clipped(test, 60), words)
+        ax.text(_TESTS_AT, first + below, clipped_test(test, 60), words)
     ax.text(_LABEL_AT, middle, clipped(line.label, 16), words, fontweight="bold")
-    ax.text(_WORDS_END, middle, counted(line.rows, "row"), words, ha="right", color="#555555")
+    size_text = f"{percent(line.observed)} of {line.rows:,}" if line.rows else "no rows"
+    ax.text(_WORDS_END, middle, size_text, words, ha="right", color="#555555")
 
 
 def _draw_shares(
@@ -62,16 +63,16 @@ def _draw_shares(
     lines: list[RuleLine],
     middles: np.ndarray,
 ) -> None:
-    """Of two classes the second's share is drawn throughout, so that the rules can be compared."""
     chosen = fitted.output.chosen(form.values[places])
-    shares = np.array([(line.confidence, line.lower, line.upper) for line in lines])
+    shares = np.array([(line.observed, line.lower, line.upper) for line in lines])
     label = "share of the predicted class"
     if len(form.baseline) == 1:
-        shares = np.where(chosen[:, None] == 1, shares, 1 - shares)
         label = scale_name(fitted).replace("probability", "share", 1)
-        panel.axvline(form.baseline[0], color=style.RULE, linewidth=0.8, linestyle="--")
+        label += "; dashed: all rows"
+        overall = form.tally.totals[1] / form.tally.totals.sum()
+        panel.axvline(overall, color=style.RULE, linewidth=0.8, linestyle="--")
     colours = [style.COLOURS[at % len(style.COLOURS)] for at in chosen]
     panel.hlines(middles, shares[:, 1], shares[:, 2], colours, linewidth=2, alpha=0.55)
     panel.scatter(shares[:, 0], middles, 24, colours, clip_on=False, zorder=3)
     panel.set_xlim(-0.03, 1.03)
-    style.dress_panel(panel, label, "training rows, 95% interval")
+    style.dress_panel(panel, label, f"{source_text(form)}, 95% interval")

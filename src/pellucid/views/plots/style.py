@@ -44,7 +44,7 @@ def dress(ax: Axes, title: str) -> None:
 
 def dress_panel(panel: Axes, label: str, note: str) -> None:
     """A scale beside lines of words."""
-    panel.set_xlabel(clipped(label, 40), fontsize=9)
+    panel.set_xlabel(clipped(label, 48), fontsize=8.5)
     panel.set_title(note, loc="right", fontsize=8, color=RULE)
     panel.set_facecolor("none")
     panel.grid(axis="x", color=DENSITY)

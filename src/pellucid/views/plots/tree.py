@@ -12,7 +12,7 @@ from pellucid.forms.trees import Trees
 from pellucid.views.outline import Branch, outline
 from pellucid.views.plots import style
 from pellucid.views.summary import scale_name
-from pellucid.views.text import clipped, counted
+from pellucid.views.text import clipped, clipped_test, counted
 
 MOST_LEAVES = 40
 _LINE_INCHES, _MARGIN_INCHES, _WIDTH_INCHES = 0.19, 1.1, 10.0
@@ -51,7 +51,7 @@ def _draw_outline(ax: Axes, branches: list[Branch]) -> None:
         ax.text(
             x + indent * 0.6,
             line,
-            clipped(branch.test, 52 if branch.is_end else 88),
+            clipped_test(branch.test, 52 if branch.is_end else 88),
             words,
             transform=nudged,
         )
@@ -74,4 +74,4 @@ def _draw_values(panel: Axes, fitted: Fitted, form: Trees, branches: list[Branch
         label = label if scores.shape[1] == 1 else "probability of the predicted class"
         panel.set_xlim(-0.06, 1.06)
     panel.scatter(values, lines, 10 + 110 * weight / weight.max(), colours, clip_on=False)
-    style.dress_panel(panel, label, "area: training data")
+    style.dress_panel(panel, label, "dot size: training weight")
