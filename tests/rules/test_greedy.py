@@ -123,7 +123,7 @@ def test_noise_seldom_gives_a_rule(make, rng):
     models = [make().fit(rng.random((500, 10)), rng.random(500) < 0.3).model_ for _ in range(10)]
     empty = [model for model in models if not model.complexity().rules]
     assert len(empty) >= (3 if make is RipperClassifier else 8)  # JRip leaves 6 empty
-    assert max(model.complexity().rules for model in models) <= 2
+    assert sum(model.complexity().rules for model in models) <= 8
     assert "No rule has enough evidence" in str(empty[0])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pellucid.data.frames import as_frame
 from pellucid.runtime.arrays import Integers
@@ -59,9 +60,7 @@ class Native:
                 raise ValueError
             added = pd.Series(list(values), dtype=kind)
             if self._library:
-                listed = added.astype(object).where(added.notna(), None).tolist()
-                more = nw.new_series(own.name, listed, own.dtype, backend=self._library)
-                self._columns[at] = nw.concat([own.to_frame(), more.to_frame()])[own.name]
+                self._columns[at] = _extended(own, added.astype(object).where(added.notna(), None))
             else:
                 joined = pd.concat([self.series(at), added], ignore_index=True)
                 self._columns[at] = joined.to_numpy(own.dtype) if self._labels is None else joined
@@ -70,3 +69,12 @@ class Native:
                 f"Column {self._frame.names[at]!r} is of type {kind}, which cannot hold every "
                 "value of its grid."
             ) from None
+
+
+def _extended(column: Any, added: pd.Series) -> Any:
+    native = column.to_native()
+    if isinstance(native, pa.ChunkedArray):  # narwhals has no name for some of its types
+        chunks = [*native.chunks, pa.array(added.tolist(), native.type)]
+        return nw.from_native(pa.chunked_array(chunks), series_only=True).alias(column.name)
+    more = nw.new_series(column.name, added.tolist(), column.dtype, backend=column.implementation)
+    return nw.concat([column.to_frame(), more.to_frame()])[column.name]
