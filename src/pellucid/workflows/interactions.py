@@ -53,9 +53,10 @@ class HStatistic(probing.Probe):
 
     def _text(self, most: int) -> str:
         lines = [self._heading("Interaction strength")]
+        obvious = ["class"] * (len(self._scale.labels) == 1 and "class" in self.overall)
         for frame in (self.overall, self.pairwise):
             if len(found := frame[frame["rms"] > 0]):
-                lines += ["", *frame_text(found.head(most))]
+                lines += ["", *frame_text(found.head(most).drop(columns=obvious))]
         return "\n".join(lines if lines[1:] else [*lines, "No column interacts on this scale."])
 
 

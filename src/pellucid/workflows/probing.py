@@ -64,7 +64,7 @@ class Probe:
         rows = counted(self.available_rows, "row")
         if self.rows < self.available_rows:
             rows = f"{self.rows:,} of {rows}, drawn with seed {self.random_state}"
-        return f"{title} ({self.scale}), over {rows}"
+        return f"{title} ({self._scale.text}), over {rows}"
 
 
 def footing(subject: Subject, random_state: Any) -> tuple[Scale, int, int, Any]:

@@ -10,7 +10,7 @@ from pellucid.data.frames import as_series
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import DataError
 
-_GRID_ROWS = 100_000  # enough to place quantiles, and to meet all but the rarest levels
+_GRID_ROWS = 20_000  # enough to place quantiles, and to meet all but the rarest levels
 _GRID_CELLS = 2**22
 
 

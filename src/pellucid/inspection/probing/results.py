@@ -28,6 +28,13 @@ class Scale:
     name: str
     labels: list[object]  # of the outputs
 
+    @property
+    def text(self) -> str:
+        """With the class, if there is just one."""
+        [label, *more] = self.labels
+        joint = " = " if " of " in self.name else " of class "
+        return self.name + ("" if more or label is None else f"{joint}{label}")
+
 
 def grid_of(subject: Subject, at: int, rows: Integers) -> Grid:
     column = subject.column(at)

@@ -33,7 +33,7 @@ def plot_dependence(
     shown = shown[:: 1 + len(shown) // (_MOST_CURVES + 1)]
     if centred:
         average, shown = average - average[:1], shown - shown[:, :1]
-    label = f"{'change in ' * centred}mean {scale_text(scale)}"
+    label = f"{'change in ' * centred}mean {clipped(scale.text, 45)}"
     with style.literal_text():
         ax = style.new_axes() if ax is None else ax
         style.dress(ax, f"Partial dependence on {' and '.join(grid.name for grid in grids)}")
@@ -48,16 +48,10 @@ def plot_local_effects(grid: Grid, scale: Scale, effects: Floats, ax: Axes | Non
     with style.literal_text():
         ax = style.new_axes() if ax is None else ax
         style.dress(ax, f"Accumulated local effects of {grid.name}")
-        label = f"effect on the {scale_text(scale)}"
+        label = f"effect on the {clipped(scale.text, 45)}"
         _draw_effect(ax, grid, scale, effects, np.empty((0, len(effects))), label)
         (ax.axvline if grid.kind.has_levels else ax.axhline)(0, color=style.RULE, linewidth=0.7)
     return ax
-
-
-def scale_text(scale: Scale) -> str:
-    [label, *more] = scale.labels
-    joint = " = " if " of " in scale.name else " of class "
-    return clipped(scale.name + ("" if more or label is None else f"{joint}{label}"), 45)
 
 
 def _draw_effect(

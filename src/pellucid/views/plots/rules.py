@@ -35,9 +35,8 @@ def draw_rules(ax: Axes, fitted: Fitted, form: Rules) -> None:
     kind = "a list" if form.conflict is Conflict.FIRST else f"a set, by {form.conflict},"
     part = f"; the first {_MOST_RULES} shown" if count > _MOST_RULES else ""
     style.dress(ax, f"{fitted.output.target or 'y'}: {kind} of {counted(count, 'rule')}{part}")
-    inches = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
     for at, line in enumerate(lines):
-        _draw_words(ax, line, edges[at], min(9.0, 62 * inches / edges[-1]))
+        _draw_words(ax, line, edges[at], style.text_size(ax, edges[-1]))
         if at % 2 == 0:
             ax.axhspan(edges[at], edges[at + 1], color="#f2f2f2", linewidth=0, zorder=0)
     panel = ax.inset_axes((_WORDS_END + 0.03, 0, 0.96 - _WORDS_END, 1), sharey=ax)
@@ -51,8 +50,7 @@ def _draw_words(ax: Axes, line: RuleLine, top: float, size: float) -> None:
     for below, test in enumerate(line.tests):
         ax.text(_TESTS_AT, first + below, clipped_test(test, 60), words)
     ax.text(_LABEL_AT, middle, clipped(line.label, 16), words, fontweight="bold")
-    size_text = f"{percent(line.observed)} of {line.rows:,}" if line.rows else "no rows"
-    ax.text(_WORDS_END, middle, size_text, words, ha="right", color="#555555")
+    ax.text(_WORDS_END, middle, counted(line.rows, "row"), words, ha="right", color="#555555")
 
 
 def _draw_shares(
@@ -74,5 +72,9 @@ def _draw_shares(
     colours = [style.COLOURS[at % len(style.COLOURS)] for at in chosen]
     panel.hlines(middles, shares[:, 1], shares[:, 2], colours, linewidth=2, alpha=0.55)
     panel.scatter(shares[:, 0], middles, 24, colours, clip_on=False, zorder=3)
+    for (share, lower, upper), middle in zip(shares.tolist(), middles, strict=True):
+        if not np.isnan(share):  # a rule without rows has none
+            place, side = (upper + 0.03, "left") if upper < 0.75 else (lower - 0.03, "right")
+            panel.text(place, middle, percent(share), ha=side, va="center", fontsize=8)
     panel.set_xlim(-0.03, 1.03)
     style.dress_panel(panel, label, f"{source_text(form)}, 95% interval")

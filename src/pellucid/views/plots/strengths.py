@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from pellucid.inspection.probing.results import Scale
 from pellucid.runtime.errors import ParameterError
 from pellucid.views.plots import style
-from pellucid.views.plots.probes import scale_text
 from pellucid.views.text import clipped
 
 _MOST_BARS = 15
@@ -34,5 +33,5 @@ def plot_strengths(
         ax.bar_label(bars, [f"H² {h2:.2g}" for h2 in shown["h2"]], padding=3, fontsize=8)
         ax.set_yticks(range(len(shown)), labels, fontsize=9)
         ax.set(ylim=(max(len(shown), 5) - 0.4, -0.6), xlim=(0, 1.17 * max(shown["rms"], default=1)))
-        ax.set_xlabel(f"root mean square, in {scale_text(scale)}")
+        ax.set_xlabel(f"root mean square, in {clipped(scale.text, 45)}")
     return ax

@@ -42,6 +42,12 @@ def dress(ax: Axes, title: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def text_size(ax: Axes, lines: float) -> float:
+    """In points, so that this many full lines of words fit on the axes."""
+    width, height = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi
+    return float(min(9.0, 1.15 * width, 64 * height / lines))
+
+
 def dress_panel(panel: Axes, label: str, note: str) -> None:
     """A scale beside lines of words."""
     panel.set_xlabel(clipped(label, 48), fontsize=8.5)

@@ -38,8 +38,7 @@ def draw_tree(ax: Axes, fitted: Fitted, form: Trees) -> None:
 
 def _draw_outline(ax: Axes, branches: list[Branch]) -> None:
     indent = min(_INDENT, _DEEPEST_SHARE / (1 + max(branch.depth for branch in branches)))
-    inches = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
-    size = min(9.0, 66 * inches / len(branches))
+    size = style.text_size(ax, len(branches))
     nudged = offset_copy(ax.transData, ax.get_figure(root=True), x=2, units="points")
     opened: dict[int, int] = {}  # by depth, the line of the last "if"
     for line, branch in enumerate(branches):
@@ -51,7 +50,7 @@ def _draw_outline(ax: Axes, branches: list[Branch]) -> None:
         ax.text(
             x + indent * 0.6,
             line,
-            clipped_test(branch.test, 52 if branch.is_end else 88),
+            clipped_test(branch.test, 48 if branch.is_end else 88),
             words,
             transform=nudged,
         )
