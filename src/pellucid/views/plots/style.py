@@ -44,7 +44,7 @@ def dress(ax: Axes, title: str) -> None:
 
 def text_size(ax: Axes, lines: float) -> float:
     """In points, so that this many full lines of words fit on the axes."""
-    width, height = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi
+    width, height = (pixels / ax.figure.dpi for pixels in ax.get_window_extent().size)
     return float(min(9.0, 1.15 * width, 64 * height / lines))
 
 
