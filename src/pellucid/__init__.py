@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pellucid.estimators.discretizer import Discretizer
     from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
     from pellucid.estimators.forest import ForestClassifier, ForestRegressor
+    from pellucid.estimators.gam import GAMClassifier, GAMRegressor
     from pellucid.estimators.joint_discretizer import JointDiscretizer
     from pellucid.estimators.oner import OneRClassifier
     from pellucid.estimators.ripper import RipperClassifier
@@ -51,6 +52,8 @@ __all__ = [
     "Explanation",
     "ForestClassifier",
     "ForestRegressor",
+    "GAMClassifier",
+    "GAMRegressor",
     "HStatistic",
     "JointDiscretizer",
     "LocalEffects",
@@ -92,6 +95,8 @@ _HOMES = {
     "Explanation": "inspection.explanation",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
+    "GAMClassifier": "estimators.gam",
+    "GAMRegressor": "estimators.gam",
     "HStatistic": "workflows.interactions",
     "JointDiscretizer": "estimators.joint_discretizer",
     "LocalEffects": "workflows.local_effects",

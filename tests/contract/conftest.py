@@ -11,6 +11,7 @@ import pellucid
 
 FAMILIES = [
     (pellucid.EBMClassifier, pellucid.EBMRegressor),
+    (pellucid.GAMClassifier, pellucid.GAMRegressor),
     (pellucid.TreeClassifier, pellucid.TreeRegressor),
     (pellucid.ForestClassifier, pellucid.ForestRegressor),
     (pellucid.BoostingClassifier, pellucid.BoostingRegressor),
@@ -20,6 +21,7 @@ FAMILIES = [
     (pellucid.BayesianRuleListClassifier, None),
 ]
 ADDITIVE = (pellucid.EBMClassifier, pellucid.EBMRegressor)  # whose models have a table of bins
+SMOOTH = (pellucid.GAMClassifier, pellucid.GAMRegressor)  # whose numbers have curves, not cuts
 RULES = (  # which have no validation of their own, and end in a default
     pellucid.OneRClassifier,
     pellucid.SequentialCoveringClassifier,
@@ -40,6 +42,10 @@ class Learner:
     def learns_rules(self):
         return self.kind in RULES
 
+    @property
+    def is_smooth(self):
+        return self.kind in SMOOTH
+
     def takes(self, **options):
         """Those of the options that this learner has."""
         return {name: value for name, value in options.items() if name in self.kind().get_params()}
@@ -59,7 +65,7 @@ class Learner:
 
     def shown(self, model):
         """The printed conditions, or None for an ensemble, which prints none."""
-        if self.kind in ADDITIVE:
+        if self.kind in ADDITIVE + SMOOTH:
             return model.table()["bin"].tolist()
         return None if "n_estimators" in model.record.parameters else model.rules()["rule"].tolist()
 
@@ -86,7 +92,7 @@ def learner(request):
     return Learner(request.param)
 
 
-@_over(ADDITIVE)
+@_over(ADDITIVE + SMOOTH)
 def additive(request):
     return Learner(request.param)
 

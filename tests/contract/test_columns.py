@@ -1,6 +1,7 @@
 """Columns are found by name, and a value means the same however it is stored."""
 
 import datetime
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -249,7 +250,10 @@ def test_dates_are_ordered_and_printed_as_dates(learner, values, printed):
     X, y = pd.DataFrame({"x": list(values) * 40}), [0, 1] * 40
     model = learner.fit(X, y)
     learner.assert_learns(model, X, y)
-    learner.assert_shows(model, printed)
+    if learner.is_smooth:  # a line has no cut, but it has an origin and a unit of time
+        assert re.fullmatch(r".+ \* \(\(x - .+\) / 1 [ds]\)", model.table()["plus"][1])
+    else:
+        learner.assert_shows(model, printed)
 
 
 def test_a_date_is_the_same_in_every_unit_and_zone_but_is_no_number(learner):

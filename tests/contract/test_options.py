@@ -55,7 +55,8 @@ def test_only_the_users_cuts_are_used(learner, rng):
 def test_counts_add_up_even_where_no_cut_is_found(additive):
     x = np.tile([1, 2, np.nan, -7], 10)
     model = additive.fit({"x": x, "flat": np.ones(40)}, np.arange(40) < 20, special_values=[-7])
-    assert bins_of(model, "x")["rows"].tolist() == [10, 10, 10, 10]
+    ordinary = [20] if additive.is_smooth else [10, 10]
+    assert bins_of(model, "x")["rows"].tolist() == [*ordinary, 10, 10]
     lines = model.table().iloc[1:]
     assert (lines.groupby("term")[["rows", "events"]].sum() == [40, 20]).all(axis=None)
     assert np.isfinite(lines[["weight", "effect", "spread"]]).all(axis=None)

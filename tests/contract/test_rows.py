@@ -86,7 +86,7 @@ def test_nothing_is_learned_from_related_rows_with_random_labels(learner, rng, g
     X, y, patient = patients()
     split = {"groups": patient} if governed_by == "groups" else {"eval_set": patients()[:2]}
     fooled, governed = learner.fit(X, y), learner.fit(X, y, **split)
-    if learner.learns_rules:
+    if fooled.record.validation is None:
         assert learner.mean(fooled, X).std() > 0.25
     else:
         assert fooled.record.validation.loss < 0.6 * fooled.record.validation.constant_loss

@@ -8,6 +8,7 @@ from pellucid.estimators.boosting import BoostingClassifier, BoostingRegressor
 from pellucid.estimators.covering import SequentialCoveringClassifier
 from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
 from pellucid.estimators.forest import ForestClassifier, ForestRegressor
+from pellucid.estimators.gam import GAMClassifier, GAMRegressor
 from pellucid.estimators.oner import OneRClassifier
 from pellucid.estimators.ripper import RipperClassifier
 from pellucid.estimators.tree import TreeClassifier, TreeRegressor
@@ -20,6 +21,7 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "ebm": Family(EBMClassifier, EBMRegressor),
+    "gam": Family(GAMClassifier, GAMRegressor),
     "tree": Family(TreeClassifier, TreeRegressor),
     "forest": Family(ForestClassifier, ForestRegressor),
     "boosting": Family(BoostingClassifier, BoostingRegressor),

@@ -1,0 +1,1 @@
+"""Generalised additive models of penalised splines, with smoothness chosen by REML."""

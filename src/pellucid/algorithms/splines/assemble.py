@@ -1,0 +1,65 @@
+"""Turns fitted coefficients into terms in the user's units, with their errors and freedom."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pellucid.algorithms.centring import centred_form
+from pellucid.algorithms.splines.design import Design, Margins, crossed
+from pellucid.algorithms.splines.solve import Solution
+from pellucid.data.training import Training
+from pellucid.forms.additive import Additive
+from pellucid.forms.terms import Learned, Piecewise, Table
+from pellucid.runtime.arrays import Floats
+
+_FLAT = 1e-9  # of a monotone curve's range: a smaller rise is what rounding left of none
+
+
+def assemble(
+    training: Training, design: Design, solution: Solution, origin: float, unit: float
+) -> Additive:
+    """The solver's scores are `(score - origin) / unit`."""
+    amounts = unit * design.amounts(solution.coefficients)
+    parts = list(zip(design.terms, design.functions, design.directions, strict=True))[1:]
+    terms = [_term(margins, amounts[place], direction) for margins, place, direction in parts]
+    form = centred_form(training, origin + amounts[0], terms)
+    finished = list(form.terms)
+    for at, term in form.learned_terms.items():
+        place = design.coefficients[at + 1]
+        covariance = np.array([one[place, place] for one in solution.covariances])
+        freedom = max(float(solution.freedom[place].sum()), 0.0)
+        finished[at] = _with_errors(term, design.terms[at + 1], covariance, unit, freedom)
+    return Additive(form.intercept, tuple(finished))
+
+
+def _term(margins: Margins, amounts: Floats, direction: int) -> Table | Piecewise:
+    first, last = margins[0], margins[-1]
+    if direction and first.ordered:
+        rises = direction * np.diff(amounts[: first.ordered, 0])
+        rises[rises < _FLAT * np.abs(rises).sum()] = 0.0
+        amounts[1 : first.ordered, 0] = amounts[0, 0] + direction * rises.cumsum()
+    if len(margins) == 1:
+        coefficients = first.polynomials(amounts)
+    else:
+        halfway = first.polynomials(amounts.reshape(len(first.free), len(last.free), -1))
+        coefficients = last.polynomials(np.moveaxis(halfway, 2, 0)).transpose(2, 0, 3, 1, 4)
+    term = Piecewise(tuple(margin.basis for margin in margins), coefficients)
+    return term if any(basis.degree for basis in term.bases) else Table(term.axes, term.scores)
+
+
+def _with_errors(
+    term: Learned, margins: Margins, covariance: Floats, unit: float, freedom: float
+) -> Learned:
+    assert term.evidence is not None
+    mixtures = [margin.polynomials(margin.free) for margin in margins]
+    constants = crossed([mixture[:, 0] for mixture in mixtures])
+    variance = (constants @ covariance * constants).sum(axis=2).T.reshape(term.scores.shape)
+    is_unmet = (term.evidence.weight == 0)[..., None] & (term.scores == 0)
+    spread = np.where(is_unmet, 0.0, unit * np.sqrt(variance.clip(0)))
+    term = replace(term, evidence=replace(term.evidence, spread=spread, edf=freedom))
+    if isinstance(term, Piecewise) and term.profile is not None and len(margins) == 1:
+        [mixture] = mixtures
+        by_bin = mixture @ covariance[:, None] @ mixture.swapaxes(1, 2)
+        profile = replace(term.profile, covariance=np.moveaxis(by_bin, 0, -1), error_unit=unit)
+        return replace(term, profile=profile)
+    return term

@@ -1,0 +1,88 @@
+"""Where each term's coefficients lie, and what penalises and constrains them. It holds no rows."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pellucid.algorithms.splines.margins import Margin, Role
+from pellucid.runtime.arrays import Floats
+
+# Shrinking several slopes by one learned amount beats not shrinking them, from three up (Stein).
+_POOLED_SPLINES = 3
+
+Margins = tuple[Margin, ...]  # one term: none for the intercept, one for a column, two for a pair
+
+
+class Design:
+    """Rows are summed over the sparse *functions*; the solver sees the centred *coefficients*."""
+
+    def __init__(self, terms: Sequence[Margins], directions: Sequence[int]) -> None:
+        self.terms, self.directions = terms, directions
+        self.mixtures = [crossed([margin.free for margin in term]) for term in terms]
+        self.functions = _slices([len(mixture) for mixture in self.mixtures])
+        self.coefficients = _slices([mixture.shape[1] for mixture in self.mixtures])
+        self.size = self.coefficients[-1].stop
+        self.penalties, self.steepness = self._penalties()
+        self.rises = self._rises()
+
+    def amounts(self, coefficients: Floats) -> Floats:
+        """(functions, ...) from (coefficients, ...)."""
+        parts = zip(self.mixtures, self.coefficients, strict=True)
+        return np.concatenate([mixture @ coefficients[place] for mixture, place in parts])
+
+    def reduced(self, sums: Floats) -> Floats:
+        """(coefficients, ...) from sums over (functions, ...)."""
+        parts = zip(self.mixtures, self.functions, strict=True)
+        return np.concatenate([mixture.T @ sums[place] for mixture, place in parts])
+
+    def _penalties(self) -> tuple[Floats, Floats]:
+        """The diagonal of each penalty whose strength is learned, and of that on steepness.
+
+        A spline is held by its slope everywhere, since if only its straight part were, its ends
+        would curl back to make up for it.
+        """
+        penalties, tension, steepness = [], np.zeros(self.size), np.zeros(self.size)
+        for term, place in zip(self.terms[1:], self.coefficients[1:], strict=True):
+            own = _own_penalties(term)
+            tension[place] = term[0].tension if len(term) == 1 else 0.0
+            steepness[place] = np.where(np.any(own, axis=0), tension[place], 1.0)
+            for diagonal in filter(np.any, own):
+                penalties.append(np.zeros(self.size))
+                penalties[-1][place] = diagonal
+        if sum(tension[place].any() for place in self.coefficients) >= _POOLED_SPLINES:
+            penalties.append(tension)
+        return np.reshape(penalties, (len(penalties), self.size)), steepness
+
+    def _rises(self) -> Floats:
+        """(constraints, coefficients): the differences that must not be negative."""
+        rises = [np.empty((0, self.size))]
+        for term, place, sign in zip(self.terms, self.coefficients, self.directions, strict=True):
+            if sign:
+                steps = sign * np.diff(term[0].free[: term[0].ordered], axis=0)
+                rises.append(np.pad(steps, [(0, 0), (place.start, self.size - place.stop)]))
+        return np.concatenate(rises)
+
+
+def _own_penalties(term: Margins) -> list[Floats]:
+    if len(term) == 1:
+        return [term[0].roughness * (term[0].roles == role) for role in (Role.BEND, Role.LEVEL)]
+    first, second = (margin.roughness for margin in term)
+    return [np.repeat(first, len(second)), np.tile(second, len(first))]
+
+
+def crossed(matrices: list[Floats]) -> Floats:
+    """Their Kronecker product, in which a pair's second column runs fastest."""
+    product: Floats = np.ones((1, 1))
+    for matrix in matrices:
+        product = np.kron(product, matrix)
+    return product
+
+
+def function_count(term: Margins) -> int:
+    return math.prod(len(margin.free) for margin in term)
+
+
+def _slices(sizes: list[int]) -> list[slice]:
+    return [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]

@@ -1,0 +1,131 @@
+"""A GAM from start to finish."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from pellucid.algorithms.evidence import evidence_weights
+from pellucid.algorithms.objectives import Objective, root_mean_square
+from pellucid.algorithms.splines.assemble import assemble
+from pellucid.algorithms.splines.design import Design, Margins, function_count
+from pellucid.algorithms.splines.margins import Shape, margin
+from pellucid.algorithms.splines.solve import solve
+from pellucid.algorithms.splines.sums import Rows
+from pellucid.data.training import Training
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Validation
+from pellucid.forms.output import Link
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.errors import DataError
+from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
+from pellucid.runtime.threads import Workers
+
+_PAIR_SPLINES = 8  # at most, along each column of a pair
+_MOST_CURVATURE = 2**26  # values, over all classes
+_WORTHS = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16)  # of a row, among which evaluation rows choose
+
+_libraries = functools.cache(ThreadpoolController)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    form: Additive
+    noise: float | None  # the root of the scale, if that was estimated
+    converged: bool
+    validation: Validation | None = None
+
+
+def fit_gam(
+    training: Training,
+    objective: Objective,
+    shapes: Mapping[int, Shape],
+    pairs: Sequence[tuple[int, int]],
+    workers: Workers,
+) -> Result:
+    """REML takes rows to be independent. Evaluation rows say how much less they are worth."""
+    weight = evidence_weights(training)
+    # On one thread, BLAS rounds alike on every run, and keeps to n_jobs.
+    with _libraries().limit(limits=1, user_api="blas"):
+        design = _design(training, objective, shapes, pairs, weight)
+        if (held := training.evaluation) is None:
+            return _fit(training, objective, design, weight, workers)
+        tried = [_fit(training, objective, design, weight * one, workers) for one in _WORTHS]
+    with np.errstate(over="ignore", invalid="ignore"):
+        losses = [
+            objective.loss(held.y, one.form.scores(held.columns), held.weight) for one in tried
+        ]
+    best = int(np.nan_to_num(losses, nan=np.inf).argmin())
+    constant = _constant(training, objective, training.sample.y, weight)
+    plain = objective.loss(held.y, training.offset(held)[:, None] + constant, held.weight)
+    validation = Validation(objective.metric, losses[best], plain, "eval_set")
+    return replace(tried[best], validation=validation)
+
+
+def _fit(
+    training: Training, objective: Objective, design: Design, weight: Floats, workers: Workers
+) -> Result:
+    y, origin, unit = _standardised(training.sample.y, objective, weight)
+    rows = Rows(design, objective, (y, weight, training.offset(training.sample)), workers)
+    has_scale = _has_scale(training.sample.y, objective)
+    solution = solve(design, rows, objective, _constant(training, objective, y, weight), has_scale)
+    noise = _noise(solution.scale, objective, origin, unit) if has_scale else None
+    return Result(assemble(training, design, solution, origin, unit), noise, solution.converged)
+
+
+def _constant(training: Training, objective: Objective, y: Floats, weight: Floats) -> Floats:
+    offset = training.offset(training.sample)[:, None].repeat(objective.outputs, axis=1)
+    return objective.best_shift(y, offset, weight)
+
+
+def _design(
+    training: Training,
+    objective: Objective,
+    shapes: Mapping[int, Shape],
+    pairs: Sequence[tuple[int, int]],
+    weight: Floats,
+) -> Design:
+    most = min(MAX_GAM_COEFFICIENTS, int((_MOST_CURVATURE / objective.outputs) ** 0.5))
+    coarse = {
+        at: replace(one, splines=min(one.splines, _PAIR_SPLINES)) for at, one in shapes.items()
+    }
+    wanted = [[(at, shape)] for at, shape in shapes.items()]
+    wanted += [[(at, coarse[at]) for at in pair] for pair in pairs]
+    shared = functools.cache(lambda at, shape: margin(training, at, shape, weight))
+    terms: list[Margins] = [()]
+    for sides in wanted:
+        terms.append(tuple(shared(*side) for side in sides))
+        if sum(map(function_count, terms)) > most:
+            raise DataError(
+                f"This GAM needs more than its limit of {most:,} splines and levels in all. Lower "
+                "n_splines, list columns in `linear`, leave out columns or pairs, or fit an EBM."
+            )
+    directions = [training.hints[at].direction for at in shapes]
+    return Design(terms, [0, *directions, *[0] * len(pairs)])
+
+
+def _has_scale(y: Floats, objective: Objective) -> bool:
+    """Classes and counts have a known variance. A Poisson target that is no count has not."""
+    if objective.link is Link.LOG:
+        return objective.power != 1 or bool((y % 1).any())
+    return objective.link is Link.IDENTITY
+
+
+def _standardised(y: Floats, objective: Objective, weight: Floats) -> tuple[Floats, float, float]:
+    """A target of ordinary size, and the origin and unit of the scores that fit it."""
+    if not _has_scale(y, objective):
+        return y, 0.0, 1.0
+    mean = float(np.sum(y * (weight / weight.sum())).clip(y.min(), y.max()))
+    if objective.link is Link.LOG:
+        return y / mean, float(np.log(mean)), 1.0
+    unit = root_mean_square(y - mean, weight) or 1.0
+    return (y - mean) / unit, mean, unit
+
+
+def _noise(scale: float, objective: Objective, origin: float, unit: float) -> float:
+    """The root of the scale, in the target's own units."""
+    if objective.link is Link.LOG:
+        unit = np.exp(origin * (1 - objective.power / 2))
+    return float(unit * np.sqrt(scale))

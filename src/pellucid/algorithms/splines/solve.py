@@ -1,0 +1,84 @@
+"""Penalised iteratively reweighted least squares, which sees the rows only through their sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.splines.design import Design
+from pellucid.algorithms.splines.smoothing import Smoother
+from pellucid.algorithms.splines.steps import joint_step, monotone
+from pellucid.algorithms.splines.sums import Rows, Sums
+from pellucid.forms.output import Link
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.progress import report
+
+MOST_ROUNDS = 200
+_MOST_HALVINGS = 25
+_MOST_UPDATES = 10  # of the strengths in one round, if they cost little beside a pass over the rows
+_TOLERANCE = 1e-3  # of the deviance that a further step would gain, over the scale
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coefficients: Floats  # (coefficients, outputs)
+    covariances: list[Floats]  # for each output
+    freedom: Floats  # (coefficients,): each one's effective degrees of freedom, over all outputs
+    scale: float
+    converged: bool
+
+
+def solve(
+    design: Design, rows: Rows, objective: Objective, intercept: Floats, has_scale: bool
+) -> Solution:
+    """Alternate between updating the strengths and taking a Newton step under them."""
+    coefficients = np.zeros((design.size, objective.outputs))
+    coefficients[0] = intercept
+    sums, is_exact = rows.sums(coefficients), objective.link is Link.IDENTITY
+    smoother = Smoother(design, sums, rows.weight if has_scale else None, not is_exact)
+    affordable = min(1 + rows.products // (design.size**3 // 8 + 10**6), _MOST_UPDATES)
+    for number in range(1, MOST_ROUNDS + 1):
+        report("Smoothing", f"round {number}")
+        for _ in range(1 if objective.outputs > 1 else min(affordable, number)):
+            smoother.factorise(sums)
+            downhill = sums.slope - smoother.precision[:, None] * coefficients
+            step = _newton_step(rows, smoother, coefficients, downhill)
+            if settled := smoother.review(sums, step, coefficients + step):
+                break
+        best, lost = coefficients + step, np.zeros(design.size)
+        if len(design.rises):
+            best, lost = monotone(design.rises, best, smoother.inverses[0], smoother.precision)
+        gain = np.vdot(best - coefficients, downhill) / smoother.scale
+        if converged := settled and bool(is_exact or gain < _TOLERANCE):
+            break
+        if not is_exact:  # least squares is its own quadratic model, so one pass serves it
+            coefficients, sums = _descend(rows, coefficients, sums, best, smoother.precision)
+    return Solution(
+        best if converged or is_exact else coefficients,
+        [smoother.scale * smoother.share**2 * inverse for inverse in smoother.inverses],
+        smoother.freedom - lost,
+        smoother.scale,
+        converged,
+    )
+
+
+def _newton_step(rows: Rows, smoother: Smoother, coefficients: Floats, downhill: Floats) -> Floats:
+    if len(smoother.inverses) == 1:
+        return smoother.inverses[0] @ downhill
+    times = rows.class_curvature_times(coefficients)
+    return joint_step(times, smoother.inverses, smoother.precision, downhill)
+
+
+def _descend(
+    rows: Rows, start: Floats, before: Sums, goal: Floats, precision: Floats
+) -> tuple[Floats, Sums]:
+    """Go toward the goal, halving the step while the penalised deviance would rise."""
+    limit = before.deviance + (precision @ start**2).sum() + 1e-12 * rows.weight
+    for _ in range(_MOST_HALVINGS):
+        with np.errstate(all="ignore"):
+            sums = rows.sums(goal)
+        is_lower = sums.deviance + (precision @ goal**2).sum() <= limit
+        if is_lower and np.isfinite(sums.curvature).all():
+            return goal, sums
+        goal = (start + goal) / 2
+    return start, before

@@ -1,0 +1,131 @@
+"""All that the solver learns of the rows. Sums over any division of the rows add up."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.splines.design import Design
+from pellucid.algorithms.splines.sparse import Expander
+from pellucid.forms.output import Link
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.threads import Workers, check_interrupt, row_blocks
+
+_CHUNK_ENTRIES = 2**18  # written out at a time
+_KEPT_ENTRIES = 2**23  # a table with no more than this is written out only once
+_HELD_VALUES = 2**25  # of blocks' sums that wait to be added
+
+Chunks = Iterator[tuple[slice, csr_array]]
+Summed = TypeVar("Summed", "Sums", Floats)
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The deviance at some coefficients, with half its downhill slope and expected curvature."""
+
+    deviance: float
+    pearson: float
+    slope: Floats  # (coefficients, outputs)
+    curvature: Floats  # (outputs, coefficients, coefficients): for each output on its own
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(*(mine + vars(other)[name] for name, mine in vars(self).items()))
+
+
+class Rows:
+    """The training rows, which answer only in sums."""
+
+    def __init__(
+        self,
+        design: Design,
+        objective: Objective,
+        target: tuple[Floats, Floats, Floats],
+        workers: Workers,
+    ) -> None:
+        self._design, self._objective, self._workers = design, objective, workers
+        self._y, self._weight, self._offset = target
+        self._expander = Expander(design)
+        self._kept: dict[int, csr_array] = {}
+        self.weight = float(self._weight.sum())
+        self.products = len(self._y) * self._expander.entries**2  # a measure of one pass's work
+
+    def sums(self, coefficients: Floats) -> Sums:
+        amounts, design = self._design.amounts(coefficients), self._design
+        raw = self._over_blocks(lambda chunks: self._block_sums(chunks, amounts))
+        halves = (design.reduced(design.reduced(half).T) for half in raw.curvature)
+        curvature = np.array([half + half.T for half in halves])
+        return Sums(raw.deviance, raw.pearson, design.reduced(raw.slope), curvature)
+
+    def class_curvature_times(self, coefficients: Floats) -> Callable[[Floats], Floats]:
+        """Multiplication by the whole multinomial curvature, which links the classes."""
+        amounts, known = self._design.amounts(coefficients), dict[int, Floats]()
+
+        def block_product(chunks: Chunks, direction: Floats) -> Floats:
+            total = np.zeros_like(direction)
+            for span, rows in chunks:
+                if (share := known.get(span.start)) is None:
+                    share = Link.SOFTMAX.mean(rows @ amounts)
+                    if self._kept:
+                        known[span.start] = share
+                change = rows @ direction
+                change -= np.einsum("rc,rc->r", share, change)[:, None]
+                total += rows.T @ (change * share * self._weight[span, None])
+            return total
+
+        def product(direction: Floats) -> Floats:
+            moved = self._design.amounts(direction)
+            return self._design.reduced(self._over_blocks(lambda one: block_product(one, moved)))
+
+        return product
+
+    def _block_sums(self, chunks: Chunks, amounts: Floats) -> Sums:
+        deviance, pearson, slope = 0.0, 0.0, np.zeros_like(amounts)
+        halves = np.zeros((amounts.shape[1], len(amounts), len(amounts)))
+        for span, rows in chunks:
+            y, weight = self._y[span], self._weight[span]
+            with np.errstate(all="ignore"):  # a step that overflows is taken back
+                losses, pulls, bends = self._working(y, rows @ amounts + self._offset[span, None])
+                deviance += float(weight @ losses)
+                pearson += float(weight @ (pulls[:, 0] ** 2 / np.maximum(bends[:, 0], 1e-300)))
+                slope += rows.T @ (weight[:, None] * pulls)
+                for half, bend in zip(halves, bends.T, strict=True):
+                    self._expander.add_products(rows, weight * bend, half)
+        return Sums(deviance, pearson, slope, halves)
+
+    def _working(self, y: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's deviance, and for each output its slope and curvature."""
+        link, outputs = self._objective.link, self._objective.outputs
+        losses, mean = self._objective.losses(y, scores), link.mean(scores)
+        residual = (y[:, None] if outputs == 1 else y[:, None] == np.arange(outputs)) - mean
+        if link is Link.IDENTITY:
+            return losses, residual, np.ones_like(mean)
+        if link is Link.LOG:
+            tilt = mean ** (1 - self._objective.power)
+            return losses, tilt * residual, tilt * mean
+        return 2 * losses, residual, mean * (1 - mean)
+
+    def _over_blocks(self, summed: Callable[[Chunks], Summed]) -> Summed:
+        blocks, total = row_blocks(len(self._y)), None
+        held = self._objective.outputs * self._design.functions[-1].stop ** 2
+        wave = max(_HELD_VALUES // held, 1)
+        for start in range(0, len(blocks), wave):
+            chosen = blocks[start : start + wave]
+            for part in self._workers.map(lambda block: summed(self._chunks(*block)), chosen):
+                total = part if total is None else total + part
+        assert total is not None
+        return total
+
+    def _chunks(self, start: int, stop: int) -> Chunks:
+        entries = self._expander.entries
+        step = max(_CHUNK_ENTRIES // entries, 1)
+        for first in range(start, stop, step):
+            check_interrupt()
+            span = slice(first, min(first + step, stop))
+            if (rows := self._kept.get(first)) is None:
+                rows = self._expander.rows(span)
+                if len(self._y) * entries <= _KEPT_ENTRIES:
+                    self._kept[first] = rows
+            yield span, rows

@@ -1,0 +1,184 @@
+"""Generalised additive models of penalised splines."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.splines.fit import Result, fit_gam
+from pellucid.algorithms.splines.margins import Shape
+from pellucid.data import options
+from pellucid.data.encoding import position_of
+from pellucid.data.training import Training
+from pellucid.estimators import docstrings, parameters
+from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Validation
+from pellucid.forms.output import Link
+from pellucid.inspection import sizes
+from pellucid.runtime.errors import ConvergenceWarning, ParameterError, warn
+from pellucid.runtime.limits import MAX_SPLINES
+from pellucid.runtime.threads import Workers
+
+_SPLINES = 20
+_UNSETTLED = (
+    "The GAM did not converge, so its curves and bands may be off. Look for classes that a column "
+    "separates or for extreme values, or lower n_splines."
+)
+
+_SHARED_DOC = f"""n_splines : int or dict, default {_SPLINES}
+        The most cubic B-splines in a curve, for all columns or by column. It only limits the
+        detail: how much of it is used is learned.
+    linear : list of columns, optional
+        Numeric columns whose effect is a straight line.
+    cyclic : dict, optional
+        For a column, the two values at which its cycle starts and ends, such as
+        ``{{"hour": (0, 24)}}``. The curve joins smoothly there, and repeats.
+    interactions : list of pairs of columns, optional
+        Each gets a tensor product, which holds what the two columns' own terms cannot.
+    {docstrings.COLUMNS}
+    {docstrings.RUNNING}"""
+
+
+class _GAM(Estimator):
+    def _learn(
+        self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Additive, Validation | None]:
+        result = fit_gam(
+            training, objective, self._shapes(training), self._pairs(training), workers
+        )
+        self._notes = (_freedom_text(result, objective),)
+        if not result.converged:
+            warn(_UNSETTLED, ConvergenceWarning)
+            self._notes += (_UNSETTLED,)
+        return result.form, result.validation
+
+    def _pairs(self, training: Training) -> list[tuple[int, int]]:
+        if self.interactions is None:
+            return []
+        if not options.is_list(self.interactions):
+            raise ParameterError(
+                "A GAM's interactions are named pairs, like [('age', 'income')], not "
+                f"{self.interactions!r}. An EBM can find pairs for you."
+            )
+        return parameters.named_pairs(self.interactions, training)
+
+    def _shapes(self, training: Training) -> dict[int, Shape]:
+        by_column = isinstance(self.n_splines, Mapping)
+        counts = _curves("n_splines", self.n_splines if by_column else {}, training)
+        if not (self.linear is None or options.is_list(self.linear)):
+            raise ParameterError(f"linear must be a list of columns, not {self.linear!r}.")
+        if not (self.cyclic is None or isinstance(self.cyclic, Mapping)):
+            raise ParameterError(f"cyclic must be like {{'hour': (0, 24)}}, not {self.cyclic!r}.")
+        names = [] if self.linear is None else self.linear
+        linear = {_curve_position("linear", name, training) for name in names}
+        cycles = _curves("cyclic", self.cyclic or {}, training)
+        default = _SPLINES if by_column else self.n_splines
+        return {
+            at: Shape(
+                parameters.whole_number("n_splines", counts.get(at, default), 4, MAX_SPLINES),
+                at in linear,
+                _cycle(training, at, cycles[at], at in linear) if at in cycles else None,
+            )
+            for at in training.predictors
+        }
+
+
+def _freedom_text(result: Result, objective: Objective) -> str:
+    terms, intercepts = result.form.learned_terms.values(), max(objective.outputs - 1, 1)
+    text = f"{sum(map(sizes.freedom, terms)) + intercepts:.1f} effective degrees of freedom (edf)"
+    if result.noise is None:
+        return text
+    if objective.link is Link.IDENTITY:
+        return f"{text}; residual standard deviation {result.noise:.4g}"
+    return f"{text}; dispersion {result.noise * result.noise:.4g}"
+
+
+def _curves(option: str, given: Mapping[Any, Any], training: Training) -> dict[int, Any]:
+    return {_curve_position(option, name, training): value for name, value in given.items()}
+
+
+def _curve_position(option: str, name: Any, training: Training) -> int:
+    at = position_of(name, training.schema.names, option)
+    has_bins = training.schema.features[at].kind.has_levels or training.hints[at].cuts is not None
+    if has_bins or at == training.schema.exposure:
+        raise ParameterError(
+            f"{option} names {name!r}, which has no curve: it has levels or cuts, or is the "
+            "exposure. Leave it out, or make it numeric in feature_types."
+        )
+    return at
+
+
+def _cycle(training: Training, at: int, given: Any, is_linear: bool) -> tuple[float, float]:
+    feature = training.schema.features[at]
+    if is_linear or training.hints[at].direction:
+        raise ParameterError(f"{feature.name!r} is cyclic, so it cannot be linear or monotone.")
+    ends = options.encoded_values(feature, given, "cyclic")
+    if len(ends) != 2 or not 1e-9 * abs(ends[0]) < ends[1] - ends[0] < np.inf:
+        raise ParameterError(
+            f"cyclic for {feature.name!r} must be a start and a later end, not {given!r}."
+        )
+    return ends[0], ends[1]
+
+
+class GAMClassifier(_GAM, Classifier):
+    __doc__ = f"""A generalised additive model for two or more classes.
+
+    The log-odds are a sum of a smooth curve for each numeric column and an effect for each
+    level. How smooth each curve is, is learned by REML.
+
+    Parameters
+    ----------
+    {docstrings.CLASS_WEIGHT}
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        class_weight: Any = None,
+        n_splines: Any = _SPLINES,
+        linear: Any = None,
+        cyclic: Any = None,
+        interactions: Any = None,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+
+class GAMRegressor(_GAM, Regressor):
+    __doc__ = f"""A generalised additive model for a quantity, a count or a cost.
+
+    The prediction, or its logarithm, is a sum of a smooth curve for each numeric column and an
+    effect for each level. How smooth each curve is, is learned by REML.
+
+    Parameters
+    ----------
+    {docstrings.OBJECTIVE}
+    {_SHARED_DOC}
+    """
+
+    def __init__(
+        self,
+        *,
+        objective: str = "squared_error",
+        tweedie_power: float = 1.5,
+        exposure: str | int | None = None,
+        n_splines: Any = _SPLINES,
+        linear: Any = None,
+        cyclic: Any = None,
+        interactions: Any = None,
+        feature_types: Any = None,
+        special_values: Any = None,
+        monotone_constraints: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep(locals())
