@@ -205,6 +205,28 @@ def choose(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def add_scaled_four(_: Any, array: Any, at: Any, scale: Any, source: Any, start: Any) -> Any:
+    """`array[at : at + 4] += scale * source[start : start + 4]`, for flat contiguous float64."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        four = ir.VectorType(ir.DoubleType(), 4)
+
+        def address(which: int) -> Any:
+            kind, whole, index = signature.args[which], arguments[which], arguments[which + 1]
+            data = context.make_array(kind)(context, builder, whole).data
+            return builder.bitcast(builder.gep(data, [index]), four.as_pointer())
+
+        scales, target = four(None), address(0)
+        for lane in range(4):
+            scales = builder.insert_element(scales, arguments[2], ir.IntType(32)(lane))
+        added = builder.fmul(scales, builder.load(address(3), align=8))
+        builder.store(builder.fadd(builder.load(target, align=8), added), target, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, types.float64, source, types.intp), lower
+
+
+@intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     """The position of the lowest one in a 64-bit integer, which must not be zero."""
     return types.int64(types.int64), lambda _, builder, __, x: builder.cttz(x[0], ir.IntType(1)(1))

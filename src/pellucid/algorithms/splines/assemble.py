@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pellucid.algorithms.centring import centred_form
-from pellucid.algorithms.splines.design import Design, Margins, crossed
+from pellucid.algorithms.splines.design import Design, Margins, pair_numbers
 from pellucid.algorithms.splines.solve import Solution
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
@@ -41,7 +41,7 @@ def _term(margins: Margins, amounts: Floats, direction: int) -> Table | Piecewis
     if len(margins) == 1:
         coefficients = first.polynomials(amounts)
     else:
-        halfway = first.polynomials(amounts.reshape(len(first.free), len(last.free), -1))
+        halfway = first.polynomials(amounts[pair_numbers(first, last)])
         coefficients = last.polynomials(np.moveaxis(halfway, 2, 0)).transpose(2, 0, 3, 1, 4)
     term = Piecewise(tuple(margin.basis for margin in margins), coefficients)
     return term if any(basis.degree for basis in term.bases) else Table(term.axes, term.scores)
@@ -52,7 +52,7 @@ def _with_errors(
 ) -> Learned:
     assert term.evidence is not None
     mixtures = [margin.polynomials(margin.free) for margin in margins]
-    constants = crossed([mixture[:, 0] for mixture in mixtures])
+    constants = mixtures[0][:, 0] if len(margins) == 1 else np.kron(*(m[:, 0] for m in mixtures))
     variance = (constants @ covariance * constants).sum(axis=2).T.reshape(term.scores.shape)
     is_unmet = (term.evidence.weight == 0)[..., None] & (term.scores == 0)
     spread = np.where(is_unmet, 0.0, unit * np.sqrt(variance.clip(0)))

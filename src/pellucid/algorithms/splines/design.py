@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from pellucid.algorithms.splines.margins import Margin, Role
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Floats, Integers
 
 # Shrinking several slopes by one learned amount beats not shrinking them, from three up (Stein).
 _POOLED_SPLINES = 3
@@ -20,7 +21,7 @@ class Design:
 
     def __init__(self, terms: Sequence[Margins], directions: Sequence[int]) -> None:
         self.terms, self.directions = terms, directions
-        self.mixtures = [crossed([margin.free for margin in term]) for term in terms]
+        self.mixtures = [_mixture(term) for term in terms]
         self.functions = _slices([len(mixture) for mixture in self.mixtures])
         self.coefficients = _slices([mixture.shape[1] for mixture in self.mixtures])
         self.size = self.coefficients[-1].stop
@@ -72,12 +73,17 @@ def _own_penalties(term: Margins) -> list[Floats]:
     return [np.repeat(first, len(second)), np.tile(second, len(first))]
 
 
-def crossed(matrices: list[Floats]) -> Floats:
-    """Their Kronecker product, in which a pair's second column runs fastest."""
-    product: Floats = np.ones((1, 1))
-    for matrix in matrices:
-        product = np.kron(product, matrix)
-    return product
+def pair_numbers(first: Margin, second: Margin) -> Integers:
+    """Numbers for the products of their functions, such that a curve's are neighbours."""
+    shape = len(first.free), len(second.free)
+    order: Literal["C", "F"] = "F" if first.width > second.width else "C"
+    return np.arange(math.prod(shape)).reshape(shape, order=order)
+
+
+def _mixture(term: Margins) -> Floats:
+    if len(term) < 2:
+        return term[0].free if term else np.ones((1, 1))
+    return np.kron(term[0].free, term[1].free)[pair_numbers(*term).ravel().argsort()]
 
 
 def function_count(term: Margins) -> int:

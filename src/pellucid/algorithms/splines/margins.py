@@ -106,7 +106,7 @@ def _levels(training: Training, feature: int) -> tuple[LevelGroups, int]:
 
 
 def _cosines(count: int) -> tuple[Floats, Floats]:
-    """The eigenvectors and eigenvalues of the sum of squared differences, apart from the constant."""
+    """The eigenvectors and eigenvalues of the sum of squared differences, less the constant."""
     angles = np.pi * np.arange(1, count) / max(count, 1)
     vectors = np.cos(np.outer(np.arange(count) + 0.5, angles)) * np.sqrt(2 / max(count, 1))
     return vectors, 2 - 2 * np.cos(angles)

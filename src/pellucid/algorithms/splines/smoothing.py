@@ -33,7 +33,7 @@ class Smoother:
         seen = penalties.astype(bool) @ diagonal / penalties.sum(axis=1)
         self._strengths = (0.1 * seen).clip(_WEAKEST * self._information)
         self._gains, self._steps = np.ones(len(penalties)), np.zeros(len(penalties))
-        self.share = 1 - 1 / len(first.curvature) or 1.0
+        self._share = 1 - 1 / len(first.curvature) or 1.0
         self.scale = 1.0
 
     def factorise(self, sums: Sums) -> None:
@@ -43,7 +43,7 @@ class Smoother:
         self.precision += self._vague * self.scale * self._design.steepness
         self.inverses = [_inverse(curvature, self.precision) for curvature in sums.curvature]
         each = [1 - self.precision * inverse.diagonal() for inverse in self.inverses]
-        self.freedom = self.share * np.sum(each, axis=0).clip(0)  # of each coefficient
+        self.freedom = self._share * np.sum(each, axis=0).clip(0)  # of each coefficient
 
     def review(self, sums: Sums, step: Floats, best: Floats) -> bool:
         """Propose strengths, given the step to the best coefficients. Say if they have settled."""
@@ -66,6 +66,11 @@ class Smoother:
         steps = (self._gains * wanted).clip(-_LONGEST_STEP, _LONGEST_STEP).clip(*limits)
         self._steps = np.where(is_level & (expected < tolerance), 0.0, steps)
         return bool(is_level.all())
+
+    def covariances(self) -> Floats:
+        """Of many classes, each less their mean, as if independent. That errs on the wide side."""
+        each, classes = self.scale * np.array(self.inverses), len(self.inverses)
+        return each if classes == 1 else (1 - 2 / classes) * each + each.mean(axis=0) / classes
 
 
 def _inverse(curvature: Floats, precision: Floats) -> Floats:

@@ -22,7 +22,7 @@ _TOLERANCE = 1e-3  # of the deviance that a further step would gain, over the sc
 @dataclass(frozen=True, eq=False)
 class Solution:
     coefficients: Floats  # (coefficients, outputs)
-    covariances: list[Floats]  # for each output
+    covariances: Floats  # (outputs, coefficients, coefficients)
     freedom: Floats  # (coefficients,): each one's effective degrees of freedom, over all outputs
     scale: float
     converged: bool
@@ -51,11 +51,15 @@ def solve(
         gain = np.vdot(best - coefficients, downhill) / smoother.scale
         if converged := settled and bool(is_exact or gain < _TOLERANCE):
             break
-        if not is_exact:  # least squares is its own quadratic model, so one pass serves it
-            coefficients, sums = _descend(rows, coefficients, sums, best, smoother.precision)
+        if is_exact:  # least squares is its own quadratic model, so one pass serves it
+            continue
+        if lower := _descend(rows, coefficients, sums, best, smoother.precision):
+            coefficients, sums = lower
+        elif settled:
+            break
     return Solution(
         best if converged or is_exact else coefficients,
-        [smoother.scale * smoother.share**2 * inverse for inverse in smoother.inverses],
+        smoother.covariances(),
         smoother.freedom - lost,
         smoother.scale,
         converged,
@@ -71,7 +75,7 @@ def _newton_step(rows: Rows, smoother: Smoother, coefficients: Floats, downhill:
 
 def _descend(
     rows: Rows, start: Floats, before: Sums, goal: Floats, precision: Floats
-) -> tuple[Floats, Sums]:
+) -> tuple[Floats, Sums] | None:
     """Go toward the goal, halving the step while the penalised deviance would rise."""
     limit = before.deviance + (precision @ start**2).sum() + 1e-12 * rows.weight
     for _ in range(_MOST_HALVINGS):
@@ -81,4 +85,4 @@ def _descend(
         if is_lower and np.isfinite(sums.curvature).all():
             return goal, sums
         goal = (start + goal) / 2
-    return start, before
+    return None

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pellucid.algorithms.splines.bsplines import ORDER
-from pellucid.algorithms.splines.design import Design
+from pellucid.algorithms.splines.design import Design, pair_numbers
 from pellucid.algorithms.splines.margins import Margin
 from pellucid.runtime.arrays import Array, Floats
-from pellucid.runtime.jit import kernel
+from pellucid.runtime.jit import helper, kernel
+from pellucid.runtime.lanes import add_scaled_four
 
 
 class Expander:
@@ -29,20 +30,20 @@ class Expander:
         places, values = np.empty((count, self.entries), np.int32), np.empty((count, self.entries))
         at = 0
         for (term, functions), width in zip(self._terms, self._widths, strict=True):
-            places[:, at], values[:, at], done = functions.start, 1.0, 1
-            # A pair's functions are numbered with the second column's running fastest.
-            strides = [len(term[1].free), 1] if len(term) == 2 else [1] * len(term)
-            for side, stride in zip(term, strides, strict=True):
-                _multiply(*_reading(side, span), stride, at, done, places, values)
-                done *= side.width
+            if not term:
+                places[:, at], values[:, at] = functions.start, 1.0
+            elif len(term) == 1:
+                _write(*_reading(term[0], span), functions.start, at, places, values)
+            else:
+                own = slice(at, at + width)
+                places[:, own], values[:, own] = _pair(*term, span, functions.start)
             at += width
         starts = np.arange(count + 1, dtype=np.int32) * np.int32(self.entries)
         return csr_array((values.ravel(), places.ravel(), starts), (count, self._functions))
 
     def add_products(self, rows: csr_array, weight: Floats, half: Floats) -> None:
         """Add to a matrix which, plus its transpose, is the rows' weighted cross-product."""
-        places, values = (one.reshape(-1, self.entries) for one in (rows.indices, rows.data))
-        _add_products(places.view(np.uint32), values, weight, self._in_runs, half)
+        _add_products(rows.indices, rows.data, weight, self._in_runs, half.ravel(), len(half))
 
 
 def _reading(side: Margin, span: slice) -> tuple[Array, Array, Array, Array]:
@@ -51,48 +52,82 @@ def _reading(side: Margin, span: slice) -> tuple[Array, Array, Array, Array]:
     return bins, distances, side.first, side.local
 
 
+def _pair(first: Margin, second: Margin, span: slice, start: int) -> tuple[Array, Floats]:
+    """Each product of an entry of one with an entry of the other."""
+    count, entries = span.stop - span.start, []
+    for side in (first, second):
+        places, values = np.empty((count, side.width), np.int32), np.empty((count, side.width))
+        _write(*_reading(side, span), 0, 0, places, values)
+        entries.append((places, values))
+    (outer, heights), (inner, others) = entries
+    numbers = start + pair_numbers(first, second)[outer[:, :, None], inner[:, None]]
+    return numbers.reshape(count, -1), (heights[:, :, None] * others[:, None]).reshape(count, -1)
+
+
 @kernel
-def _multiply(
+def _write(
     bins: Array,
     distances: Array,
     first: Array,
     local: Array,
-    stride: int,
+    start: int,
     at: int,
-    done: int,
     places: Array,
     values: Array,
 ) -> None:
-    """Replace the `done` entries at `at` in each row by their products with a margin's."""
+    """Write a margin's entries into each row from `at` on, numbering its functions from `start`."""
     powers, width = local.shape[1:]
     for row in range(len(bins)):
-        polynomials, start = local[bins[row]], first[bins[row]]
-        for entry in range(done - 1, -1, -1):
-            place, value = places[row, at + entry], values[row, at + entry]
-            for function in range(width):
-                height = polynomials[powers - 1, function]
-                for power in range(powers - 2, -1, -1):
-                    height = height * distances[row] + polynomials[power, function]
-                target = np.uintp(at + entry * width + function)
-                places[row, target] = place + (start + function) * stride
-                values[row, target] = value * height
+        own, place, value = local[bins[row]], places[row, at:], values[row, at:]
+        number = start + first[bins[row]]
+        if width == 1:
+            place[0], value[0] = number, 1.0
+            continue
+        a = b = c = d = 0.0
+        distance = distances[row]
+        for power in range(powers - 1, -1, -1):
+            a, b = a * distance + own[power, 0], b * distance + own[power, 1]
+            c, d = c * distance + own[power, 2], d * distance + own[power, 3]
+        place[0], place[1], place[2], place[3] = number, number + 1, number + 2, number + 3
+        value[0], value[1], value[2], value[3] = a, b, c, d
 
 
 @kernel
-def _add_products(places: Array, values: Array, weight: Array, in_runs: int, half: Array) -> None:
-    one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(ORDER)
-    runs_end, entries = np.uintp(in_runs), np.uintp(places.shape[1])
+def _add_products(
+    places: Array, values: Array, weight: Array, in_runs: int, half: Array, size: int
+) -> None:
+    """One entry or run at a time, so that the lines of `half` in use stay in the cache."""
+    entries = len(places) // len(weight)
+    for entry in range(0, in_runs, ORDER):
+        for row in range(len(weight)):
+            if weight[row]:
+                start = row * entries
+                _add_run(places, values, start, start + entry, weight[row], half, size)
     for row in range(len(weight)):
-        place, value = places[row], values[row]
-        for entry in range(entries):
-            line, scaled = half[place[entry]], weight[row] * value[entry]
-            own = entry - entry % four if entry < runs_end else runs_end
-            for run in range(np.uintp(0), own, four):
-                to = np.uintp(place[run])
-                a, b = line[to] + scaled * value[run], line[to + one] + scaled * value[run + one]
-                c = line[to + two] + scaled * value[run + two]
-                d = line[to + three] + scaled * value[run + three]
-                line[to], line[to + one], line[to + two], line[to + three] = a, b, c, d
-            for other in range(own, entry):
-                line[place[other]] += scaled * value[other]
-            line[place[entry]] += 0.5 * scaled * value[entry]
+        if weight[row]:
+            start = row * entries
+            for entry in range(start + in_runs, start + entries):
+                line = places[np.uintp(entry)] * size
+                for run in range(start, start + in_runs, ORDER):
+                    add_scaled_four(half, line + places[np.uintp(run)], weight[row], values, run)
+                for other in range(start + in_runs, entry):
+                    half[np.uintp(line + places[np.uintp(other)])] += weight[row]
+                half[np.uintp(line + places[np.uintp(entry)])] += weight[row] / 2
+
+
+@helper
+def _add_run(
+    places: Array, values: Array, start: int, own: int, weight: float, half: Array, size: int
+) -> None:
+    """The products of one run with those before it in its row, and half of those with itself."""
+    line = places[own] * size
+    a, b = weight * values[own], weight * values[own + 1]
+    c, d = weight * values[own + 2], weight * values[own + 3]
+    for run in range(start, own + 1, ORDER):
+        if run == own:
+            a, b, c, d = a / 2, b / 2, c / 2, d / 2
+        to = line + places[np.uintp(run)]
+        add_scaled_four(half, to, a, values, run)
+        add_scaled_four(half, to + size, b, values, run)
+        add_scaled_four(half, to + 2 * size, c, values, run)
+        add_scaled_four(half, to + 3 * size, d, values, run)

@@ -14,9 +14,10 @@ from pellucid.forms.output import Link
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.threads import Workers, check_interrupt, row_blocks
 
-_CHUNK_ENTRIES = 2**18  # written out at a time
+_CHUNK_ENTRIES = 2**17  # written out at a time
 _KEPT_ENTRIES = 2**23  # a table with no more than this is written out only once
 _HELD_VALUES = 2**25  # of blocks' sums that wait to be added
+_NEGLIGIBLE = 1e-3
 
 Chunks = Iterator[tuple[slice, csr_array]]
 Summed = TypeVar("Summed", "Sums", Floats)
@@ -105,7 +106,10 @@ class Rows:
         if link is Link.LOG:
             tilt = mean ** (1 - self._objective.power)
             return losses, tilt * residual, tilt * mean
-        return 2 * losses, residual, mean * (1 - mean)
+        bends = mean * (1 - mean)
+        if outputs > 1:  # most rows say next to nothing of most classes, and can be skipped
+            bends[bends < _NEGLIGIBLE * bends.mean(axis=0)] = 0.0
+        return 2 * losses, residual, bends
 
     def _over_blocks(self, summed: Callable[[Chunks], Summed]) -> Summed:
         blocks, total = row_blocks(len(self._y)), None
