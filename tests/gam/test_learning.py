@@ -201,5 +201,5 @@ def test_options_that_cannot_work_are_refused(options, message):
 
 
 def test_too_many_splines_are_refused(rng):
-    with pytest.raises(DataError, match="limit of 4,000"):
+    with pytest.raises(DataError, match="limit of 3,000"):
         GAMRegressor(n_splines=200).fit(rng.random((300, 21)), rng.random(300))
