@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from pellucid.inspection.complexity import Complexity
     from pellucid.inspection.explanation import Explanation
     from pellucid.model import Model, import_model, load
+    from pellucid.views.evaluation import Evaluation
+    from pellucid.workflows.comparing.compare import compare
+    from pellucid.workflows.comparing.comparison import Comparison
     from pellucid.workflows.dependence import PartialDependence, partial_dependence
     from pellucid.workflows.interactions import HStatistic, h_statistic
     from pellucid.workflows.local_effects import LocalEffects, accumulated_local_effects
@@ -42,6 +45,7 @@ __all__ = [
     "BayesianRuleListClassifier",
     "BoostingClassifier",
     "BoostingRegressor",
+    "Comparison",
     "Complexity",
     "ConvergenceWarning",
     "CorrelationWarning",
@@ -49,6 +53,7 @@ __all__ = [
     "Discretizer",
     "EBMClassifier",
     "EBMRegressor",
+    "Evaluation",
     "Explanation",
     "ForestClassifier",
     "ForestRegressor",
@@ -74,6 +79,7 @@ __all__ = [
     "Where",
     "__version__",
     "accumulated_local_effects",
+    "compare",
     "h_statistic",
     "import_model",
     "load",
@@ -88,10 +94,12 @@ _HOMES = {
     "BayesianRuleListClassifier": "estimators.bayesian_list",
     "BoostingClassifier": "estimators.boosting",
     "BoostingRegressor": "estimators.boosting",
+    "Comparison": "workflows.comparing.comparison",
     "Complexity": "inspection.complexity",
     "Discretizer": "estimators.discretizer",
     "EBMClassifier": "estimators.ebm",
     "EBMRegressor": "estimators.ebm",
+    "Evaluation": "views.evaluation",
     "Explanation": "inspection.explanation",
     "ForestClassifier": "estimators.forest",
     "ForestRegressor": "estimators.forest",
@@ -111,6 +119,7 @@ _HOMES = {
     "TreeRegressor": "estimators.tree",
     "Where": "editing.written",
     "accumulated_local_effects": "workflows.local_effects",
+    "compare": "workflows.comparing.compare",
     "h_statistic": "workflows.interactions",
     "import_model": "model",
     "load": "model",

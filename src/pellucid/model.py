@@ -11,6 +11,7 @@ from pellucid.data.schema import Schema
 from pellucid.forms.fitted import Fitted, Record
 from pellucid.importers.choose import import_fitted
 from pellucid.inspection.complexity import Complexity, complexity
+from pellucid.inspection.evaluation.evaluate import evaluate
 from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
 from pellucid.inspection.reasons import reasons
@@ -19,6 +20,8 @@ from pellucid.inspection.table import model_table
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
 from pellucid.storage import loading, saving
+from pellucid.views.evaluation import Evaluation
+from pellucid.views.notebook import model_view
 from pellucid.views.summary import summary
 
 if TYPE_CHECKING:
@@ -168,6 +171,60 @@ class Model:
         """The same rules and predictions, but printed and drawn with these rows' counts."""
         return Model(counted_on(self._fitted, self._encoded(X), y, sample_weight, groups))
 
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        by: Any = None,
+        reference: Any = None,
+        *,
+        sample_weight: Any = None,
+    ) -> Evaluation:
+        """Metrics, calibration, lift, and actual against expected, on these rows.
+
+        Parameters
+        ----------
+        X, y : table and array-like
+            Without `y`, only stability is measured.
+        by : str, list of str, or array-like, optional
+            Also give the metrics by subgroup: by columns of `X`, which the model need not use, or
+            by a value for each row.
+        reference : table or (table, weights), optional
+            Rows against which to measure population stability, such as the training rows.
+        sample_weight : array-like, optional
+        """
+        return Evaluation(**vars(evaluate(self._fitted, X, y, by, reference, sample_weight)))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any = None,
+        y: Any = None,
+        *,
+        held_out: bool = False,
+        by: Any = None,
+        reference: Any = None,
+        sample_weight: Any = None,
+        show_rows: int | Sequence[int] = 0,
+    ) -> None:
+        """Write the whole model, and its evaluation on any rows, as one HTML file.
+
+        Parameters
+        ----------
+        path : path
+        X, y, by, reference, sample_weight : optional
+            As for `evaluate`.
+        held_out : bool, default False
+            Your word that the model saw none of these rows. The training table is known without it.
+        show_rows : int or list of int, default 0
+            Explain this many rows of `X`, or those at these positions, with their values. By
+            default the file holds no rows, and explains the means of tenths of them.
+        """
+        from pellucid.report.pages import Request, write_report  # which is slow to import
+
+        request = Request(X, y, held_out, by, reference, sample_weight, show_rows)
+        write_report(path, self._fitted, request)
+
     def complexity(self) -> Complexity:
         """How many terms, rules, conditions and bins there are to read."""
         return complexity(self._fitted)
@@ -202,6 +259,9 @@ class Model:
 
     def __repr__(self) -> str:
         return summary(self._fitted)
+
+    def _repr_html_(self) -> str:
+        return model_view(self._fitted)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -38,7 +38,7 @@ def bin_column(training: Training, position: int, max_bins: int) -> tuple[Binnin
         if hints.cuts is not None:
             cuts = np.array(hints.cuts)
         else:
-            cuts = _quantile_cuts(column, weight, hints.special, max_bins, kind)
+            cuts = quantile_cuts(column, weight, hints.special, max_bins, kind)
         axis = Intervals(position, cuts, hints.special)
         ordered = axis.n_regular
     codes = axis.bins(column)
@@ -64,7 +64,7 @@ def level_axis(training: Training, position: int) -> tuple[LevelGroups, int]:
     return LevelGroups(position, np.where(kept, kept.cumsum() - 1, kept.sum())), 0
 
 
-def _quantile_cuts(
+def quantile_cuts(
     column: Floats, weight: Floats | None, special: tuple[float, ...], max_bins: int, kind: Kind
 ) -> Floats:
     totals: Array

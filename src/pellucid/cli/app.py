@@ -8,9 +8,11 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from pellucid.cli.compare import compare
 from pellucid.cli.fit import fit
 from pellucid.cli.inspect import inspect
 from pellucid.cli.predict import predict
+from pellucid.cli.report import report
 from pellucid.cli.show import show
 from pellucid.cli.terminal import note
 from pellucid.runtime.errors import PellucidError
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (fit, show, predict, inspect):
+for _command in (compare, fit, show, predict, inspect, report):
     app.command()(_command)
 
 

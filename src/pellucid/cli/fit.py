@@ -1,6 +1,5 @@
 """`pellucid fit`: its flags. The work is in `fitting`, which is slow to import."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,14 +9,9 @@ from pellucid.cli import options
 from pellucid.cli.terminal import showing_progress
 
 
-class Task(StrEnum):
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
-
-
 def fit(
     data: options.Data,
-    target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
+    target: options.Target,
     model: Annotated[
         str,
         typer.Option(
@@ -36,14 +30,11 @@ def fit(
             "monotone_constraints.income=-1.",
         ),
     ] = None,
-    task: Annotated[Task | None, typer.Option(help="By default, inferred from the target.")] = None,
-    drop: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="A column to ignore.")
-    ] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COL", help="The rows' weights.")] = None,
-    groups: Annotated[
-        str | None, typer.Option(metavar="COL", help="Marks rows that belong together.")
-    ] = None,
+    report: options.Report = None,
+    task: options.TaskFlag = None,
+    drop: options.Drop = None,
+    weight: options.Weight = None,
+    groups: options.Groups = None,
     eval_set: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Rows that decide when to stop.")
     ] = None,
@@ -58,11 +49,15 @@ def fit(
 ) -> None:
     """Fit a model to a table, print its main terms, and save it."""
     reading = options.reading_options(locals())
-    options.check_output(out, [data, eval_set])
+    options.check_outputs([out, report], [data, eval_set])
     with showing_progress("Reading"):
         from pellucid.cli import fitting
 
         roles = fitting.Roles(target, weight, groups, drop or [])
-        fitted = fitting.fit_file(data, eval_set, reading, roles, model, task, settings or [])
+        fitted, table = fitting.fit_file(
+            data, eval_set, reading, roles, model, task, settings or []
+        )
     fitted.save(out)
     fitting.print_result(fitted, out)
+    if report:
+        fitting.write_report(fitted, table, report)

@@ -11,6 +11,7 @@ import pandas as pd
 from pellucid.cli.settings import parse_settings
 from pellucid.data.files.reader import match_column, read_table
 from pellucid.data.schema import Kind
+from pellucid.data.targets import looks_like_classes
 from pellucid.data.values import stored_kind
 from pellucid.estimators.base import Estimator
 from pellucid.estimators.families import FAMILIES
@@ -22,6 +23,15 @@ _LISTED_COLUMNS = 8
 _FEW_VALUES = 10  # a numeric target with no more than this might be meant as classes
 
 
+@dataclass(frozen=True, eq=False)
+class Table:
+    X: pd.DataFrame
+    y: pd.Series
+    weight: pd.Series | None
+    groups: pd.Series | None
+    time: pd.Series | None
+
+
 @dataclass(frozen=True)
 class Roles:
     """The columns that are not predictors, as the user typed them."""
@@ -30,19 +40,28 @@ class Roles:
     weight: str | None
     groups: str | None
     dropped: list[str]
+    time: str | None = None
 
-    def split(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series, Any, Any]:
-        """X, y, the weights and the groups."""
-        names = list(frame.columns)
-        y, weight, groups = (
-            None if typed is None else frame[match_column(typed, names)]
-            for typed in (self.target, self.weight, self.groups)
-        )
-        typed = [self.target, self.weight, self.groups, *self.dropped]
-        X = frame.drop(columns=[match_column(name, names) for name in typed if name is not None])
-        if X.columns.empty:
+    def split(self, frame: pd.DataFrame) -> Table:
+        names, typed = list(frame.columns), [self.target, self.weight, self.groups, self.time]
+        y, *others = (None if one is None else frame[match_column(one, names)] for one in typed)
+        gone = [match_column(one, names) for one in (*typed, *self.dropped) if one is not None]
+        if (X := frame.drop(columns=gone)).columns.empty:
             raise DataError("The table has no column to learn from, apart from the target.")
-        return X, y, weight, groups
+        return Table(X, y, *others)
+
+
+def read_task(
+    data: Path, reading: dict[str, Any], roles: Roles, task: str | None, parameters: dict[str, Any]
+) -> tuple[Table, bool]:
+    """Read a table and say what was read. Also returns whether its target is classes."""
+    # As text, a column that is only dropped or grouped by can raise no doubt about its format.
+    unread = dict.fromkeys({*roles.dropped, roles.groups} - {None, roles.time}, "categorical")
+    table = roles.split(read_table(data, **reading | {"types": unread | reading["types"]}))
+    _print_columns(data, table.X, parameters)
+    classify = _is_classification(table.y, parameters) if task is None else task == "classification"
+    _print_task(table.y, classify, inferred=task is None)
+    return table, classify
 
 
 def fit_file(
@@ -53,17 +72,12 @@ def fit_file(
     family: str,
     task: str | None,
     settings: list[str],
-) -> Model:
+) -> tuple[Model, Table]:
     if family not in FAMILIES:
         raise ParameterError(f"Unknown model {family!r}. {suggestion(family, FAMILIES)}")
     parameters = parse_settings(settings)
-    # As text, a column that is only dropped or grouped by can raise no doubt about its format.
-    unread = dict.fromkeys(filter(None, [*roles.dropped, roles.groups]), "categorical")
-    frame = read_table(data, **reading | {"types": unread | reading["types"]})
-    X, y, weight, groups = roles.split(frame)
-    _print_columns(data, X, parameters)
-    classify = _is_classification(y, parameters) if task is None else task == "classification"
-    _print_task(y, classify, inferred=task is None)
+    table, classify = read_task(data, reading, roles, task, parameters)
+    X, y = table.X, table.y
     kind = FAMILIES[family].classifier if classify else FAMILIES[family].regressor
     if kind is None:
         raise ParameterError(
@@ -71,10 +85,19 @@ def fit_file(
             "classes, or choose a model for quantities, such as tree."
         )
     evaluation = None if eval_set is None else _evaluation(eval_set, reading, roles, X, y)
-    fitted = _configured(kind(), parameters).fit(X, y, weight, groups, evaluation).model_._fitted
-    # Without these words, a code such as -999 in a later file would be scored as a number.
+    fitted = _configured(kind(), parameters).fit(X, y, table.weight, table.groups, evaluation)
+    return with_gap_words(fitted.model_, reading), table
+
+
+def with_gap_words(model: Model, reading: dict[str, Any]) -> Model:
+    """Without these words, a code such as -999 in a later file would be scored as a number."""
     words = None if reading["missing"] is None else tuple(reading["missing"])
-    return Model(replace(fitted, schema=replace(fitted.schema, gap_words=words)))
+    return Model(replace(model._fitted, schema=replace(model.schema, gap_words=words)))
+
+
+def write_report(model: Model, table: Table, path: Path) -> None:
+    model.report(path, table.X, table.y, sample_weight=table.weight)
+    print(visible(f"\nWrote {path}"))
 
 
 def _evaluation(
@@ -87,15 +110,14 @@ def _evaluation(
     }
     reading = reading | {"types": {name: kind for name, kind in types.items() if kind}}
     frame = read_table(path, **reading)
-    held, y, weight, _ = Roles(roles.target, roles.weight, None, []).split(frame)
-    return held.rename(columns={match_column(name, list(held)): name for name in X}), y, weight
+    held = Roles(roles.target, roles.weight, None, []).split(frame)
+    names = {match_column(name, list(held.X)): name for name in X}
+    return held.X.rename(columns=names), held.y, held.weight
 
 
 def _is_classification(y: pd.Series, parameters: dict[str, Any]) -> bool:
-    kind = stored_kind(y, y.name) or Kind.NUMERIC
-    if kind.has_levels:
-        return True
-    return kind is Kind.NUMERIC and y.nunique() <= 2 and "objective" not in parameters
+    is_numeric = stored_kind(y, y.name) is Kind.NUMERIC
+    return looks_like_classes(y) and not (is_numeric and "objective" in parameters)
 
 
 def _configured(estimator: Estimator, parameters: dict[str, Any]) -> Estimator:

@@ -32,7 +32,7 @@ def inspect(
     toward: Annotated[
         str | None, typer.Option(metavar="CLASS", help="The class whose score is inspected.")
     ] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COL", help="The rows' weights.")] = None,
+    weight: options.Weight = None,
     max_rows: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="The size of the sample of rows.")
     ] = None,

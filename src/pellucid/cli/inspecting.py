@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pellucid.data.files.reader import match_column, read_table
+from pellucid.cli.scoring import read_rows
+from pellucid.data.files.reader import match_column
 from pellucid.model import Model, load
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.writing import replacing
@@ -38,13 +39,11 @@ def inspect_file(
     path: Path, data: Path, reading: dict[str, Any], request: Request, folder: Path
 ) -> str:
     model = load(path)
-    if request.weight is not None:
-        reading = reading | {"types": {request.weight: "numeric"} | reading["types"]}
-    X = read_table(data, schema=model.schema, **reading)
+    X, _, weight = read_rows(model._fitted, data, reading, request.weight, [], False)
     shared: dict[str, Any] = {
         "scale": request.scale,
         "toward": request.toward,
-        "sample_weight": request.weight and X[match_column(request.weight, list(X))],
+        "sample_weight": weight,
         "max_rows": request.max_rows or "auto",
     }
     named = list(dict.fromkeys(match_column(one, model.schema.names) for one in request.features))

@@ -1,6 +1,7 @@
 """The flags that commands share, and the checks on them."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,12 +10,23 @@ import typer
 from pellucid.runtime.errors import ParameterError
 
 
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
 def _flag(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, show_default=False)
 
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that fit saved.")]
+Target = Annotated[str, _flag("--target", "COL", "The column to predict.")]
+TaskFlag = Annotated[Task | None, typer.Option(help="By default, inferred from the target.")]
+Drop = Annotated[list[str] | None, _flag("--drop", "COL", "A column to ignore.")]
+Weight = Annotated[str | None, _flag("--weight", "COL", "The rows' weights.")]
+Groups = Annotated[str | None, _flag("--groups", "COL", "Marks rows that belong together.")]
+Report = Annotated[Path | None, _flag("--report", "FILE", "Also write an HTML report.")]
 Types = Annotated[
     list[str] | None,
     _flag(
@@ -55,6 +67,14 @@ def check_output(out: Path, inputs: Iterable[Path | None]) -> None:
     for path in inputs:
         if path and out.exists() and path.expanduser().exists() and out.samefile(path.expanduser()):
             raise ParameterError(f"{out} is also an input, and would be lost. Name another file.")
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    named = [out.expanduser().resolve() for out in outputs if out]
+    if len(set(named)) < len(named):
+        raise ParameterError(f"{named[0]} is named for two outputs. Give each its own file.")
+    for out in filter(None, outputs):
+        check_output(out, inputs)
 
 
 def check_folder(folder: Path) -> None:

@@ -73,10 +73,12 @@ def show(
 
 
 def _counted(fitted: "Fitted", data: Path, reading: dict[str, Any]) -> "Fitted":
-    from pellucid.cli.scoring import read_labelled
+    from pellucid.cli.scoring import read_rows
+    from pellucid.data.encoding import encode
     from pellucid.inspection.rules import counted_on
 
-    return counted_on(fitted, *read_labelled(fitted, data, reading), None, None)
+    X, y, _ = read_rows(fitted, data, reading, None, [], needs_target=True)
+    return counted_on(fitted, encode(fitted.schema, X, fitted.form.unseen_route), y, None, None)
 
 
 def _table(fitted: "Fitted", term: str | None) -> "pd.DataFrame":

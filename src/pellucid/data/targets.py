@@ -26,6 +26,12 @@ def refuse_gaps(series: pd.Series, role: str, among: Array | bool = True) -> Non
         )
 
 
+def looks_like_classes(y: pd.Series) -> bool:
+    """Text, booleans, or no more than two numbers."""
+    kind = values.stored_kind(y, "y") or Kind.NUMERIC
+    return kind.has_levels or (kind is Kind.NUMERIC and y.nunique() <= 2)
+
+
 def find_classes(y: pd.Series) -> Array:
     """The sorted labels, in the user's own type."""
     distinct = pd.Series(y.unique().tolist(), dtype=object).infer_objects()

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pellucid.algorithms.objectives import Objective
+from pellucid.data.fingerprint import fingerprint
 from pellucid.data.preparation import prepare
 from pellucid.data.schema import Schema
 from pellucid.data.training import Training
@@ -33,6 +34,7 @@ _NOT_RECORDED = ("n_jobs", "verbose")  # they do not change the model
 class Estimator(TableEstimator):
     """A scikit-learn estimator that ends in a `Model`."""
 
+    _is_readable = True  # or else it is a yardstick, which a comparison never chooses
     _notes: tuple[str, ...] = ()  # which `_learn` may leave for the model's record
 
     def _objective(self, training: Training) -> Objective:
@@ -77,7 +79,14 @@ class Estimator(TableEstimator):
             form, validation = self._learn(training, objective, rng, workers)
         recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
         name, rows = type(self).__name__, len(training.sample.y)
-        record = Record(name, rows, parameters.plain(recorded), validation, notes=self._notes)
+        record = Record(
+            name,
+            rows,
+            parameters.plain(recorded),
+            validation,
+            notes=self._notes,
+            fingerprint=fingerprint(training.sample),
+        )
         output = Output(objective.link, training.target, training.classes)
         self.model_ = Model(Fitted(training.schema, form, output, record))
         return self

@@ -34,6 +34,8 @@ _SHARED_DOC = f"""n_estimators : int, default 3000
 
 
 class _Boosting(Estimator):
+    _is_readable = False
+
     def _learn(
         self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
     ) -> tuple[Trees, Validation | None]:

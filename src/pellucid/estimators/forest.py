@@ -35,6 +35,8 @@ _SHARED_DOC = f"""n_estimators : int, default 100
 
 
 class _Forest(Estimator):
+    _is_readable = False
+
     def _learn(
         self, training: Training, objective: Objective, rng: np.random.Generator, workers: Workers
     ) -> tuple[Trees, Validation | None]:

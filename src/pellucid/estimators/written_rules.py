@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pellucid.algorithms.rules.assemble import assemble
+from pellucid.data.fingerprint import fingerprint
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.editing.written import Rule, conjunction_of
 from pellucid.estimators.rules import conflict_policy, weight_notes
@@ -61,5 +62,11 @@ def rule_model(
             text = rule_text(schema, conjunction.conditions)
             warn(f"The rule {text} gets no rows: none meets it, or earlier rules take them all.")
     rows, notes = len(training.sample.y), weight_notes(training)
-    record = Record("rule_model", rows, {"conflict": policy.value}, notes=notes)
+    record = Record(
+        "rule_model",
+        rows,
+        {"conflict": policy.value},
+        notes=notes,
+        fingerprint=fingerprint(training.sample),
+    )
     return Model(Fitted(schema, form, Output(Link.SHARE, training.target, classes), record))

@@ -34,6 +34,8 @@ class Record:
     validation: Validation | None = None
     version: str = __version__
     notes: tuple[str, ...] = ()  # what a reader should know of the fit
+    fingerprint: str | None = None  # of the training table
+    edits: tuple[str, ...] = ()  # what was changed after the fit, in order
 
 
 @dataclass(frozen=True, eq=False)

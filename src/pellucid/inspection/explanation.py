@@ -8,6 +8,7 @@ import pandas as pd
 
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
+from pellucid.inspection.notebook import html_view
 from pellucid.inspection.wording import term_names
 from pellucid.runtime.arrays import Array, Floats
 
@@ -48,6 +49,10 @@ class Explanation:
         if self.fired is not None:
             return f"Explanation, by the rule that fired:\n{pd.Series(self.fired, name='rule')!r}"
         return f"Explanation, with a baseline of {self.baseline}:\n{self.to_frame()!r}"
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame() if self.fired is None else pd.DataFrame({"rule": self.fired})
+        return html_view([f"Explanation, with a baseline of {self.baseline}"], frame, index=True)
 
 
 def explain(fitted: Fitted, columns: Sequence[Array]) -> Explanation:

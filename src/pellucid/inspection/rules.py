@@ -9,21 +9,20 @@ import pandas as pd
 
 from pellucid.algorithms.evidence import repeats
 from pellucid.algorithms.rules.assemble import tally
-from pellucid.data import targets
-from pellucid.data.frames import as_series
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.paths import leaf_conditions
 from pellucid.forms.rules import Rules, Tally
 from pellucid.forms.terms import RuleTerm
 from pellucid.forms.trees import Trees
+from pellucid.inspection.given import given_rows
 from pellucid.inspection.intervals import credible, wilson
 from pellucid.inspection.rule_terms import rule_terms_frame
 from pellucid.inspection.suitable import listed_form
 from pellucid.inspection.wording import rule_text, term_names
 from pellucid.runtime.arrays import Array, Floats, Integers
-from pellucid.runtime.errors import DataError, ParameterError
+from pellucid.runtime.errors import ParameterError
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ def rules(
         raise ParameterError("y, sample_weight and groups need the X that they belong to.")
     terms = fitted.form.terms if isinstance(fitted.form, Additive) else ()
     if rule_terms := [term for term in terms if isinstance(term, RuleTerm)]:
-        rows = None if columns is None else _given_rows(fitted, columns, y, sample_weight)
+        rows = None if columns is None else given_rows(fitted, columns, y, sample_weight)[0]
         return rule_terms_frame(fitted, rule_terms, rows, columns is None or y is not None)
     form, output = listed_form(fitted, "rules"), fitted.output
     lines = (
@@ -65,7 +64,7 @@ def rules(
     with np.errstate(invalid="ignore", divide="ignore"):  # a rule may cover none of the rows
         if columns is None:
             return pd.DataFrame(said | lines.trained())
-        given = _given_rows(fitted, columns, y, sample_weight, groups)
+        given, _ = given_rows(fitted, columns, y, sample_weight, groups)
         return pd.DataFrame(said | _observed(fitted, lines, given, y is not None, level))
 
 
@@ -76,7 +75,7 @@ def counted_on(
         raise ParameterError("Only a list or set of rules is counted again. Use rules(X, y).")
     if y is None:
         raise ParameterError("Rules are counted against y, which is None.")
-    given = _given_rows(fitted, columns, y, sample_weight, groups)
+    given, _ = given_rows(fitted, columns, y, sample_weight, groups)
     found = tally(given, *form.counted(given.sample.columns), len(form.values))
     return replace(fitted, form=replace(form, tally=found, prior=None, is_trained_tally=False))
 
@@ -120,27 +119,6 @@ def _of_tree(fitted: Fitted, form: Trees, level: float) -> _Lines:
         lambda columns: (line_of[next(form.leaves(columns))], np.arange(len(columns[0]))),
         trained,
     )
-
-
-def _given_rows(
-    fitted: Fitted, columns: Sequence[Array], y: Any, sample_weight: Any, groups: Any = None
-) -> Training:
-    """The rows that have a weight, with a target of zeros if there is none."""
-    if not (size := len(columns[0])):
-        raise DataError("The table has no rows to count.")
-    kept, weight, classes = np.ones(size, bool), None, fitted.output.classes
-    if sample_weight is not None:
-        weight = targets.sample_weights(as_series(sample_weight, "sample_weight", size))
-        kept, weight = weight > 0, weight[weight > 0]
-    target = np.zeros(kept.sum())
-    if y is not None:
-        labels = as_series(y, "y", size)
-        targets.refuse_gaps(labels, "The target", among=kept)
-        target = targets.encoded_target(labels[kept], classes)
-    sample = Sample([column[kept] for column in columns], target, weight)
-    if groups is not None:
-        groups = targets.group_numbers(as_series(groups, "groups", size)[kept])
-    return Training(fitted.schema, (), sample, groups, classes=classes)
 
 
 def _observed(

@@ -8,6 +8,7 @@ import numpy as np
 
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
 from pellucid.forms.additive import Additive
+from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
@@ -17,7 +18,7 @@ from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import ParameterError, listing, suggestion
 
 _LISTED_LEVELS = 50  # a larger group, if it holds most of the levels, is "any other known level"
-_SAVED_DIGITS = 6
+_NAMED_LEVELS, _SAVED_DIGITS = 3, 6
 _DURATION_UNITS = (("d", 86_400 * 10**6), ("h", 3_600 * 10**6), ("min", 60 * 10**6))
 
 
@@ -180,6 +181,16 @@ def bin_label(schema: Schema, condition: Condition) -> str:
     named = [value_text(feature, value) for value in condition.special]
     named += [level_text(feature.levels[level]) for level in condition.levels]
     return ", ".join(named + ["(missing)"] * condition.missing + ["(unseen)"] * condition.unseen)
+
+
+def brief_labels(schema: Schema, axis: Axis) -> list[str]:
+    """Each bin's label, with no list of the rare levels, which may be people's names."""
+    return [
+        f"({len(one.levels):,} other levels)"
+        if len(one.levels) > _NAMED_LEVELS
+        else bin_label(schema, one)
+        for one in axis.conditions()
+    ]
 
 
 def _is_the_rest(feature: Feature, condition: Condition) -> bool:

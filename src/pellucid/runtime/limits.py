@@ -19,4 +19,5 @@ MAX_PREDICTIONS = 500_000_000  # for one look inside a model
 MAX_GRID_POINTS = 1_000  # in one column
 MAX_ICE_VALUES = 5_000_000
 MAX_PAIRED = 200
+MAX_FOLDS = 100
 MAX_MODEL_BYTES = 2**30

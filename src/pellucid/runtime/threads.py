@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Self, TypeVar
 
+from pellucid.runtime.budget import check_budget
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,6 +28,7 @@ _CLOSED: ContextVar[threading.Event | None] = ContextVar("closed", default=None)
 
 def check_interrupt() -> None:
     """Ctrl-C reaches only the main thread, so a long task in a worker asks here now and then."""
+    check_budget()
     if (closed := _CLOSED.get()) and closed.is_set():
         raise KeyboardInterrupt
 

@@ -27,6 +27,16 @@ _OUT_OF_BAG = "Each row is scored by the trees that were not grown on it."
 
 def summary(fitted: Fitted, whole: bool = False) -> str:
     """What the model predicts, how well, and its main parts, or with `whole` all of them."""
+    lines, body = _described(fitted, whole)
+    return "\n".join(map(visible, [*lines, "", *body]))
+
+
+def heading(fitted: Fitted) -> list[str]:
+    """The summary's first lines."""
+    return _described(fitted, False)[0]
+
+
+def _described(fitted: Fitted, whole: bool) -> tuple[list[str], list[str]]:
     form, record = fitted.form, fitted.record
     if isinstance(form, Additive):
         size, how, body = _additive(fitted, form, whole)
@@ -42,10 +52,8 @@ def summary(fitted: Fitted, whole: bool = False) -> str:
         *([] if record.validation is None else _validation(record.validation)),
         *[_WEIGHTED] * (record.parameters.get("class_weight") is not None),
         *record.notes,
-        "",
-        *body,
     ]
-    return "\n".join(map(visible, lines))
+    return lines, body
 
 
 def _additive(fitted: Fitted, form: Additive, whole: bool) -> tuple[str, str, list[str]]:

@@ -25,7 +25,7 @@ _USUAL_ROWS = 2000
 _USUAL_POINTS = {1: 50, 2: 20}  # for each column, by the number of columns
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PartialDependence(probing.Probe):
     """The mean prediction as one or two columns are set to each value of a grid.
 
@@ -74,9 +74,8 @@ class PartialDependence(probing.Probe):
 
         return plot_dependence(self._grids, self._scale, self._average, self._curves, centred, ax)
 
-    def __repr__(self) -> str:
-        title = f"Partial dependence on {' and '.join(map(repr, self.features))}"
-        return f"{self._heading(title)}:\n{self.average!r}"
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return f"Partial dependence on {' and '.join(map(repr, self.features))}", [self.average]
 
 
 def partial_dependence(

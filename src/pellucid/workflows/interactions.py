@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _USUAL_ROWS, _PRINTED_LINES = 300, 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class HStatistic(probing.Probe):
     """How strongly columns interact, strongest first by ``rms``.
 
@@ -48,11 +48,15 @@ class HStatistic(probing.Probe):
         frames = {"pairwise": self.pairwise, "overall": self.overall}
         return plot_strengths(frames, kind, self._scale, ax)
 
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        frames = self.overall, self.pairwise
+        return "Interaction strength", [frame.head(_PRINTED_LINES) for frame in frames]
+
     def __repr__(self) -> str:
         return self._text(_PRINTED_LINES)
 
     def _text(self, most: int) -> str:
-        lines = [self._heading("Interaction strength")]
+        lines = [self._heading]
         obvious = ["class"] * (len(self._scale.labels) == 1 and "class" in self.overall)
         for frame in (self.overall, self.pairwise):
             if len(found := frame[frame["rms"] > 0]):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _USUAL_ROWS = 50_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LocalEffects(probing.Probe):
     """A column's effect, added up from small moves that keep each row realistic.
 
@@ -50,9 +50,8 @@ class LocalEffects(probing.Probe):
 
         return plot_local_effects(self._grid, self._scale, self._found.effects, ax)
 
-    def __repr__(self) -> str:
-        title = f"Accumulated local effects of {self.feature!r}"
-        return f"{self._heading(title)}:\n{self.effects!r}"
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return f"Accumulated local effects of {self.feature!r}", [self.effects]
 
 
 def accumulated_local_effects(

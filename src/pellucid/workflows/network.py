@@ -13,6 +13,7 @@ from pellucid.estimators import parameters
 from pellucid.forms.oblique import Oblique
 from pellucid.forms.output import Output
 from pellucid.importers.networks import read_network
+from pellucid.inspection.notebook import text_view
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.views.oblique import branch_text, oblique_text
@@ -107,6 +108,9 @@ class NetworkTree:
 
     def __repr__(self) -> str:
         return oblique_text(self._tree, self._schema.names, self._output_names)
+
+    def _repr_html_(self) -> str:
+        return text_view(repr(self))
 
 
 def network_to_tree(

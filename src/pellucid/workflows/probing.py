@@ -6,11 +6,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from pellucid.data.encoding import position_of
 from pellucid.data.frames import as_frame
 from pellucid.data.options import is_list
 from pellucid.estimators import parameters
 from pellucid.forms.rules import Rules
+from pellucid.inspection.notebook import html_view
 from pellucid.inspection.probing.foreign import Foreign
 from pellucid.inspection.probing.own import Own, is_separable
 from pellucid.inspection.probing.pool import draw_pool
@@ -38,7 +41,7 @@ SHARED_DOC = """scale : {"score", "response"}, default "score"
         Report progress on standard error, once the work has taken two seconds."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Probe:
     """How a result was reached.
 
@@ -60,11 +63,22 @@ class Probe:
     def scale(self) -> str:
         return self._scale.name
 
-    def _heading(self, title: str) -> str:
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        """A title, and the frames to show."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join([self._heading, *map(repr, self._shown()[1])])
+
+    def _repr_html_(self) -> str:
+        return html_view([self._heading], *self._shown()[1])
+
+    @property
+    def _heading(self) -> str:
         rows = counted(self.available_rows, "row")
         if self.rows < self.available_rows:
             rows = f"{self.rows:,} of {rows}, drawn with seed {self.random_state}"
-        return f"{title} ({self._scale.text}), over {rows}"
+        return f"{self._shown()[0]} ({self._scale.text}), over {rows}"
 
 
 def footing(subject: Subject, random_state: Any) -> tuple[Scale, int, int, Any]:

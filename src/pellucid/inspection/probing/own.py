@@ -11,17 +11,14 @@ from pellucid.algorithms.marginals.trees import TreeMarginals
 from pellucid.data.encoding import column_positions, encode, encode_column
 from pellucid.data.frames import Frame
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Intervals
-from pellucid.forms.condition import Condition
-from pellucid.forms.fitted import Fitted, Form
+from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Link
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import RuleTerm
-from pellucid.forms.trees import Trees
+from pellucid.forms.usage import rule_conditions, special_values
 from pellucid.inspection.probing.pool import Pool
 from pellucid.inspection.probing.subject import Column, Points, Subject, finite
 from pellucid.inspection.wording import find_class
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import ParameterError
 
 
@@ -70,7 +67,7 @@ class Own(Subject):
                 ranks = np.where(encoded == feature.missing_code, -1, encoded)
             else:
                 ranks = pd.factorize(encoded, sort=True)[0]
-            is_special = np.isin(encoded, _special_values(self._fitted.form, at))
+            is_special = np.isin(encoded, special_values(self._fitted.form, at))
             self._columns[at] = Column(self._shown[at], feature.kind, ranks, is_special)
         return self._columns[at]
 
@@ -111,7 +108,7 @@ class Own(Subject):
         if not isinstance(form := self._fitted.form, Rules):
             return super()._keys(at)
         feature, keys = self._fitted.schema.features[at], np.zeros(len(self._encoded[at]), np.intp)
-        for condition in _conditions(form, at):
+        for condition in rule_conditions(form, at):
             keys = pd.factorize(2 * keys + condition.holds(feature, self._encoded[at]))[0]
         return keys
 
@@ -128,19 +125,3 @@ class Own(Subject):
             return values[:, [self._toward]]
         is_share = self._on_response or output.link is Link.SHARE
         return values if self._toward else is_share - values
-
-
-def _conditions(form: Form, at: int) -> set[Condition]:
-    rules = form.conjunctions if isinstance(form, Rules) else ()
-    if isinstance(form, Additive):
-        rules = tuple(term.rule for term in form.terms if isinstance(term, RuleTerm))
-    return {one for rule in rules for one in rule.conditions if one.feature == at}
-
-
-def _special_values(form: Form, at: int) -> Array:
-    axes = [form.readings[at].axis] if isinstance(form, Trees) else []
-    if isinstance(form, Additive):
-        axes = [axis for term in form.terms for axis in getattr(term, "axes", ())]
-    named = [one.special for one in axes if isinstance(one, Intervals) and one.feature == at]
-    named += [one.special + one.excluded for one in _conditions(form, at)]
-    return np.array([value for values in named for value in values])

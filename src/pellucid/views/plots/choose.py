@@ -1,19 +1,15 @@
 """Picks the plot, and the classes in it, that a request calls for."""
 
-from dataclasses import replace
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from pellucid.data.schema import level_text
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted
-from pellucid.forms.output import Link
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.forms.trees import Trees
-from pellucid.inspection.sizes import deviation, mean_size
 from pellucid.inspection.wording import find_class, find_table, term_name
 from pellucid.views.plots import style
 from pellucid.views.plots.bins import draw_bins
@@ -22,7 +18,7 @@ from pellucid.views.plots.importances import RULES_FIGURE_SIZE, draw_importances
 from pellucid.views.plots.pair import draw_pair
 from pellucid.views.plots.rules import draw_rules, rules_figure_size
 from pellucid.views.plots.sampling import sampled
-from pellucid.views.plots.series import Series
+from pellucid.views.plots.series import chosen_series
 from pellucid.views.plots.tree import draw_tree, tree_figure_size
 from pellucid.views.summary import scale_name
 from pellucid.views.text import clipped
@@ -59,7 +55,7 @@ def figure_size(fitted: Fitted, term: object) -> tuple[float, float]:
 def _draw_term(ax: Axes, fitted: Fitted, term: Learned, position: int | None) -> None:
     table = sampled(fitted.schema, term) if isinstance(term, Piecewise) else term
     is_pair = isinstance(table, Table) and len(table.axes) == 2
-    series = _series(fitted, table, position, 1 if is_pair else len(style.COLOURS))
+    series = chosen_series(fitted, table, position, 1 if is_pair else len(style.COLOURS))
     scale = scale_name(fitted, series[0].label if len(series) == 1 else None)
     scale = f"effect on the {clipped(scale, 45)}"
     style.dress(ax, term_name(fitted.schema, table))
@@ -80,27 +76,3 @@ def _draw_term(ax: Axes, fitted: Fitted, term: Learned, position: int | None) ->
             fontsize=8,
             title_fontsize=8,
         )
-
-
-def _series(
-    fitted: Fitted, table: Table | RuleTerm, position: int | None, most: int
-) -> list[Series]:
-    """The outputs to draw, the most affected first unless there are colours for them all."""
-    classes = fitted.output.classes
-    spread = (table.evidence.known if table.evidence else {}).get(
-        "spread", np.zeros_like(table.scores)
-    )
-    labels = [None] if classes is None else classes.tolist()[-table.scores.shape[-1] :]
-    every = [
-        Series(label, table.scores[..., output], style.BAND_ERRORS * spread[..., output])
-        for output, label in enumerate(labels)
-    ]
-    if fitted.output.link is Link.LOGIT and classes is not None:
-        every.insert(0, replace(every[0], label=classes.tolist()[0], scores=-every[0].scores))
-        position = 1 if position is None else position
-    if position is not None:
-        return [every[position]]
-    if len(every) <= most:
-        return every
-    moved = mean_size(table) if isinstance(table, Table) else deviation(table)
-    return [every[output] for output in np.argsort(-moved, kind="stable")[:most]]

@@ -11,7 +11,7 @@ from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.terms import Table
 from pellucid.inspection.sizes import training_weight
 from pellucid.inspection.wording import bin_label, value_text
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Array, Floats
 from pellucid.views.plots import style
 from pellucid.views.plots.series import Series
 from pellucid.views.text import clipped
@@ -28,7 +28,7 @@ def draw_pair(ax: Axes, schema: Schema, table: Table, series: Series, scale: str
         for side, axis in enumerate(table.axes)
     ]
     scores = series.scores[np.ix_(*shown)]
-    limit = _colour_limit(series.scores, weight)
+    limit = colour_limit(series.scores, weight)
     mesh = ax.pcolormesh(scores.T, cmap=style.DIVERGING, vmin=-limit, vmax=limit)
     _veil_empty_regions(ax, weight[np.ix_(*shown)])
     extend = "both" if np.abs(scores).max() > limit else "neither"
@@ -40,16 +40,20 @@ def draw_pair(ax: Axes, schema: Schema, table: Table, series: Series, scale: str
             draw_line(axis.n_regular, color="white", linewidth=2.5)
 
 
+def has_rows_near(weight: Floats) -> Array:
+    """Which cells are no extrapolation. On a fine grid, a neighbour's rows count too."""
+    return maximum_filter(weight, [1 + 2 * (size // 20) for size in weight.shape]) > 0
+
+
 def _veil_empty_regions(ax: Axes, weight: Floats) -> None:
-    """Pale the cells that are extrapolation. On a fine grid, a neighbour's rows count too."""
-    near = maximum_filter(weight, [1 + 2 * (size // 20) for size in weight.shape])
+    near = has_rows_near(weight)
     if not near.all():
-        veil = np.ma.masked_where(near.T > 0, near.T)
+        veil = np.ma.masked_where(near.T, near.T)
         ax.pcolormesh(veil, cmap=ListedColormap(["white"]), alpha=0.7)
         ax.set_title("pale: no training data", loc="right", fontsize=8, color=style.RULE)
 
 
-def _colour_limit(scores: Floats, weight: Floats) -> float:
+def colour_limit(scores: Floats, weight: Floats) -> float:
     sizes = np.abs(scores).ravel()
     usual = np.quantile(sizes, _COLOUR_QUANTILE, weights=weight.ravel(), method="inverted_cdf")
     return float(usual or sizes.max() or 1.0)

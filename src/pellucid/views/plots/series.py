@@ -1,9 +1,16 @@
 """One output of a term, ready to draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Link
+from pellucid.forms.terms import RuleTerm, Table
+from pellucid.inspection.sizes import deviation, mean_size
 from pellucid.runtime.arrays import Floats
+from pellucid.views.plots import style
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,3 +18,27 @@ class Series:
     label: Any  # its class, or None for a regression
     scores: Floats
     margin: Floats  # half the width of the error band
+
+
+def chosen_series(
+    fitted: Fitted, table: Table | RuleTerm, position: int | None, most: int
+) -> list[Series]:
+    """The outputs to draw, the most affected first unless there are colours for them all."""
+    classes = fitted.output.classes
+    spread = (table.evidence.known if table.evidence else {}).get(
+        "spread", np.zeros_like(table.scores)
+    )
+    labels = [None] if classes is None else classes.tolist()[-table.scores.shape[-1] :]
+    every = [
+        Series(label, table.scores[..., output], style.BAND_ERRORS * spread[..., output])
+        for output, label in enumerate(labels)
+    ]
+    if fitted.output.link is Link.LOGIT and classes is not None:
+        every.insert(0, replace(every[0], label=classes.tolist()[0], scores=-every[0].scores))
+        position = 1 if position is None else position
+    if position is not None:
+        return [every[position]]
+    if len(every) <= most:
+        return every
+    moved = mean_size(table) if isinstance(table, Table) else deviation(table)
+    return [every[output] for output in np.argsort(-moved, kind="stable")[:most]]

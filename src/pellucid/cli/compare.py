@@ -1,0 +1,60 @@
+"""`pellucid compare`: its flags. The work is in `comparing`, which is slow to import."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pellucid.cli import options
+from pellucid.cli.terminal import showing_progress
+
+
+def compare(
+    data: options.Data,
+    target: options.Target,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="NAME", help="A family to include. By default, all."),
+    ] = None,
+    report: options.Report = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the chosen model, fitted on all rows.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Such as n_folds=10, loss=log_loss, objective=poisson or exposure=years.",
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For all the folds.")
+    ] = None,
+    task: options.TaskFlag = None,
+    drop: options.Drop = None,
+    weight: options.Weight = None,
+    groups: options.Groups = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="Test each period on those before it.")
+    ] = None,
+    types: options.Types = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Cross-validate every suitable model, and name the simplest that is good enough."""
+    reading = options.reading_options(locals())
+    options.check_outputs([report, out], [data])
+    with showing_progress("Reading"):
+        from pellucid.cli import comparing, fitting
+
+        roles = fitting.Roles(target, weight, groups, drop or [], time)
+        given = {"models": models, "time_limit": time_limit}
+        found = comparing.compare_file(data, reading, roles, task, settings or [], given)
+        print(f"\n{found}", flush=True)
+        comparing.write_results(found, reading, report, out)

@@ -1,0 +1,50 @@
+"""The work of `pellucid compare`."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from pellucid.cli.fitting import Roles, read_task, with_gap_words
+from pellucid.cli.settings import parse_settings
+from pellucid.runtime.errors import ParameterError, suggestion
+from pellucid.views.text import visible
+from pellucid.workflows.comparing.compare import compare
+from pellucid.workflows.comparing.comparison import Comparison
+
+_NOT_SET = ("X", "y", "estimators", "task", "groups", "time", "sample_weight", "verbose")
+
+
+def compare_file(
+    data: Path,
+    reading: dict[str, Any],
+    roles: Roles,
+    task: str | None,
+    settings: list[str],
+    flags: dict[str, Any],
+) -> Comparison:
+    options = parse_settings(settings)
+    known = [name for name in inspect.signature(compare).parameters if name not in _NOT_SET]
+    for name in options.keys() - known:
+        raise ParameterError(f"compare has no setting {name!r}. {suggestion(name, known)}")
+    options |= {name: value for name, value in flags.items() if value is not None}
+    table, classify = read_task(data, reading, roles, task, options)
+    return compare(
+        table.X,
+        table.y,
+        task="classification" if classify else "regression",
+        sample_weight=table.weight,
+        groups=table.groups,
+        time=table.time,
+        **options,
+    )
+
+
+def write_results(
+    found: Comparison, reading: dict[str, Any], report: Path | None, out: Path | None
+) -> None:
+    if report:
+        found.report(report)
+        print(visible(f"Wrote {report}"))
+    if out:
+        with_gap_words(found.refit(), reading).save(out)
+        print(visible(f"Saved {found.chosen}, fitted on all rows, as {out}"))

@@ -1,0 +1,40 @@
+"""The work of `pellucid report`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pellucid.cli.scoring import read_rows
+from pellucid.data.files.reader import match_column
+from pellucid.report.pages import Request, write_report
+from pellucid.runtime.errors import ParameterError
+from pellucid.storage.loading import load
+from pellucid.views.text import visible
+
+
+@dataclass(frozen=True)
+class Flags:
+    held_out: bool
+    by: list[str]
+    reference: Path | None
+    weight: str | None
+    show_rows: int
+
+
+def report_file(
+    model: Path, data: Path | None, reading: dict[str, Any], flags: Flags, out: Path
+) -> None:
+    fitted, request = load(model), Request(None, None)
+    if data is None and any(vars(flags).values()):
+        raise ParameterError("Those flags describe rows. Name the file of rows after the model.")
+    if data is not None:
+        X, y, weight = read_rows(
+            fitted, data, reading, flags.weight, flags.by, flags.reference is None
+        )
+        by = [match_column(name, list(X)) for name in flags.by] or None
+        reference = None
+        if flags.reference is not None:
+            reference = read_rows(fitted, flags.reference, reading, flags.weight, [], False)[::2]
+        request = Request(X, y, flags.held_out, by, reference, weight, flags.show_rows)
+    write_report(out, fitted, request)
+    print(visible(f"Wrote {out}"))

@@ -1,0 +1,84 @@
+"""What was predicted and what happened, row by row. An evaluation follows from this."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pellucid.algorithms.evidence import evidence_weights, repeats
+from pellucid.algorithms.objectives import Objective
+from pellucid.data.training import Training
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Link, Output
+from pellucid.runtime.arrays import Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    output: Output
+    power: float  # of the deviance, under a log link
+    y: Floats
+    expected: Floats  # (rows, outputs): probabilities, or the mean with its exposure
+    weight: Floats
+    exposure: Floats
+    repeats: Floats  # the rows that each stands for
+    evidence: Floats  # its weight, in effective rows
+
+    @cached_property
+    def actual(self) -> Floats:
+        outputs = self.expected.shape[1]
+        return self.y[:, None] if outputs == 1 else (self.y[:, None] == np.arange(outputs)) * 1.0
+
+    @property
+    def rates(self) -> Floats:
+        """What rows are ranked by."""
+        if (self.exposure == 1).all():
+            return self.expected
+        mantissa, exponent = np.frexp(self.expected / self.exposure[:, None])
+        return np.ldexp(mantissa.round(12), exponent)  # or dividing would part equal rates
+
+    @property
+    def mass(self) -> Floats:
+        """What means are taken over."""
+        return self.weight * self.exposure
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.output.link, self.expected.shape[1], self.power)
+
+    def of(self, rows: Integers) -> "Outcomes":
+        arrays = {n: one[rows] for n, one in vars(self).items() if n in _BY_ROW}
+        return replace(self, **arrays)
+
+    def with_constant(self) -> "Outcomes":
+        """The same rows under the constant that suits them best."""
+        rate = self.weight @ self.actual / self.mass.sum()
+        return replace(self, expected=self.exposure[:, None] * rate)
+
+
+_BY_ROW = ("y", "expected", "weight", "exposure", "repeats", "evidence")
+
+
+def outcomes_of(output: Output, power: float, given: Training, expected: Floats) -> Outcomes:
+    sample = given.sample
+    return Outcomes(
+        output,
+        power,
+        sample.y,
+        expected,
+        sample.weight,
+        given.exposure(sample),
+        repeats(given),
+        evidence_weights(given),
+    )
+
+
+def deviance_power(fitted: Fitted) -> float:
+    """That of the model's own objective. An imported model is judged as a Poisson one."""
+    if fitted.output.link is not Link.LOG:
+        return 0.0
+    options = fitted.record.parameters
+    power = {"gamma": 2.0, "tweedie": options.get("tweedie_power")}.get(
+        str(options.get("objective"))
+    )
+    return float(power) if isinstance(power, int | float) and 1 <= power <= 2 else 1.0

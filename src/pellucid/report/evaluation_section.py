@@ -1,0 +1,103 @@
+"""An evaluation's frames as cards."""
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data.schema import level_text
+from pellucid.inspection.evaluation.evaluate import Findings
+from pellucid.report.blocks import Card, Chart, Path, Point, Section
+from pellucid.report.scales import Scale, steps
+from pellucid.report.tables import bars, dots, table_of
+from pellucid.views.plots.style import COLOURS
+from pellucid.views.text import counted
+
+_MOST_COLUMNS = 12
+_DIAGONAL = Path("guide", "M0,1000 1000,0")
+_DROPPED = ["weight", "balanced accuracy", "precision", "recall", "KS", "MAE", "Brier score"]
+
+
+def evaluation_section(found: Findings, badge: str, caveat: str, ranked: list[str]) -> Section:
+    """`ranked` has the columns, the most important first."""
+    cards = []
+    if found.metrics is not None and found.calibration is not None and found.lift is not None:
+        note = "beside the best constant on these rows"
+        cards += [Card("Metrics", [table_of(found.metrics, is_sortable=False)], note)]
+        cards += [_calibration(found.calibration), _lift(found.lift)]
+    if found.subgroups is not None:
+        frame = found.subgroups.drop(columns=_DROPPED, errors="ignore")
+        cards.append(Card("Subgroups", [table_of(frame)], is_wide=True))
+    if found.stability is not None:
+        frame = found.stability.nlargest(2 * _MOST_COLUMNS, "psi")
+        pictures = bars(frame["psi"].to_numpy(), Scale(0, max(frame["psi"].max(), 0.25)))
+        note = (
+            "against the reference rows; by custom, over 0.1 is a shift and over 0.25 a large one"
+        )
+        cards.append(Card("Population stability", [table_of(frame, pictures)], note))
+    if found.bins is not None and len(found.bins):
+        groups = dict(list(found.bins.groupby("column", sort=False)))
+        cards += [_bins(name, groups[name]) for name in ranked[:_MOST_COLUMNS] if name in groups]
+    words = [f"On {counted(found.rows, 'row')}. {caveat}"]
+    return Section("evaluation", "Evaluation", words, cards, badge)
+
+
+def _classes(frame: pd.DataFrame) -> tuple[list[pd.DataFrame], list[str]]:
+    if "class" not in frame:
+        return [frame], []
+    parts = list(frame.groupby("class", sort=False))[: len(COLOURS)]
+    return [own for _, own in parts], [level_text(label) for label, _ in parts]
+
+
+def _calibration(frame: pd.DataFrame) -> Card:
+    parts, legend = _classes(frame)
+    scale = Scale.around(pd.concat(parts)[["expected", "actual", "lower", "upper"]])
+    paths, points = [_DIAGONAL], []
+    for colour, own in enumerate(parts):
+        x = scale(own["expected"])
+        ends = zip(x, own[["lower", "upper"]].to_numpy(), strict=True)
+        whiskers = "".join(
+            steps(np.array([at, at]), scale(pair)) for at, pair in ends if np.isfinite(pair).all()
+        )
+        paths += [
+            Path("line", steps(x, scale(own["actual"])), colour),
+            Path("whisker", whiskers, colour),
+        ]
+        points += _points(own, "expected", "actual", scale, colour)
+    chart = Chart(scale.axis("expected"), scale.axis("actual"), paths, points)
+    return Card(
+        "Calibration", [chart], "by tenths of the prediction; the diagonal is perfect", legend
+    )
+
+
+def _lift(frame: pd.DataFrame) -> Card:
+    (parts, legend), scale = _classes(frame), Scale(0, 1)
+    paths, points = [_DIAGONAL], []
+    for colour, own in enumerate(part.dropna(subset="captured") for part in parts):
+        paths.append(
+            Path("line", steps(scale([0, *own["share"]]), scale([0, *own["captured"]])), colour)
+        )
+        points += _points(own, "share", "captured", scale, colour)
+    axes = (
+        scale.axis("share of the rows, highest predictions first"),
+        scale.axis("share of the target"),
+    )
+    return Card("Lift", [Chart(*axes, paths, points)], "the diagonal is chance", legend)
+
+
+def _points(frame: pd.DataFrame, x: str, y: str, scale: Scale, colour: int) -> list[Point]:
+    return [
+        Point(*scale([a, b]).tolist(), f"{x}: {a!r}\n{y}: {b!r}\nrows: {rows:,}", colour=colour)
+        for a, b, rows in zip(*(frame[name].tolist() for name in (x, y, "rows")), strict=True)
+    ]
+
+
+def _bins(name: str, frame: pd.DataFrame) -> Card:
+    parts, legend = _classes(frame)
+    actual, lower, upper, expected = (
+        np.column_stack([own[column] for own in parts])
+        for column in ("actual", "lower", "upper", "expected")
+    )
+    shown = parts[0][["bin", "rows"] if legend else ["bin", "actual", "expected", "rows"]]
+    table = table_of(
+        shown, dots(Scale.around([actual, expected], 0.15, 0.15), actual, lower, upper, expected)
+    )
+    return Card(f"By {name}", [table], "dot: actual, with its 95% interval; tick: expected", legend)

@@ -1,0 +1,99 @@
+"""Why some predictions are what they are: for tenths of the rows or, if asked, for single ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pellucid.data.options import is_list
+from pellucid.forms.fitted import Fitted
+from pellucid.inspection.wording import quoted, row_text, term_names
+from pellucid.report.blocks import Card, Section
+from pellucid.report.tables import bars, table_of
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.errors import ParameterError
+from pellucid.views.summary import scale_name
+from pellucid.views.text import counted, rounded
+
+_MOST_ROWS, _MAIN_PARTS = 100, 7
+_EXPLAINED_VALUES = 2**22
+_FEWEST_AVERAGED = 5  # a mean of fewer rows would give them away
+
+
+def chosen_rows(show_rows: Any, size: int) -> Integers | int:
+    """Positions that the user listed, or else how many to pick."""
+    wanted = np.array(list(show_rows) if is_list(show_rows) else show_rows)
+    most = size - 1 if wanted.ndim else _MOST_ROWS
+    is_whole = wanted.dtype.kind in "iu" and wanted.ndim < 2 and wanted.size <= _MOST_ROWS
+    if not is_whole or not ((wanted >= 0) & (wanted <= most)).all():
+        raise ParameterError(
+            f"show_rows must be a number of rows up to {_MOST_ROWS}, or their positions in X."
+        )
+    return wanted if wanted.ndim else int(wanted)
+
+
+def explained_section(
+    fitted: Fitted, columns: list[Array], wanted: Integers | int
+) -> list[Section]:
+    form = fitted.form
+    most = max(min(5000, _EXPLAINED_VALUES // max(len(form.parts) * len(form.baseline), 1)), 50)
+    drawn = np.arange(0, len(columns[0]), -(-len(columns[0]) // most))
+    scores = form.scores([column[drawn] for column in columns])
+    ranked = drawn[scores.max(axis=1).argsort(kind="stable")]
+    if isinstance(wanted, int) and not wanted:
+        groups, words = _groups(fitted, drawn, ranked, scores), "Means over groups of rows."
+    else:
+        places = (
+            np.linspace(len(ranked) - 1, 0, wanted).astype(int) if isinstance(wanted, int) else None
+        )
+        rows = np.atleast_1d(wanted if places is None else ranked[np.unique(places)[::-1]])
+        groups, words = (
+            {f"Row {row}": np.array([row]) for row in rows},
+            "Real rows, counted from zero.",
+        )
+    cards = [_card(fitted, title, [one[own] for one in columns]) for title, own in groups.items()]
+    return [Section("explained", "Explanations", [words], cards)] * bool(cards)
+
+
+def _groups(
+    fitted: Fitted, rows: Integers, ranked: Integers, scores: Floats
+) -> dict[str, Integers]:
+    if scores.shape[1] == 1:
+        tenths = np.array_split(ranked, 10)
+        groups = {
+            "Highest tenth": tenths[-1],
+            "A middle tenth": tenths[5],
+            "Lowest tenth": tenths[0],
+        }
+    else:
+        labels = pd.Series(fitted.output.predictions(scores))
+        commonest = labels.value_counts().index[:3].tolist()
+        groups = {f"Predicted {quoted(one)}": rows[labels == one] for one in commonest}
+    return {title: own for title, own in groups.items() if len(own) >= _FEWEST_AVERAGED}
+
+
+def _card(fitted: Fitted, title: str, columns: Sequence[Array]) -> Card:
+    form, classes = fitted.form, fitted.output.classes
+    shares = form.contributions(columns).mean(axis=0)
+    output = int((form.baseline + shares.sum(axis=0)).argmax())
+    own, names = shares[:, output], term_names(fitted)
+    main = [at for at in np.argsort(-np.abs(own), kind="stable")[:_MAIN_PARTS] if own[at]]
+    if len(columns[0]) == 1:
+        features = fitted.schema.features
+        for at in main:
+            values = (row_text(features[one], columns[one][0]) for one in form.parts[at])
+            names[at] = (
+                ", ".join(values)
+                if len(form.parts[at]) == 1 and names[at] in fitted.schema.names
+                else f"{names[at]} ({', '.join(values)})".removesuffix(" ()")
+            )
+    frame = pd.DataFrame({"part": [names[at] for at in main], "effect": own[main]})
+    if others := np.count_nonzero(own) - len(main):
+        frame.loc[len(frame)] = counted(others, "other part"), np.delete(own, main).sum()
+    label = classes.tolist()[output] if classes is not None and shares.shape[1] > 1 else None
+    start = form.baseline[output]
+    note = f"{scale_name(fitted, label)}: from {rounded(start)} to {rounded(start + own.sum())}"
+    return Card(
+        title, [table_of(frame, bars(frame["effect"].to_numpy(float)), is_sortable=False)], note
+    )

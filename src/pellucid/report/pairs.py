@@ -1,0 +1,73 @@
+"""A pair's table as a heat map. Every bin gets the same room, so space goes where rows are."""
+
+import base64
+import io
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.image import imsave
+
+from pellucid.data.schema import Schema
+from pellucid.forms import axes
+from pellucid.forms.terms import Table
+from pellucid.inspection.sizes import training_weight
+from pellucid.inspection.wording import brief_labels, value_text
+from pellucid.report.blocks import Axis, Chart
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.views.plots import style
+from pellucid.views.plots.pair import colour_limit, has_rows_near
+from pellucid.views.text import clipped, visible
+
+_MOST_LEVELS, _CUT_TICKS, _VEIL = 16, 5, 0.7
+
+
+def heat_map(schema: Schema, table: Table, scores: Floats) -> tuple[Chart, float, int]:
+    """The chart, the effect at which its colours end, and the number of levels left out."""
+    weight = training_weight(table)
+    sides = [_shown(axis, weight.sum(axis=1 - side)) for side, axis in enumerate(table.axes)]
+    bins, limit = [own for own, _ in sides], colour_limit(scores, weight)
+    cells, labels = scores[np.ix_(*bins)], [brief_labels(schema, axis) for axis in table.axes]
+    named = [[visible(own[at]) for at in shown] for own, shown in zip(labels, bins, strict=True)]
+    hover = {"across": named[0], "up": named[1], "cells": _base64(cells.astype("<f8").tobytes())}
+    x, y = (_axis(schema, axis, own) for axis, own in zip(table.axes, named, strict=True))
+    image = _image(cells / limit, has_rows_near(weight[np.ix_(*bins)]))
+    return Chart(x, y, image=image, hover=hover), limit, sum(hidden for _, hidden in sides)
+
+
+def _shown(axis: axes.Axis, weight: Floats) -> tuple[Integers, int]:
+    bins = np.flatnonzero((weight > 0) | (np.arange(axis.n_bins) < axis.n_regular))
+    if isinstance(axis, axes.Intervals):
+        return bins, 0
+    kept = np.sort(bins[np.argsort(-weight[bins], kind="stable")[:_MOST_LEVELS]])
+    return kept, len(bins) - len(kept)
+
+
+def _axis(schema: Schema, axis: axes.Axis, labels: list[str]) -> Axis:
+    """Cuts are named at the edges between cells, and other bins at their middles."""
+    feature, width = schema.features[axis.feature], 100 / len(labels)
+    ticks = [(round((at + 0.5) * width, 2), clipped(text, 18)) for at, text in enumerate(labels)]
+    if isinstance(axis, axes.Intervals) and len(axis.cuts) > _CUT_TICKS:
+        named = np.linspace(0, len(axis.cuts) - 1, 2 * _CUT_TICKS + 1)[1::2].round().astype(int)
+        cuts = [
+            (round((at + 1) * width, 2), value_text(feature, axis.cuts[at]))
+            for at in np.unique(named)
+        ]
+        ticks = cuts + ticks[axis.n_regular :][-1:]
+    is_crowded = len(ticks) * max(len(text) for _, text in ticks) > 38
+    return Axis(visible(feature.name), ticks, is_crowded)
+
+
+def _image(shares: Floats, has_rows: Array) -> str:
+    colours = colormaps[style.DIVERGING]((1 + shares.clip(-1, 1)) / 2)[..., :3]
+    colours[~has_rows] += _VEIL * (1 - colours[~has_rows])
+    imsave(
+        file := io.BytesIO(),
+        colours.transpose(1, 0, 2)[::-1],
+        format="png",
+        metadata={"Software": None},
+    )
+    return f"data:image/png;base64,{_base64(file.getvalue())}"
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

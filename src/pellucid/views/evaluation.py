@@ -1,0 +1,67 @@
+"""An evaluation as users hold it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pellucid.inspection.evaluation.evaluate import Findings
+from pellucid.inspection.notebook import html_view
+from pellucid.views.frames import frame_text
+from pellucid.views.text import counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Findings):
+    """How a model fares on some rows. Means are weighted, and per unit of any exposure.
+
+    A frame is None if it was not asked for. With over two classes, most have a ``class``.
+
+    Attributes
+    ----------
+    metrics : DataFrame
+        Each ``metric``, its ``value``, and that of the best ``constant`` on these rows.
+    calibration : DataFrame
+        For each tenth of the prediction: ``rows``, ``weight``, the ``actual`` mean with a 95%
+        interval from ``lower`` to ``upper``, the ``expected`` mean, and their ``ratio``.
+    lift : DataFrame
+        The tenths from the highest, with their ``lift``, and up to each the ``share`` of the
+        weight, the share of the target ``captured``, and the ``cumulative_lift``.
+    bins : DataFrame
+        As ``calibration``, for each ``bin`` of each ``column``.
+    subgroups : DataFrame
+        The metrics of each ``group``.
+    stability, shifts : DataFrame
+        The ``psi`` of the prediction and of each column, and that of each of their bins.
+    rows : int
+    is_training : bool
+        Whether these are exactly the rows that the model was fitted on.
+    """
+
+    def plot(
+        self,
+        kind: str = "calibration",
+        column: str | None = None,
+        *,
+        toward: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the "calibration", "lift" or "stability", or the "bins" of a `column`.
+
+        `toward` picks one of over two classes.
+        """
+        from pellucid.views.plots.evaluation import plot_evaluation  # matplotlib is slow to import
+
+        return plot_evaluation(self, kind, column, toward, ax)
+
+    @property
+    def _title(self) -> str:
+        return f"Evaluation on {counted(self.rows, 'training row' if self.is_training else 'row')}"
+
+    def __repr__(self) -> str:
+        frames = (one for one in (self.metrics, self.subgroups, self.stability) if one is not None)
+        return "\n\n".join([self._title, *("\n".join(frame_text(one)) for one in frames)])
+
+    def _repr_html_(self) -> str:
+        return html_view([self._title], self.metrics, self.subgroups, self.stability)

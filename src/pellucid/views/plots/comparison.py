@@ -1,0 +1,41 @@
+"""Loss against size, for each model of a comparison."""
+
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from pellucid.views.plots import style
+from pellucid.views.scatter import placed_models
+from pellucid.views.text import clipped, rounded
+
+
+def plot_comparison(
+    results: pd.DataFrame, loss: str, chosen: str, bar: float, ax: Axes | None
+) -> Axes:
+    shown, constant = placed_models(results)
+    with style.literal_text():
+        ax = style.new_axes() if ax is None else ax
+        style.dress(ax, "Loss against size")
+        ax.axhspan(results["loss"].min(), bar, color=style.DENSITY, linewidth=0, zorder=0)
+        for one in shown.itertuples():
+            is_box, is_chosen = one.role == "black box", one.model == chosen
+            colour = style.COLOURS[1] if is_chosen else "#555555" if is_box else style.COLOURS[0]
+            marker = "s" if is_box else "o"
+            ax.errorbar(one.place, one.loss, one.standard_error, fmt=marker, color=colour, lw=1)
+            name = clipped(one.model, 20) + " (size unknown)" * pd.isna(one.size)
+            ax.annotate(
+                name,
+                (one.place, one.loss),
+                (5, one.side * 7),
+                textcoords="offset points",
+                va="center",
+                size=9,
+                color=colour,
+            )
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+        ax.margins(x=0.12)
+        ax.set(xlabel="size: rules, conditions and bins", ylabel=f"{loss}, with its standard error")
+        note = f"grey: within one standard error of the best; a constant has {rounded(constant)}"
+        ax.set_title(note, loc="right", fontsize=8, color=style.RULE)
+    return ax

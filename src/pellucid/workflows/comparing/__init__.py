@@ -1,0 +1,1 @@
+"""Cross-validates every suitable model on the same folds."""

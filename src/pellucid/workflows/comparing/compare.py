@@ -1,0 +1,156 @@
+"""`compare`: its arguments, checked once for all models."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from sklearn.utils import _safe_indexing
+
+from pellucid.algorithms.objectives import Objective
+from pellucid.data.frames import as_frame, as_series
+from pellucid.data.preparation import Declarations, prepare
+from pellucid.data.targets import looks_like_classes
+from pellucid.data.training import Training
+from pellucid.estimators import parameters
+from pellucid.estimators.base import Regressor
+from pellucid.forms.output import Link
+from pellucid.runtime.errors import ParameterError, warn
+from pellucid.runtime.limits import MAX_FOLDS
+from pellucid.views.text import counted
+from pellucid.workflows.comparing import task as tasks
+from pellucid.workflows.comparing.comparison import Comparison
+from pellucid.workflows.comparing.entrants import entrants
+from pellucid.workflows.comparing.trials import run_trials
+from pellucid.workflows.probing import showing
+
+_DECLARED = ("feature_types", "special_values", "monotone_constraints", "exposure")
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    models: Sequence[str] | None = None,
+    estimators: Mapping[str, Any] | None = None,
+    task: Literal["classification", "regression"] | None = None,
+    loss: Literal["brier", "log_loss", "error"] | None = None,
+    objective: str | None = None,
+    tweedie_power: float | None = None,
+    exposure: str | None = None,
+    n_folds: int = 5,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    feature_types: Any = None,
+    special_values: Any = None,
+    monotone_constraints: Any = None,
+    time_limit: float | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+    verbose: bool = True,
+) -> Comparison:
+    """Cross-validate every family that suits the task, and name the simplest that is good enough.
+
+    Parameters
+    ----------
+    X, y : table and array-like
+    models : list of str, optional
+        Families, by the names that ``--model`` takes. By default all.
+    estimators : dict, optional
+        Unfitted estimators of your own, by name. Another library's counts as a black box.
+    task : {"classification", "regression"}, optional
+        By default text, booleans and two distinct numbers are classes.
+    loss : {"brier", "log_loss", "error"}, default "brier"
+        For classes. A quantity is judged by its objective.
+    objective, tweedie_power, exposure, feature_types, special_values, monotone_constraints
+        As for the estimators. A family that cannot take one is left out, and the results say so.
+    n_folds : int, default 5
+    groups : array-like, optional
+        Rows of one group stay in one fold.
+    time : array-like, optional
+        Each row's date or number. Each fold then trains on the periods before the one it tests.
+    sample_weight : array-like, optional
+    time_limit : float, optional
+        Seconds for all the folds. Models that cannot finish in their share are left out.
+    random_state : int, generator or None, default 0
+    n_jobs : int, default -1
+    verbose : bool, default True
+        Report progress on standard error.
+    """
+    given = dict(locals())
+    X, rng = tasks.indexable(X), parameters.generator(random_state)
+    count = parameters.whole_number("n_folds", n_folds, 2, MAX_FOLDS)
+    seconds = None if time_limit is None else parameters.number("time_limit", time_limit, 0.001)
+    if time is not None and groups is not None:
+        raise ParameterError("Folds go by groups or by time. Pass one of them.")
+    labels = as_series(y, "y", as_frame(X).rows)
+    classify = _is_classification(task, labels, [objective, tweedie_power, exposure])
+    shared = {
+        n: given[n] for n in (*_DECLARED, "objective", "tweedie_power") if given[n] is not None
+    }
+    parameters.thread_count(n_jobs)
+    found = entrants(
+        models, estimators, classify, shared | {"random_state": random_state, "n_jobs": n_jobs}
+    )
+    training, warned = _prepared(X, labels, given, classify)
+    rows = tasks.present_rows(X, sample_weight, training.schema.exposure)
+    if time is None:
+        folds, method = (
+            tasks.random_folds(training, count, rng),
+            "grouped" if groups is not None else "stratified",
+        )
+    else:
+        moments = as_series(time, "time", len(labels)).iloc[rows]
+        folds, method = tasks.time_folds(training, moments, count), "time-ordered"
+    whole = tasks.Task(
+        X if len(rows) == len(labels) else _safe_indexing(X, rows),
+        labels.iloc[rows],
+        training,
+        _objective(training, objective, tweedie_power),
+        tasks.class_loss(loss, classify),
+        folds,
+        warned,
+    )
+    with showing(verbose):
+        trials = run_trials(whole, found, seconds)
+    return Comparison(
+        whole,
+        trials,
+        f"From {counted(len(folds), f'{method} fold')} of {counted(len(rows), 'row')}.",
+    )
+
+
+def _is_classification(task: Any, labels: Any, for_quantities: list[Any]) -> bool:
+    if task not in (None, "classification", "regression"):
+        raise ParameterError(f"task must be 'classification' or 'regression', not {task!r}.")
+    is_quantity = any(one is not None for one in for_quantities)
+    if task == "classification" and is_quantity:
+        raise ParameterError("objective and exposure are for a quantity, not for classes.")
+    return task == "classification" or (
+        task is None and not is_quantity and looks_like_classes(labels)
+    )
+
+
+def _prepared(
+    X: Any, labels: Any, given: dict[str, Any], classify: bool
+) -> tuple[Training, set[str]]:
+    """The whole table's faults are raised, and its warnings given, once."""
+    declared = Declarations(classify, **{name: given[name] for name in _DECLARED})
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        training = prepare(X, labels, given["sample_weight"], given["groups"], None, declared)
+    for one in caught:
+        warn(str(one.message), one.category)
+    return training, {str(one.message) for one in caught}
+
+
+def _objective(training: Training, name: str | None, power: float | None) -> Objective:
+    if training.classes is not None:
+        return Objective(Link.SHARE, 1 if len(training.classes) == 2 else len(training.classes))
+    if power is not None and name != "tweedie":
+        raise ParameterError("tweedie_power needs objective='tweedie'.")
+    return parameters.regression_objective(
+        name or Regressor.objective,
+        Regressor._objectives,
+        Regressor.tweedie_power if power is None else power,
+        training,
+    )

@@ -1,0 +1,146 @@
+"""The table of a comparison, its folds, and the loss by which models are judged."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing
+
+from pellucid.algorithms.cuts import balanced_starts
+from pellucid.algorithms.folds import held_out_weights
+from pellucid.algorithms.objectives import Objective
+from pellucid.data import targets, values
+from pellucid.data.frames import as_frame, as_series
+from pellucid.data.inference import infer_feature
+from pellucid.data.schema import Kind
+from pellucid.data.training import Sample, Training
+from pellucid.forms.output import Link, Output
+from pellucid.inspection.evaluation import metrics
+from pellucid.inspection.evaluation.outcomes import Outcomes, outcomes_of
+from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.errors import DataError, ParameterError, suggestion
+
+CLASS_LOSSES: dict[str, tuple[str, Callable[[Outcomes], Floats]]] = {
+    "brier": ("Brier score", metrics.brier_scores),
+    "log_loss": ("log loss", metrics.log_losses),
+    "error": ("error rate", lambda found: (metrics.chosen_classes(found) != found.y) * 1.0),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Positions among the task's rows. A row of a table of counts can be on both sides."""
+
+    train: Integers
+    train_weight: Floats
+    test: Integers
+    test_weight: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The user's rows that have a weight and an exposure: as they came, and encoded."""
+
+    X: Any
+    y: pd.Series
+    training: Training
+    objective: Objective
+    loss: str | None
+    folds: list[Fold]
+    warned: set[str]  # what was said of the whole table, and need not be of each fold
+
+    @property
+    def loss_name(self) -> str:
+        return self.objective.metric if self.loss is None else CLASS_LOSSES[self.loss][0]
+
+    def rows(self, positions: Integers) -> tuple[Any, pd.Series]:
+        return _safe_indexing(self.X, positions), self.y.iloc[positions]
+
+    def held_out(self) -> Training:
+        """Every fold's test rows, in turn."""
+        sample, groups = self.training.sample, self.training.groups
+        rows = np.concatenate([fold.test for fold in self.folds])
+        weight = np.concatenate([fold.test_weight for fold in self.folds])
+        held = Sample([column[rows] for column in sample.columns], sample.y[rows], weight)
+        return replace(self.training, sample=held, groups=None if groups is None else groups[rows])
+
+    def outcomes(self, expected: Floats) -> Outcomes:
+        output = Output(self.objective.link, self.training.target, self.training.classes)
+        return outcomes_of(output, self.objective.power, self.held_out(), expected)
+
+    def judged(self, found: Outcomes) -> tuple[float, float]:
+        """The mean loss, and its standard error over rows or, if there are any, groups."""
+        unit = 1.0
+        if self.loss is not None:
+            losses = CLASS_LOSSES[self.loss][1](found)
+        elif self.objective.link is Link.LOG:
+            losses = metrics.deviances(found)
+        else:
+            unit = np.abs(residual := found.y - found.expected[:, 0]).max() or 1.0
+            losses = (residual / unit) ** 2
+        share, groups = found.weight / found.weight.sum(), self.held_out().groups
+        mean = float(share @ losses)
+        pulls = share * (losses - mean)
+        pulls = pulls / np.sqrt(found.repeats) if groups is None else np.bincount(groups, pulls)
+        error = float(np.linalg.norm(pulls))
+        if self.loss is None and self.objective.link is Link.IDENTITY:
+            return unit * mean**0.5, unit * error / (2 * mean**0.5 or 1.0)
+        return mean, error
+
+
+def indexable(X: Any) -> Any:
+    """The table itself, or as a frame if it is a dict or a list of records."""
+    if not (isinstance(X, Mapping | list) and (frame := as_frame(X)).named):
+        return X
+    return pd.DataFrame({name: frame.column(at) for at, name in enumerate(frame.names)})
+
+
+def present_rows(X: Any, sample_weight: Any, exposure: int | None) -> Integers:
+    frame = as_frame(X)
+    kept = np.ones(frame.rows, bool)
+    if sample_weight is not None:
+        kept &= targets.sample_weights(as_series(sample_weight, "sample_weight", frame.rows)) > 0
+    if exposure is not None:
+        kept &= values.numbers(frame.column(exposure), frame.names[exposure]) > 0
+    return np.flatnonzero(kept)
+
+
+def class_loss(loss: Any, classify: bool) -> str | None:
+    if not classify:
+        if loss is not None:
+            raise ParameterError("A quantity is judged by its objective, so it takes no loss.")
+        return None
+    if loss is not None and str(loss) not in CLASS_LOSSES:
+        raise ParameterError(f"Unknown loss {loss!r}. {suggestion(loss, CLASS_LOSSES)}")
+    return loss or "brier"
+
+
+def random_folds(training: Training, count: int, rng: np.random.Generator) -> list[Fold]:
+    units = len(training.sample.y) if training.groups is None else training.groups.max() + 1
+    if units < count and not training.is_counts:
+        raise DataError(f"{count} folds need as many rows, or groups; there are {units}.")
+    folds = []
+    for held in held_out_weights(training, count, rng):
+        kept = training.sample.weight - held
+        if training.is_counts:
+            kept, held = kept.round(), held.round()
+        train, test = np.flatnonzero(kept), np.flatnonzero(held)
+        folds.append(Fold(train, kept[train], test, held[test]))
+    return [fold for fold in folds if len(fold.test)]
+
+
+def time_folds(training: Training, time: pd.Series, count: int) -> list[Fold]:
+    """Each fold tests one period, and trains on all before it. Equal times stay together."""
+    targets.refuse_gaps(time, "time")
+    feature, moments = infer_feature("time", time, values.stored_kind(time, "time"))
+    if feature.kind in (Kind.CATEGORICAL, Kind.BOOLEAN):
+        raise DataError("time must be dates, numbers or ordered levels, not text.")
+    _, place, sizes = np.unique(moments, return_inverse=True, return_counts=True)
+    period = balanced_starts(sizes, count + 1).searchsorted(place, "right")
+    if not period.any():
+        raise DataError("time has only one value, so no rows come before others.")
+    weight = training.sample.weight
+    sides = [(period < at, period == at) for at in range(1, period.max() + 1)]
+    return [Fold(np.flatnonzero(a), weight[a], np.flatnonzero(b), weight[b]) for a, b in sides]
