@@ -1,0 +1,1 @@
+"""The lasso: one solver over columns of numbers and of bits, and the columns that it is given."""
