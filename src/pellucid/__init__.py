@@ -21,13 +21,16 @@ if TYPE_CHECKING:
     from pellucid.estimators.bayesian_list import BayesianRuleListClassifier
     from pellucid.estimators.boosting import BoostingClassifier, BoostingRegressor
     from pellucid.estimators.covering import SequentialCoveringClassifier
+    from pellucid.estimators.derived import InteractionFeatures, RuleFeatures
     from pellucid.estimators.discretizer import Discretizer
     from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
     from pellucid.estimators.forest import ForestClassifier, ForestRegressor
     from pellucid.estimators.gam import GAMClassifier, GAMRegressor
     from pellucid.estimators.joint_discretizer import JointDiscretizer
+    from pellucid.estimators.lasso import LassoClassifier, LassoRegressor
     from pellucid.estimators.oner import OneRClassifier
     from pellucid.estimators.ripper import RipperClassifier
+    from pellucid.estimators.rulefit import RuleFitClassifier, RuleFitRegressor
     from pellucid.estimators.tree import TreeClassifier, TreeRegressor
     from pellucid.estimators.written_rules import rule_model
     from pellucid.inspection.complexity import Complexity
@@ -55,7 +58,10 @@ __all__ = [
     "GAMClassifier",
     "GAMRegressor",
     "HStatistic",
+    "InteractionFeatures",
     "JointDiscretizer",
+    "LassoClassifier",
+    "LassoRegressor",
     "LocalEffects",
     "Model",
     "ModelFileError",
@@ -67,6 +73,9 @@ __all__ = [
     "PellucidWarning",
     "RipperClassifier",
     "Rule",
+    "RuleFeatures",
+    "RuleFitClassifier",
+    "RuleFitRegressor",
     "SequentialCoveringClassifier",
     "TreeClassifier",
     "TreeRegressor",
@@ -98,7 +107,10 @@ _HOMES = {
     "GAMClassifier": "estimators.gam",
     "GAMRegressor": "estimators.gam",
     "HStatistic": "workflows.interactions",
+    "InteractionFeatures": "estimators.derived",
     "JointDiscretizer": "estimators.joint_discretizer",
+    "LassoClassifier": "estimators.lasso",
+    "LassoRegressor": "estimators.lasso",
     "LocalEffects": "workflows.local_effects",
     "Model": "model",
     "NetworkTree": "workflows.network",
@@ -107,6 +119,9 @@ _HOMES = {
     "RipperClassifier": "estimators.ripper",
     "Rule": "editing.written",
     "SequentialCoveringClassifier": "estimators.covering",
+    "RuleFeatures": "estimators.derived",
+    "RuleFitClassifier": "estimators.rulefit",
+    "RuleFitRegressor": "estimators.rulefit",
     "TreeClassifier": "estimators.tree",
     "TreeRegressor": "estimators.tree",
     "Where": "editing.written",

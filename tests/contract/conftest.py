@@ -12,6 +12,8 @@ import pellucid
 FAMILIES = [
     (pellucid.EBMClassifier, pellucid.EBMRegressor),
     (pellucid.GAMClassifier, pellucid.GAMRegressor),
+    (pellucid.LassoClassifier, pellucid.LassoRegressor),
+    (pellucid.RuleFitClassifier, pellucid.RuleFitRegressor),
     (pellucid.TreeClassifier, pellucid.TreeRegressor),
     (pellucid.ForestClassifier, pellucid.ForestRegressor),
     (pellucid.BoostingClassifier, pellucid.BoostingRegressor),
@@ -22,6 +24,8 @@ FAMILIES = [
 ]
 ADDITIVE = (pellucid.EBMClassifier, pellucid.EBMRegressor)  # whose models have a table of bins
 SMOOTH = (pellucid.GAMClassifier, pellucid.GAMRegressor)  # whose numbers have curves, not cuts
+STRAIGHT = (pellucid.LassoClassifier, pellucid.LassoRegressor)  # whose numbers have only a line
+RULE_SUMS = (pellucid.RuleFitClassifier, pellucid.RuleFitRegressor)  # with a table of rules
 RULES = (  # which have no validation of their own, and end in a default
     pellucid.OneRClassifier,
     pellucid.SequentialCoveringClassifier,
@@ -44,7 +48,12 @@ class Learner:
 
     @property
     def is_smooth(self):
-        return self.kind in SMOOTH
+        return self.kind in SMOOTH + STRAIGHT
+
+    @property
+    def is_straight(self):
+        """It can follow no step, wave or interaction, and so can memorise nothing."""
+        return self.kind in STRAIGHT
 
     def takes(self, **options):
         """Those of the options that this learner has."""
@@ -65,7 +74,7 @@ class Learner:
 
     def shown(self, model):
         """The printed conditions, or None for an ensemble, which prints none."""
-        if self.kind in ADDITIVE + SMOOTH:
+        if self.kind in ADDITIVE + SMOOTH + STRAIGHT + RULE_SUMS:
             return model.table()["bin"].tolist()
         return None if "n_estimators" in model.record.parameters else model.rules()["rule"].tolist()
 
@@ -75,7 +84,8 @@ class Learner:
         assert shown is None or any(text in line.replace(">=", "<") for line in shown)
 
     def assert_learns(self, model, X, y):
-        np.testing.assert_allclose(self.mean(model, X), np.asarray(y, float), atol=0.25)
+        near = 0.35 if self.is_straight else 0.25  # the best line through 0, 0, 1, 1 is 0.3 off
+        np.testing.assert_allclose(self.mean(model, X), np.asarray(y, float), atol=near)
 
 
 @pytest.fixture(autouse=True)

@@ -89,7 +89,8 @@ def test_nothing_is_learned_from_related_rows_with_random_labels(learner, rng, g
     if fooled.record.validation is None:
         assert learner.mean(fooled, X).std() > 0.25
     else:
-        assert fooled.record.validation.loss < 0.6 * fooled.record.validation.constant_loss
+        flattered = 1 if learner.is_straight else 0.6
+        assert fooled.record.validation.loss < flattered * fooled.record.validation.constant_loss
         assert governed.record.validation.loss > 0.9 * governed.record.validation.constant_loss
     if learner.kind is OneRClassifier and governed_by == "groups":
         pytest.skip("OneR names a column whatever the evidence")

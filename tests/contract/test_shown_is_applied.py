@@ -26,6 +26,8 @@ COLUMNS = {
 def test_printed_conditions_give_the_scores(learner, rng, kind, tmp_path):
     X = pd.DataFrame({"x": COLUMNS[kind](rng), "z": rng.choice(["p", "q", "r", None], 400)})
     y = (X["x"].rank() % 100 < 50) ^ (X["z"] == "p")
+    if learner.is_straight:
+        y = X["x"].rank() + 150 * (X["z"] == "p") > 250
     X.loc[::13, "x"] = None
     model = learner.fit(X, y)
     if X["x"].dtype == float:  # also rows on, and next to, every printed cut

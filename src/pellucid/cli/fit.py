@@ -21,7 +21,8 @@ def fit(
     model: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="ebm, gam, tree, forest, boosting, oner, covering, ripper or brl."
+            metavar="NAME",
+            help="ebm, gam, lasso, rulefit, tree, forest, boosting, oner, covering, ripper or brl.",
         ),
     ] = "ebm",
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save it.")] = Path(

@@ -9,8 +9,10 @@ from pellucid.estimators.covering import SequentialCoveringClassifier
 from pellucid.estimators.ebm import EBMClassifier, EBMRegressor
 from pellucid.estimators.forest import ForestClassifier, ForestRegressor
 from pellucid.estimators.gam import GAMClassifier, GAMRegressor
+from pellucid.estimators.lasso import LassoClassifier, LassoRegressor
 from pellucid.estimators.oner import OneRClassifier
 from pellucid.estimators.ripper import RipperClassifier
+from pellucid.estimators.rulefit import RuleFitClassifier, RuleFitRegressor
 from pellucid.estimators.tree import TreeClassifier, TreeRegressor
 
 
@@ -22,6 +24,8 @@ class Family(NamedTuple):
 FAMILIES = {
     "ebm": Family(EBMClassifier, EBMRegressor),
     "gam": Family(GAMClassifier, GAMRegressor),
+    "lasso": Family(LassoClassifier, LassoRegressor),
+    "rulefit": Family(RuleFitClassifier, RuleFitRegressor),
     "tree": Family(TreeClassifier, TreeRegressor),
     "forest": Family(ForestClassifier, ForestRegressor),
     "boosting": Family(BoostingClassifier, BoostingRegressor),

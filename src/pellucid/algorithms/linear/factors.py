@@ -1,0 +1,184 @@
+"""A table's columns as lines and indicators, alone and multiplied in pairs."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.algorithms import bases
+from pellucid.algorithms.bins import level_axis
+from pellucid.algorithms.linear import bits
+from pellucid.data.training import Training
+from pellucid.forms.axes import Axis, Intervals
+from pellucid.forms.condition import Condition
+from pellucid.forms.powers import Powers
+from pellucid.forms.products import Product
+from pellucid.forms.terms import Learned, Piecewise, Table
+from pellucid.runtime.arrays import Array, Floats
+
+PAIRED_LEVELS = 16  # only a column's commonest levels are multiplied
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    basis: Powers
+    sign: int = 0
+    off_line: float = 0.0  # the value of a gap or a special value
+
+    @property
+    def product(self) -> Product:
+        return Product(lines=(self.basis,))
+
+    def polynomials(self) -> Floats:
+        """(bins, powers)."""
+        polynomials = bases.line_coefficients(self.basis)
+        polynomials[self.basis.axis.n_regular :, 0] = self.off_line
+        return polynomials
+
+    def values(self, columns: Sequence[Array]) -> Floats:
+        found, distance = self.basis.locate(columns[self.basis.axis.feature])
+        constant, slope = self.polynomials().T
+        return constant[found] + slope[found] * distance
+
+
+@dataclass(frozen=True, eq=False)
+class Indicator:
+    training: Training
+    basis: Powers
+    bins: range
+    condition: Condition  # that those bins meet
+    sign: int = 0
+
+    @property
+    def product(self) -> Product:
+        return Product(conditions=(self.condition,))
+
+    def polynomials(self) -> Floats:
+        polynomials = np.zeros((self.basis.axis.n_bins, self.basis.degree + 1))
+        polynomials[self.bins.start : self.bins.stop, 0] = 1.0
+        return polynomials
+
+    def values(self, columns: Sequence[Array]) -> Array:
+        return self.product.holds(self.training.schema, columns)
+
+
+Factor = Line | Indicator
+
+
+@dataclass(frozen=True, eq=False)
+class Monomial:
+    """One factor, or the product of two from different columns."""
+
+    factors: tuple[Factor, ...]
+
+    @property
+    def is_bits(self) -> bool:
+        return all(isinstance(factor, Indicator) for factor in self.factors)
+
+    @property
+    def sign(self) -> int:
+        return self.factors[0].sign  # a constrained column is in no pair
+
+    @property
+    def product(self) -> Product:
+        return functools.reduce(Product.__mul__, (factor.product for factor in self.factors))
+
+    def read(self, columns: Sequence[Array]) -> Array:
+        values = functools.reduce(np.multiply, (factor.values(columns) for factor in self.factors))
+        return bits.pack(values) if self.is_bits else values
+
+
+def terms_of(monomials: Iterable[tuple[Monomial, Floats]]) -> list[Learned]:
+    """One term for each column or pair, from monomials with a coefficient for each output."""
+    totals: dict[tuple[Powers, ...], Floats] = defaultdict(float)  # type: ignore[arg-type]
+    for monomial, coefficients in monomials:
+        first, *second = (factor.polynomials() for factor in monomial.factors)
+        shape = np.einsum("ap,bq->abpq", first, *second) if second else first
+        totals[tuple(one.basis for one in monomial.factors)] += shape[..., None] * coefficients
+    order = sorted(totals, key=lambda own: (len(own), [basis.axis.feature for basis in own]))
+    return [_term(own, totals[own]) for own in order]
+
+
+def _term(own: tuple[Powers, ...], coefficients: Floats) -> Learned:
+    if any(basis.degree for basis in own):
+        return Piecewise(own, coefficients)
+    scores = coefficients.reshape(*coefficients.shape[: len(own)], -1)
+    return Table(tuple(basis.axis for basis in own), scores)
+
+
+def has_line(training: Training, feature: int) -> bool:
+    is_cut = training.hints[feature].cuts is not None
+    return not (is_cut or training.schema.features[feature].kind.has_levels)
+
+
+def mean_filled_line(training: Training, basis: Powers) -> Line:
+    """A line on which gaps and special values take the mean of the others."""
+    line = Line(basis, training.hints[basis.axis.feature].direction)
+    on_line = bases.is_ordinary(training.sample.columns[basis.axis.feature], basis.special)
+    if on_line.all() or not on_line.any():
+        return line
+    weight = training.sample.weight * on_line
+    return Line(basis, line.sign, line.values(training.sample.columns) @ (weight / weight.sum()))
+
+
+def column_factors(training: Training, feature: int) -> list[Factor]:
+    """A line if the column is a number, and an indicator for each other bin that has rows.
+
+    The user's cuts and monotone levels have steps instead: an indicator from each bin upward.
+    """
+    hints = training.hints[feature]
+    axis: Axis
+    if has_line(training, feature):
+        basis = bases.line(training, feature)
+        return [mean_filled_line(training, basis), *_indicators(training, basis, first=1)]
+    if hints.cuts is None:
+        axis, ordered = level_axis(training, feature)
+    else:
+        axis = Intervals(feature, np.array(hints.cuts), hints.special)
+        ordered = axis.n_regular
+    basis = Powers(axis)
+    if hints.cuts is None and not hints.direction:
+        return [*_indicators(training, basis, first=0)]
+    conditions = axis.conditions()
+    steps = [
+        Indicator(training, basis, own, _union(conditions, own), hints.direction)
+        for own in (range(first, ordered) for first in range(1, ordered))
+    ]
+    return [*steps, *_indicators(training, basis, first=ordered)]
+
+
+def _indicators(training: Training, basis: Powers, first: int) -> list[Indicator]:
+    """For the bins from `first` on. The lightest comes first, to stand for a column of two."""
+    found = basis.axis.bins(training.sample.columns[basis.axis.feature])
+    rows = np.bincount(found, minlength=basis.axis.n_bins)
+    met = sorted((at for at in range(first, len(rows)) if rows[at]), key=lambda at: rows[at])
+    conditions = basis.axis.conditions() if met else []
+    return [Indicator(training, basis, range(at, at + 1), conditions[at]) for at in met]
+
+
+def _union(conditions: list[Condition], bins: range) -> Condition:
+    """Of neighbouring intervals, or of levels."""
+    own = conditions[bins.start : bins.stop]
+    first, last = own[0].interval, own[-1].interval
+    return Condition(
+        own[0].feature,
+        None if first is None or last is None else (first[0], last[1]),
+        excluded=tuple(value for one in own for value in one.excluded),
+        levels=tuple(level for one in own for level in one.levels),
+    )
+
+
+def pairing_factors(factors: list[Factor]) -> list[Factor]:
+    """Those of a column's factors that are multiplied by another's."""
+    if factors and isinstance(factors[0], Line):
+        return [Line(factors[0].basis)]
+    if factors and isinstance(factors[0].basis.axis, Intervals):
+        return factors[:PAIRED_LEVELS]
+    return factors[:-1] if len(factors) <= 2 else factors[::-1][:PAIRED_LEVELS]
+
+
+def pair_monomials(first: list[Factor], second: list[Factor]) -> list[Monomial]:
+    return [Monomial(pair) for pair in itertools.product(first, second)]

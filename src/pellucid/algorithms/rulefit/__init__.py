@@ -1,0 +1,1 @@
+"""RuleFit: rules from the nodes of many small trees, and a lasso that chooses among them."""
