@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import pellucid
 from pellucid import (
@@ -187,4 +187,56 @@ def test_the_plots_draw_the_frames(cube):
     found = h_statistic(f, X)
     assert [bar.get_width() for bar in found.plot().patches] == [pytest.approx(3)]
     assert [label.get_text() for label in found.plot("overall").get_yticklabels()] == ["a", "b"]
+    plt.close("all")
+
+
+def test_a_few_heavy_rows_are_never_missed():
+    b, weight = (np.where(np.arange(10_000) % 1000 == 7, *two) for two in ((10.0, 0.0), (1e4, 1.0)))
+    for seed in range(3):
+        options = {"grid": [1], "sample_weight": weight, "random_state": seed}
+        found = partial_dependence(
+            lambda X: X.prod(axis=1), np.c_[np.ones(10_000), b], 0, **options
+        )
+        assert found.average["average"][0] == pytest.approx(np.average(b, weights=weight), rel=0.01)
+
+
+def test_a_column_of_mostly_zeros_keeps_its_grid():
+    X = pd.DataFrame({"z": np.append(np.zeros(9950), np.arange(1, 51))})
+    found = accumulated_local_effects(lambda X: X["z"].between(1, 30), X, "z", grid=11).effects
+    assert len(found) >= 10
+    assert np.ptp(found["effect"]) == pytest.approx(1)
+
+
+def test_rows_of_no_exposure_and_unseen_levels(tangled):
+    X, counts = tangled[0], tangled[1].clip(0).round()
+    fitted = pellucid.TreeRegressor(objective="poisson", exposure="years", max_depth=3).fit(
+        X, counts
+    )
+    unexposed = X.assign(years=X["years"] * (X.index > 9))
+    found, expected = (partial_dependence(fitted, one, "t").average for one in (unexposed, X[10:]))
+    pd.testing.assert_frame_equal(found, expected)
+    with pytest.warns(pellucid.UnseenLevelWarning):
+        found = partial_dependence(fitted, X.replace({"p": "x", "q": "y"}), "t").average
+    assert found["value"].dropna().tolist() == ["r", "(unseen)"]
+
+
+def test_what_would_be_misread_is_refused(rng):
+    X, y = rng.random((30, 2)), np.arange(30) % 3
+    with pytest.raises(ParameterError, match="pairs of classes"):
+        partial_dependence(make_pipeline(SVC(decision_function_shape="ovo")).fit(X, y), X, 0)
+    with pytest.raises(ParameterError, match="cannot hold"):
+        partial_dependence(Spy(), pd.DataFrame(X > 0.5), 0, grid=["False"])
+    with pytest.raises(ParameterError, match="for a table this wide"):
+        h_statistic(Spy(), rng.random((300, 1000)))
+    singles = h_statistic(lambda X: X @ np.float32([0.3, 0.7]), X.astype(np.float32))
+    assert not singles.pairwise["rms"].any()
+
+
+def test_odd_values_have_a_place_in_the_plot():
+    X = pl.DataFrame({"day": pd.date_range("2020", periods=3).date.tolist(), "x": [1.0, 2.0, np.inf]})
+    assert partial_dependence(Spy(), X, "day", grid=X["day"][:2].to_list()).plot().lines
+    [panel] = partial_dependence(Spy(), X, "x").plot().child_axes
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["inf"]
+    months = pd.DataFrame({"month": pd.period_range("2020", periods=3, freq="M")})
+    assert len(partial_dependence(Spy(), months, "month").plot().lines[0].get_xdata()) == 3
     plt.close("all")

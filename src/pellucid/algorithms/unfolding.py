@@ -11,7 +11,7 @@ from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.progress import report
 
 _THINNEST = 1e-9  # the network is continuous, so a thinner region changes no prediction
-_TRIAL_POINTS = 20_000
+_TRIAL_POINTS, _TRIAL_CELLS = 20_000, 2**22
 
 Layer = Floats  # (inputs + 1, units), with the biases last
 
@@ -39,8 +39,9 @@ class Unfolding:
 
     def tree(self) -> Oblique:
         columns, rng = len(self._layers[0]) - 1, np.random.default_rng(0)
-        spread = 10.0 ** rng.uniform(-1, 3, (_TRIAL_POINTS, 1))
-        tried = spread * rng.normal(size=(_TRIAL_POINTS, columns)) if self._X is None else self._X
+        count = min(_TRIAL_POINTS, 1 + _TRIAL_CELLS // max(map(len, self._layers)))
+        spread = 10.0 ** rng.uniform(-1, 3, (count, 1))
+        tried = spread * rng.normal(size=(count, columns)) if self._X is None else self._X
         self._check_size(self._patterns(tried))
         points = rng.normal(size=(1, columns)) if self._X is None else self._X
         waiting = [_Region(0, self._layers[0], (), np.empty((0, columns + 1)), points)]

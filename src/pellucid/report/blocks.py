@@ -1,6 +1,6 @@
 """What a page is made of: plain data, which the templates lay out and escape.
 
-Places are in per cent of their chart or cell. Words stay HTML, so that they wrap and keep their size.
+Places are in per cent of a chart or cell. Words stay HTML, so that they wrap and keep their size.
 """
 
 from dataclasses import dataclass, field

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.report.blocks import Axis, Card, Chart, Path, Point, Section
-from pellucid.report.scales import Scale, number_labels, steps
+from pellucid.report.scales import Scale, steps
 from pellucid.report.tables import table_of
 from pellucid.views.scatter import placed_models
 from pellucid.views.text import clipped, rounded
@@ -58,7 +58,7 @@ def _chart(compared: Compared, shown: pd.DataFrame) -> Chart:
         )
     values = np.outer(10.0 ** np.arange(10), [1, 3] if x.high - x.low < 3 else [1]).ravel()
     values = values[(x.low <= np.log10(values)) & (np.log10(values) <= x.high)]
-    ticks = [(float(x(np.log10(one))), number_labels(np.array([one]))[0]) for one in values]
+    ticks = [(float(x(np.log10(one))), f"{one:,.0f}") for one in values]
     return Chart(
         Axis("size: rules, conditions and bins", ticks), y.axis(compared.loss), paths, points
     )

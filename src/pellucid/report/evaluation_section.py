@@ -21,18 +21,23 @@ def evaluation_section(found: Findings, badge: str, caveat: str, ranked: list[st
     cards = []
     if found.metrics is not None and found.calibration is not None and found.lift is not None:
         note = "beside the best constant on these rows"
-        cards += [Card("Metrics", [table_of(found.metrics, is_sortable=False)], note)]
+        cards += [Card("Metrics", [table_of(found.metrics, aligns=False, is_sortable=False)], note)]
         cards += [_calibration(found.calibration), _lift(found.lift)]
     if found.subgroups is not None:
         frame = found.subgroups.drop(columns=_DROPPED, errors="ignore")
-        cards.append(Card("Subgroups", [table_of(frame)], is_wide=True))
+        for name, own in frame.groupby("by", sort=False):
+            cards.append(
+                Card(f"Subgroups of {name}", [table_of(own.drop(columns="by"))], is_wide=True)
+            )
     if found.stability is not None:
-        frame = found.stability.nlargest(2 * _MOST_COLUMNS, "psi")
+        frame = found.stability.nlargest(_MOST_COLUMNS, "psi")
         pictures = bars(frame["psi"].to_numpy(), Scale(0, max(frame["psi"].max(), 0.25)))
         note = (
             "against the reference rows; by custom, over 0.1 is a shift and over 0.25 a large one"
         )
-        cards.append(Card("Population stability", [table_of(frame, pictures)], note))
+        cards.append(
+            Card("Population stability", [table_of(frame, pictures)], f"The largest, {note}")
+        )
     if found.bins is not None and len(found.bins):
         groups = dict(list(found.bins.groupby("column", sort=False)))
         cards += [_bins(name, groups[name]) for name in ranked[:_MOST_COLUMNS] if name in groups]
@@ -85,7 +90,12 @@ def _lift(frame: pd.DataFrame) -> Card:
 
 def _points(frame: pd.DataFrame, x: str, y: str, scale: Scale, colour: int) -> list[Point]:
     return [
-        Point(*scale([a, b]).tolist(), f"{x}: {a!r}\n{y}: {b!r}\nrows: {rows:,}", colour=colour)
+        Point(
+            float(scale(a)),
+            float(scale(b)),
+            f"{x}: {a!r}\n{y}: {b!r}\nrows: {rows:,}",
+            colour=colour,
+        )
         for a, b, rows in zip(*(frame[name].tolist() for name in (x, y, "rows")), strict=True)
     ]
 

@@ -89,7 +89,7 @@ def _card(fitted: Fitted, title: str, columns: Sequence[Array]) -> Card:
                 else f"{names[at]} ({', '.join(values)})".removesuffix(" ()")
             )
     frame = pd.DataFrame({"part": [names[at] for at in main], "effect": own[main]})
-    if others := np.count_nonzero(own) - len(main):
+    if others := int(np.count_nonzero(own)) - len(main):
         frame.loc[len(frame)] = counted(others, "other part"), np.delete(own, main).sum()
     label = classes.tolist()[output] if classes is not None and shares.shape[1] > 1 else None
     start = form.baseline[output]

@@ -93,8 +93,8 @@ def _terms(fitted: Fitted, form: Additive) -> Section:
             0, Card("Rules", [table], "A row that meets a rule gets its effect.", is_wide=True)
         )
     words = (
-        f"Each term adds its effect to the {scale_name(fitted)}. Ranges are 95% intervals, where the "
-        "model has them, and grey is the training data. Hover for exact values."
+        f"Each term adds its effect to the {scale_name(fitted)}. Ranges are 95% intervals, where "
+        "the model has them, and grey is the training data. Hover for exact values."
     )
     return Section("terms", "Terms", [words], cards, has_tools=True)
 
@@ -149,6 +149,9 @@ def _rules(fitted: Fitted, form: Rules) -> Section:
         for number, (line, picture) in enumerate(zip(lines, pictures, strict=True), 1)
     ]
     titles = ["no.", "rule", "then", "", "probability", "observed", "95% interval", "rows", "vote"]
+    if all(not abs(line.probability - line.observed) > 1e-6 for line in lines):
+        del titles[5]
+        cells = [line[:5] + line[6:] for line in cells]
     table = blocks.Table(titles[: len(cells[0])], cells, is_searched=True)
     of = (
         "the predicted class" if len(form.baseline) > 1 else scale_name(fitted).partition(" of ")[2]

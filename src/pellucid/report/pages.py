@@ -32,7 +32,7 @@ UNDECLARED = "not declared held-out", "If the model was fitted on any of them, t
 OUT_OF_FOLD = (
     "held-out folds",
     (
-        "Each was predicted by a fit that had not seen it. The same figures chose the model, so they "
+        "Each was predicted by a fit that had not seen it. These figures chose the model, so they "
         "flatter it slightly."
     ),
 )

@@ -5,7 +5,7 @@ import io
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.image import imsave
+from PIL import Image
 
 from pellucid.data.schema import Schema
 from pellucid.forms import axes
@@ -50,21 +50,18 @@ def _axis(schema: Schema, axis: axes.Axis, labels: list[str]) -> Axis:
         named = np.linspace(0, len(axis.cuts) - 1, 2 * _CUT_TICKS + 1)[1::2].round().astype(int)
         cuts = [
             (round((at + 1) * width, 2), value_text(feature, axis.cuts[at]))
-            for at in np.unique(named)
+            for at in np.unique(named).tolist()
         ]
         ticks = cuts + ticks[axis.n_regular :][-1:]
-    is_crowded = len(ticks) * max(len(text) for _, text in ticks) > 38
+    is_crowded = len(ticks) * max(len(text) for _, text in ticks) > 55
     return Axis(visible(feature.name), ticks, is_crowded)
 
 
 def _image(shares: Floats, has_rows: Array) -> str:
     colours = colormaps[style.DIVERGING]((1 + shares.clip(-1, 1)) / 2)[..., :3]
     colours[~has_rows] += _VEIL * (1 - colours[~has_rows])
-    imsave(
-        file := io.BytesIO(),
-        colours.transpose(1, 0, 2)[::-1],
-        format="png",
-        metadata={"Software": None},
+    Image.fromarray((255 * colours.transpose(1, 0, 2)[::-1]).astype(np.uint8)).save(
+        file := io.BytesIO(), "png"
     )
     return f"data:image/png;base64,{_base64(file.getvalue())}"
 

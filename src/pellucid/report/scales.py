@@ -37,9 +37,8 @@ class Scale:
 
     def axis(self, title: str, feature: Feature | None = None) -> Axis:
         if feature is None or feature.kind is Kind.NUMERIC:
-            values = ticker.MaxNLocator(_TICKS, steps=[1, 2, 5, 10]).tick_values(
-                self.low, self.high
-            )
+            locator = ticker.MaxNLocator(_TICKS + 2, steps=[1, 2, 5, 10])
+            values = np.asarray(locator.tick_values(self.low, self.high))
             labels = number_labels(values)
         else:
             values = self._round_times(feature.kind)

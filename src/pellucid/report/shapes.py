@@ -63,9 +63,8 @@ def _lists(
         frame = pd.DataFrame({"bin": labels[part]})
         for one, own in zip(series, scores.T, strict=True):
             frame["effect" if len(series) == 1 else f" {level_text(one.label)}"] = own
-        frame["share"] = [
-            f"{100 * share:.2g}%".replace("1e+02", "100") for share in weight[part] / weight.sum()
-        ]
+        frame["% of rows"] = 100 * weight[part] / weight.sum()
+
         summary = counted(len(part), "rarer bin") if number else ""
         tables.append(
             table_of(
@@ -119,7 +118,7 @@ def _edges(feature: Feature, cuts: Floats, weight: Floats, is_smooth: bool) -> t
         return np.concatenate([[0], scale(cuts), [100]]), scale.axis("", feature)
     edges = np.linspace(0, 100, len(cuts) + 2).round(2)
     named = np.unique(np.linspace(0, len(cuts) - 1, 9)[1::2].round().astype(int))
-    ticks = [(edges[at + 1], value_text(feature, cuts[at])) for at in named]
+    ticks = [(edges[at + 1], value_text(feature, cuts[at])) for at in named.tolist()]
     return edges, Axis("uneven scale: each bin gets the same room", ticks)
 
 

@@ -15,17 +15,33 @@ from pellucid.views.text import rounded, visible
 _LABELS = ("class", "prediction", "bin", "group")  # columns whose numbers are names
 
 
-def cell(value: Any, is_label: bool = False) -> Cell:
+def cell(value: Any, is_label: bool = False, decimals: int | None = None) -> Cell:
     if pd.isna(value):
         return Cell()
     if is_label or isinstance(value, str | bool):
         return Cell(visible(level_text(value)))
-    return Cell(f"{value:,}" if isinstance(value, int) else rounded(value), value)
+    if isinstance(value, int):
+        return Cell(f"{value:,}", value)
+    return Cell(rounded(value) if decimals is None else f"{value:z,.{decimals}f}", value)
 
 
-def table_of(frame: pd.DataFrame, pictures: Sequence[Cell] = (), **options: Any) -> Table:
-    """Any `pictures` follow the first column."""
-    columns = [[cell(one, name in _LABELS) for one in own.tolist()] for name, own in frame.items()]
+def _decimals(column: pd.Series) -> int | None:
+    """The same for a whole column, so that it lines up: three digits of its largest, or more."""
+    if column.dtype.kind != "f" or not 1e-4 < (largest := column.abs().max()) < 1e12:
+        return None
+    spread = max(column.max() - column.min(), largest / 1e4) if column.nunique() > 1 else largest
+    return max(2 - int(np.floor(np.log10(min(largest, 2 * spread)))), 0)
+
+
+def table_of(
+    frame: pd.DataFrame, pictures: Sequence[Cell] = (), aligns: bool = True, **options: Any
+) -> Table:
+    """Any `pictures` follow the first column. Without `aligns`, each number has its own digits."""
+    columns = []
+    for name, own in frame.items():
+        decimals = _decimals(own) if aligns else None
+        is_label = name in _LABELS and not (name == "prediction" and own.dtype.kind == "f")
+        columns.append([cell(one, is_label, decimals) for one in own.tolist()])
     titles = [str(name).replace("_", " ") for name in frame.columns]
     if len(pictures):
         columns.insert(1, list(pictures))

@@ -16,6 +16,7 @@ MAX_STEPS = 2_000_000
 MAX_SPLINES = 200  # in one curve
 MAX_GAM_COEFFICIENTS = 3_000  # Ctrl-C must wait while their square matrix is inverted
 MAX_PREDICTIONS = 500_000_000  # for one look inside a model
+MAX_PREDICTED_CELLS = 20_000_000_000  # the same, times the columns
 MAX_GRID_POINTS = 1_000  # in one column
 MAX_ICE_VALUES = 5_000_000
 MAX_PAIRED = 200

@@ -105,7 +105,7 @@ def partial_dependence(
             f"The ICE curves would hold {size:,} values; the limit is {MAX_ICE_VALUES:,}. Lower "
             "max_rows or grid."
         )
-    refuse_absurd(subject.averaging_cost(points), "max_rows or grid")
+    refuse_absurd(subject, subject.averaging_cost(points), "max_rows or grid")
     warn_of_correlation(subject, chosen)
     with probing.showing(verbose):
         curves = subject.curves(points) if ice else None

@@ -51,7 +51,9 @@ class LocalEffects(probing.Probe):
         return plot_local_effects(self._grid, self._scale, self._found.effects, ax)
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
-        return f"Accumulated local effects of {self.feature!r}", [self.effects]
+        left_out = self.rows - int(self._found.rows.sum())
+        rest = f", without {left_out:,} rows of gaps, codes or rare levels" * bool(left_out)
+        return f"Accumulated local effects of {self.feature!r}{rest}", [self.effects]
 
 
 def accumulated_local_effects(

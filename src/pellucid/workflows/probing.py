@@ -8,10 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from pellucid.data.encoding import position_of
-from pellucid.data.frames import as_frame
+from pellucid.data.encoding import column_positions, position_of
+from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import is_list
+from pellucid.data.targets import sample_weights
+from pellucid.data.values import numbers
 from pellucid.estimators import parameters
+from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
 from pellucid.inspection.notebook import html_view
 from pellucid.inspection.probing.foreign import Foreign
@@ -20,6 +23,7 @@ from pellucid.inspection.probing.pool import draw_pool
 from pellucid.inspection.probing.results import Scale
 from pellucid.inspection.probing.subject import Subject
 from pellucid.model import Model
+from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.progress import is_heard, listening
 from pellucid.views.progress import ProgressLines
@@ -102,10 +106,27 @@ def subject_of(arguments: dict[str, Any], usual_rows: int, only_averages: bool) 
     elif most is not None:
         most = parameters.whole_number("max_rows, unless 'auto' or None,", most, 1)
     rng, shape = parameters.generator(arguments["random_state"]), (frame.rows, len(frame.names))
-    pool = draw_pool(shape, arguments["sample_weight"], most, rng)
+    pool = draw_pool(
+        shape,
+        _weights(frame, arguments["sample_weight"], None if on_response else fitted),
+        most,
+        rng,
+    )
     if fitted is not None:
         return Own(fitted, frame, pool, on_response, arguments["toward"])
     return Foreign(model, X, frame, pool, on_response, arguments["toward"])
+
+
+def _weights(frame: Frame, given: Any, scored: Fitted | None) -> Floats | None:
+    """A row with no exposure has a score of minus infinity, so it is absent, as in a fit."""
+    weight = (
+        None if given is None else sample_weights(as_series(given, "sample_weight", frame.rows))
+    )
+    if scored is None or (at := scored.schema.exposure) is None:
+        return weight
+    column = frame.column(column_positions(scored.schema, frame)[at])
+    is_exposed = numbers(column, scored.schema.names[at]) != 0
+    return weight if is_exposed.all() else is_exposed * (1.0 if weight is None else weight)
 
 
 def positions(subject: Subject, features: Any) -> list[int]:

@@ -28,9 +28,14 @@ class Foreign(Subject):
         self._method, self._function = _method(model, on_response)
         self._columns: dict[int, Column] = {}
         width = self._ask([pool.background[:2]] * len(self.names)).shape[1]
-        classes = getattr(model, "classes_", None) if self._method in _SCALES else None
+        classes = (
+            getattr(model, "classes_", getattr(model, "classes", None))
+            if self._method in _SCALES
+            else None
+        )
         if classes is not None and np.ndim(classes[0]) + (width not in (len(classes), 1)):
             raise ParameterError(f"The model's {self._method} does not give a column a class.")
+        self.outputs = width
         self._classes = np.arange(width) if classes is None else np.asarray(classes)
         is_single = classes is None and width == 1
         self._outputs = list(range(len(self._classes)))[classes is not None and len(classes) == 2 :]
@@ -50,7 +55,10 @@ class Foreign(Subject):
         if at not in self._columns:
             values = self._native.series(at)
             kind = stored_kind(values, self.names[at]) or Kind.NUMERIC
-            self._columns[at] = Column(values, kind, _ranks(values), np.zeros(len(values), bool))
+            is_infinite = np.zeros(len(values), bool)
+            if values.dtype.kind == "f":
+                is_infinite = np.isinf(values.to_numpy(float, na_value=np.nan))
+            self._columns[at] = Column(values, kind, _ranks(values), is_infinite)
         return self._columns[at]
 
     def add_values(self, at: int, values: Sequence[object]) -> Integers:
@@ -75,11 +83,21 @@ class Foreign(Subject):
                 f"The model must give a number, or a row of numbers, for each of {len(rows[0]):,} "
                 f"rows, but gave {answer.dtype} values of shape {answer.shape}."
             )
+        if answer.dtype.kind == "f":
+            self.rounding = max(self.rounding, 8 * float(np.finfo(answer.dtype).eps))
         return answer.astype(np.float64, copy=False).reshape(len(answer), -1)
 
 
 def _method(model: Any, on_response: bool) -> tuple[str, Callable[[Any], Any]]:
     names = ("predict_proba",) if on_response else ("decision_function", "predict_proba")
+    options = model.get_params() if hasattr(model, "get_params") else {}
+    is_by_pairs = any(
+        n.endswith("decision_function_shape") and v == "ovo" for n, v in options.items()
+    )
+    if is_by_pairs and not on_response and len(model.classes_) > 2:
+        raise ParameterError(
+            "Its scores are of pairs of classes. Use decision_function_shape='ovr'."
+        )
     for name in names:
         if hasattr(model, name):
             return name, getattr(model, name)

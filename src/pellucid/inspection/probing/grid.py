@@ -20,6 +20,9 @@ def at_quantiles(weight: Floats, count: int, tail: float = 0.0) -> Integers:
     """The positions of at most so many ordered values, or of all if they are no more."""
     if len(weight) <= count:
         return np.arange(len(weight))
+    # A heavy value would take many quantiles, which are better spent on the others.
+    while weight.max() > 1.5 * (fair := weight.sum() / count):
+        weight = np.minimum(weight, fair)
     wanted = np.linspace(tail, 1 - tail, count) * weight.sum()
     return np.unique(weight.cumsum().searchsorted(wanted).clip(max=len(weight) - 1))
 

@@ -10,7 +10,6 @@ from pellucid.inspection.probing.subject import Points, Subject, refuse_absurd
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.progress import report
 
-_ROUNDING = 1e-12  # of the predictions' size, below which a sum of averages counts as zero
 _REMEDY = "max_rows or max_paired, or name fewer features"
 
 
@@ -25,7 +24,7 @@ class Interactions:
     def __init__(self, subject: Subject, features: list[int], most_paired: int) -> None:
         self._subject, self._features, self._most_paired = subject, features, most_paired
         self._share, self._everything = subject.pool.share, range(len(subject.names))
-        refuse_absurd(self._most_predictions(), _REMEDY)
+        refuse_absurd(subject, self._most_predictions(), _REMEDY)
         own = subject.at_rows(subject.pool.background, {})
         self._unit = np.abs(own).max(axis=0) + (~own.any(axis=0))
         self._whole = self._centred(own)
@@ -74,6 +73,6 @@ class Interactions:
 
     def _strength(self, features: tuple[int, ...], joint: Floats, parts: Floats) -> Strength:
         left, whole = (self._share @ one**2 for one in (joint - parts, joint))
-        left[left < _ROUNDING**2] = 0.0
-        h2 = left / np.where(whole < _ROUNDING**2, np.inf, whole)
+        left[left < self._subject.rounding**2] = 0.0
+        h2 = left / np.where(whole < self._subject.rounding**2, np.inf, whole)
         return Strength(features, h2, self._unit * np.sqrt(left))

@@ -20,7 +20,7 @@ class Accumulated:
 
 def accumulate(subject: Subject, at: int, count: int) -> Accumulated:
     column, share = subject.column(at), subject.pool.share
-    refuse_absurd(3 * len(share), "max_rows")
+    refuse_absurd(subject, 3 * len(share), "max_rows")
     values, weight = distinct_values(column, share)
     if len(values) < 2:
         raise DataError(f"Column {subject.names[at]!r} has fewer than two values to move between.")

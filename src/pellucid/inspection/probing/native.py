@@ -1,6 +1,8 @@
 """Builds tables of swapped values in the library, and with the types, of the user's own."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -9,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pellucid.data.frames import as_frame
-from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import Array, Integers
 from pellucid.runtime.errors import ParameterError
 
 
@@ -41,21 +43,46 @@ class Native:
     def table(self, rows: list[Integers]) -> Any:
         """Each column's values at rows of its own."""
         pairs = zip(self._columns, rows, strict=True)
+        if self._block is not None:
+            block = self._from_block(self._block, rows)
+            return (
+                block
+                if self._labels is None
+                else pd.DataFrame(block, None, self._labels, block.dtype, copy=False)
+            )
         if self._library:
             taken = {column.name: column[own] for column, own in pairs}
             return nw.from_dict(taken, backend=self._library).to_native()
-        if self._labels is None:
-            return np.column_stack([column.take(own) for column, own in pairs])
         # The type is said outright, or pandas would turn a column of objects into one of text.
         columns = [
             pd.Series(one.array.take(own), dtype=one.dtype, copy=False) for one, own in pairs
         ]
         return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(self._labels, axis=1)
 
+    @cached_property
+    def _block(self) -> Array | None:
+        """All rows as one array, if the columns are of one plain type. Wide tables need this."""
+        kinds = {column.dtype for column in self._columns}
+        if self._library or len(kinds) > 1 or not isinstance(kinds.pop(), np.dtype):
+            return None
+        size = min(map(len, self._columns))
+        return np.column_stack([np.asarray(column)[:size] for column in self._columns])
+
+    def _from_block(self, block: Array, rows: list[Integers]) -> Array:
+        """Most columns come from the same rows, which are copied whole."""
+        usual = Counter(map(id, rows)).most_common(1)[0][0]
+        table = block.take(next(own for own in rows if id(own) == usual), axis=0, mode="clip")
+        for at, own in enumerate(rows):
+            if id(own) != usual or len(self._columns[at]) > len(block):
+                table[:, at] = np.asarray(self._columns[at]).take(own)
+        return table
+
     def append(self, at: int, values: Sequence[object]) -> None:
         own, kind = self._columns[at], self.series(at).dtype
         try:
             levels = getattr(kind, "categories", None)
+            if kind.kind == "b" and not all(value in (True, False) for value in values):
+                raise ValueError
             if levels is not None and not pd.Series(values).dropna().isin(levels).all():
                 raise ValueError
             added = pd.Series(list(values), dtype=kind)
@@ -76,5 +103,7 @@ def _extended(column: Any, added: pd.Series) -> Any:
     if isinstance(native, pa.ChunkedArray):  # narwhals has no name for some of its types
         chunks = [*native.chunks, pa.array(added.tolist(), native.type)]
         return nw.from_native(pa.chunked_array(chunks), series_only=True).alias(column.name)
-    more = nw.new_series(column.name, added.tolist(), column.dtype, backend=column.implementation)
+    more = nw.new_series(column.name, added.tolist(), backend=column.implementation).cast(
+        column.dtype
+    )
     return nw.concat([column.to_frame(), more.to_frame()])[column.name]

@@ -42,6 +42,7 @@ class Own(Subject):
         self._encoded = encode(schema, taken, fitted.form.unseen_route)
         self._toward = None if toward is None else find_class(fitted, toward)
         self._columns: dict[int, Column] = {}
+        self.outputs = len(fitted.form.baseline)
 
     @property
     def labels(self) -> list[object]:
@@ -63,12 +64,15 @@ class Own(Subject):
     def column(self, at: int) -> Column:
         if at not in self._columns:
             feature, encoded = self._fitted.schema.features[at], self._encoded[at]
+            shown = self._shown[at]
             if feature.kind.has_levels:
+                if (is_unseen := encoded == feature.unseen_code).any():
+                    shown = shown.astype(object).mask(is_unseen, "(unseen)")
                 ranks = np.where(encoded == feature.missing_code, -1, encoded)
             else:
                 ranks = pd.factorize(encoded, sort=True)[0]
-            is_special = np.isin(encoded, special_values(self._fitted.form, at))
-            self._columns[at] = Column(self._shown[at], feature.kind, ranks, is_special)
+            is_special = np.isin(encoded, [*special_values(self._fitted.form, at), -np.inf, np.inf])
+            self._columns[at] = Column(shown, feature.kind, ranks, is_special)
         return self._columns[at]
 
     def add_values(self, at: int, values: Sequence[object]) -> Integers:

@@ -1,12 +1,9 @@
 """The rows whose values are swapped about: a seeded sample of the user's table."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pellucid.data import targets
-from pellucid.data.frames import as_series
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import DataError
 
@@ -34,23 +31,30 @@ class Pool:
 
 
 def draw_pool(
-    shape: tuple[int, int], sample_weight: Any, most: int | None, rng: np.random.Generator
+    shape: tuple[int, int], weight: Floats | None, most: int | None, rng: np.random.Generator
 ) -> Pool:
     rows, columns = shape
-    if not rows:
+    if not (available := rows if weight is None else int(np.count_nonzero(weight))):
         raise DataError("The table has no rows to average over.")
-    weight, present = None, None
-    if sample_weight is not None:
-        weight = targets.sample_weights(as_series(sample_weight, "sample_weight", rows))
-        present = np.flatnonzero(weight)
-    available = rows if present is None else len(present)
-    size = min(most or available, available)
-    drawn = np.arange(size)
-    if size < available:
-        wanted = max(size, min(_GRID_ROWS, _GRID_CELLS // max(columns, 1), available))
-        drawn = rng.choice(available, wanted, replace=False)
-        drawn[:size].sort()
-    positions = drawn if present is None else present[drawn]
+    if most is None or available <= most:
+        present = np.arange(rows) if weight is None else np.flatnonzero(weight)
+        return Pool(
+            present, np.ones(rows) if weight is None else weight[present], available, available
+        )
+    more = max(min(_GRID_ROWS, _GRID_CELLS // max(columns, 1), available) - most, 0)
+    if weight is None:
+        drawn = rng.choice(rows, most + more, replace=False)
+        drawn[:most].sort()
+        return Pool(drawn, np.ones(len(drawn)), most, available)
+    (first, times), (rest, again) = (_by_weight(weight, count, rng) for count in (most, more))
     return Pool(
-        positions, np.ones(len(drawn)) if weight is None else weight[positions], size, available
+        np.append(first, rest), np.append(times, again).astype(float), len(first), available
     )
+
+
+def _by_weight(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Integers, Integers]:
+    """A row from each equal share of the weight, so that no heavy one is missed, and how often."""
+    running = weight.cumsum()
+    places = (np.arange(count) + rng.random(count)) / max(count, 1) * running[-1]
+    drawn = running.searchsorted(places, "right").clip(max=np.flatnonzero(weight)[-1])
+    return np.unique(drawn, return_counts=True)

@@ -10,7 +10,7 @@ from pellucid.data.schema import Kind
 from pellucid.inspection.probing.pool import Pool
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import DataError, ParameterError
-from pellucid.runtime.limits import MAX_PREDICTIONS
+from pellucid.runtime.limits import MAX_PREDICTED_CELLS, MAX_PREDICTIONS
 from pellucid.runtime.progress import report
 
 _BATCH_CELLS, _MOST_BATCH_ROWS = 2**22, 2**17
@@ -40,6 +40,8 @@ class Subject:
     names: list[str]
     pool: Pool
     given: int | None = None  # an exposure's position
+    outputs = 1  # that the model gives, of which some may be dropped
+    rounding = 1e-12  # the share of a prediction that may be its arithmetic's error
 
     @property
     def labels(self) -> list[object]:
@@ -98,7 +100,7 @@ class Subject:
 
     @property
     def _batch_rows(self) -> int:
-        return min(1 + _BATCH_CELLS // len(self.names), _MOST_BATCH_ROWS)
+        return min(1 + _BATCH_CELLS // (len(self.names) + self.outputs), _MOST_BATCH_ROWS)
 
     def _rest(self, points: Points) -> Points:
         others = (at for at in range(len(self.names)) if at not in points)
@@ -126,7 +128,9 @@ class Subject:
             for left in range(0, len(rows), width):
                 own = rows[left : left + width]
                 tiled = np.tile(own, len(some))
-                moved = {at: places[some].repeat(len(own)) for at, places in points.items()}
+                distinct_places = {id(places): places for places in points.values()}
+                repeated = {key: one[some].repeat(len(own)) for key, one in distinct_places.items()}
+                moved = {at: repeated[id(places)] for at, places in points.items()}
                 block = self._predict([moved.get(at, tiled) for at in range(len(self.names))])
                 shaped = finite(block).reshape(len(some), len(own), -1)
                 yield slice(top, top + height), slice(left, left + width), shaped
@@ -134,16 +138,14 @@ class Subject:
 
 def finite(predictions: Floats) -> Floats:
     if not np.isfinite(predictions).all():
-        raise DataError(
-            "The model predicts NaN or infinity for some rows, which cannot be averaged. Drop "
-            "those rows, such as any with an exposure of zero, or use scale='response'."
-        )
+        raise DataError("The model predicts NaN or infinity for some rows. Drop those rows.")
     return predictions
 
 
-def refuse_absurd(predictions: int, remedy: str) -> None:
-    if predictions > MAX_PREDICTIONS:
+def refuse_absurd(subject: Subject, predictions: int, remedy: str) -> None:
+    most = min(MAX_PREDICTIONS, MAX_PREDICTED_CELLS // len(subject.names))
+    if predictions > most:
         raise ParameterError(
-            f"This would take {predictions:,} predictions; the limit is {MAX_PREDICTIONS:,}. "
-            f"Lower {remedy}."
+            f"This would take {predictions:,} predictions; the limit is {most:,} for a table this "
+            f"wide. Lower {remedy}."
         )

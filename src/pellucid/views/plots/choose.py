@@ -1,6 +1,5 @@
 """Picks the plot, and the classes in it, that a request calls for."""
 
-
 from matplotlib.axes import Axes
 
 from pellucid.data.schema import level_text

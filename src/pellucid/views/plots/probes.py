@@ -8,7 +8,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from pellucid.data.schema import Kind, level_text
-from pellucid.data.values import as_level
+from pellucid.data.values import as_level, seconds
 from pellucid.inspection.probing.results import Grid, Scale
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
@@ -104,11 +104,10 @@ def _draw_line(ax: Axes, grid: Grid, values: Floats, curves: Floats) -> None:
 
 
 def _placed(kind: Kind, values: pd.Series) -> Array:
-    if kind is Kind.DATE:
-        return np.asarray(dates.date2num(pd.to_datetime(values, utc=True)))
-    if kind is Kind.DURATION:
-        return (pd.to_timedelta(values.astype(str)) / pd.Timedelta(days=1)).to_numpy()
-    return values.to_numpy(float)
+    if kind is Kind.NUMERIC:
+        return values.to_numpy(float)
+    days = seconds(values, "grid", kind)[0] / 86_400
+    return days + (kind is Kind.DATE) * dates.date2num(np.datetime64(0, "s"))
 
 
 def _draw_apart(ax: Axes, points: pd.Series, values: Floats, curves: Floats) -> None:
