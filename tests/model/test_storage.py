@@ -34,7 +34,19 @@ def test_saving_and_loading_change_nothing(each_link, tmp_path):
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
 @pytest.mark.parametrize(
     "name",
-    ["logit", "softmax", "identity", "log", "tree", "forest", "boosting", "list", "vote", "terms"],
+    [
+        "logit",
+        "softmax",
+        "identity",
+        "log",
+        "tree",
+        "forest",
+        "boosting",
+        "list",
+        "vote",
+        "terms",
+        "gam",
+    ],
 )
 def test_files_of_every_format_version_still_score_the_same(version, name):
     folder = FORMATS / f"version_{version}"

@@ -83,7 +83,8 @@ def pair_numbers(first: Margin, second: Margin) -> Integers:
 def _mixture(term: Margins) -> Floats:
     if len(term) < 2:
         return term[0].free if term else np.ones((1, 1))
-    return np.kron(term[0].free, term[1].free)[pair_numbers(*term).ravel().argsort()]
+    products = np.asarray(np.kron(term[0].free, term[1].free), np.float64)
+    return products[pair_numbers(*term).ravel().argsort()]
 
 
 def function_count(term: Margins) -> int:

@@ -36,7 +36,7 @@ class Expander:
                 _write(*_reading(term[0], span), functions.start, at, places, values)
             else:
                 own = slice(at, at + width)
-                places[:, own], values[:, own] = _pair(*term, span, functions.start)
+                places[:, own], values[:, own] = _pair(term[0], term[1], span, functions.start)
             at += width
         starts = np.arange(count + 1, dtype=np.int32) * np.int32(self.entries)
         return csr_array((values.ravel(), places.ravel(), starts), (count, self._functions))
