@@ -261,3 +261,35 @@ def test_a_model_of_rules_names_the_rule_in_each_prediction(run, loans_file):
     expected = pd.read_csv("scores.csv").tail(900)["rule"].value_counts()[lines["rule"]]
     assert pd.read_csv("held_rules.csv")["rows"].tolist() == expected.tolist()
     assert "learns classes" in run("fit", loans_file, "--target", "age", "--model", "oner").err
+
+
+def test_compare_chooses_saves_and_reports(run, loans_file, tmp_path):
+    common = "compare", loans_file, "--target", "defaulted", "--model", "oner", "--model", "tree"
+    status, out, _ = run(*common, "--time", "opened", "--out", "m.json", "--report", "r.html")
+    assert status == 0
+    assert "tree is the best" in out
+    assert "5 time-ordered folds" in out
+    assert "opened" not in pellucid.load("m.json").schema.names
+    assert "Loss against size" in (tmp_path / "r.html").read_text("utf-8")
+    assert "Did you mean 'n_folds'" in run(*common, "--set", "nfolds=3").err
+    assert "two outputs" in run(*common, "--out", "same", "--report", "same").err
+
+
+def test_reports_of_a_fit_and_of_other_rows(run, loans_file, tmp_path):
+    rows = pd.read_csv(loans_file)
+    rows[:3000].to_csv("train.csv", index=False)
+    rows[3000:].to_csv("test.csv", index=False, sep=";", decimal=",")
+    rows[3000:].drop(columns="defaulted").to_csv("new.csv", index=False)
+    run("fit", "train.csv", "--target", "defaulted", "--drop", "age", "--report", "fit.html")
+    assert '"badge">training rows' in (tmp_path / "fit.html").read_text("utf-8")
+    for arguments, words in [
+        (["train.csv"], '"badge">training rows'),
+        (["test.csv", "--held-out"], '"badge">held-out rows'),
+        (["test.csv", "--by", "age"], "<td>&lt; 3"),
+        (["new.csv", "--reference", "train.csv"], "Population stability"),
+        ([], "Importance"),
+    ]:
+        assert run("report", "model.json", *arguments).status == 0
+        assert words in (tmp_path / "report.html").read_text("utf-8")
+    assert "defaulted" in run("report", "model.json", "new.csv").err
+    assert "also an input" in run("report", "model.json", "test.csv", "--out", "test.csv").err

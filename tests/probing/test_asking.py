@@ -233,7 +233,9 @@ def test_what_would_be_misread_is_refused(rng):
 
 
 def test_odd_values_have_a_place_in_the_plot():
-    X = pl.DataFrame({"day": pd.date_range("2020", periods=3).date.tolist(), "x": [1.0, 2.0, np.inf]})
+    X = pl.DataFrame(
+        {"day": pd.date_range("2020", periods=3).date.tolist(), "x": [1.0, 2.0, np.inf]}
+    )
     assert partial_dependence(Spy(), X, "day", grid=X["day"][:2].to_list()).plot().lines
     [panel] = partial_dependence(Spy(), X, "x").plot().child_axes
     assert [label.get_text() for label in panel.get_xticklabels()] == ["inf"]

@@ -131,7 +131,7 @@ def _term(fitted: Fitted, term: Learned, size: float) -> Card:
 def _rules(fitted: Fitted, form: Rules) -> Section:
     lines = rule_lines(fitted, form)
     shares = np.array([(line.observed, line.lower, line.upper) for line in lines])
-    pictures = dots(Scale(-0.0, 1.0), *(shares[:, [side]] for side in range(3)))
+    pictures = dots(Scale(0.0, 1.0), *(shares[:, [side]] for side in range(3)))
     cells = [
         [
             Cell(str(number), number),
@@ -165,8 +165,7 @@ def _tree(fitted: Fitted, form: Trees) -> Section:
     values = np.array(
         [output.link.mean(one.scores[None]).max() if one.is_end else np.nan for one in branches]
     )
-    scale = Scale.around(values) if output.classes is None else Scale(0.0, 1.0)
-    pictures = dots(scale, values[:, None], *[values[:, None] * np.nan] * 2)
+    pictures = bars(values, None if output.classes is None else Scale(0.0, 1.0))
     cells = [
         [
             Cell(visible(one.test), indent=one.depth),
@@ -185,5 +184,5 @@ def _tree(fitted: Fitted, form: Trees) -> Section:
     if leaves <= _MOST_LEAVES:
         frame = rules(fitted, None).drop(columns=["probability", "lift", "recall"], errors="ignore")
         cards.append(Card("Its leaves as rules", [table_of(frame, is_searched=True)], is_wide=True))
-    words = "A gap, or a level, that an if does not mention takes the else."
+    words = 'A gap, or a level, that an "if" does not mention takes the "else".'
     return Section("terms", "Tree", [words], cards, has_tools=leaves <= _MOST_LEAVES)

@@ -52,7 +52,8 @@ def _axis(schema: Schema, axis: axes.Axis, labels: list[str]) -> Axis:
             (round((at + 1) * width, 2), value_text(feature, axis.cuts[at]))
             for at in np.unique(named).tolist()
         ]
-        ticks = cuts + ticks[axis.n_regular :][-1:]
+        apart = ticks[axis.n_regular :][-1:]
+        ticks = [one for one in cuts if not apart or apart[0][0] - one[0] > 18] + apart
     is_crowded = len(ticks) * max(len(text) for _, text in ticks) > 55
     return Axis(visible(feature.name), ticks, is_crowded)
 

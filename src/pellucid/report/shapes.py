@@ -19,7 +19,7 @@ from pellucid.views.text import counted, visible
 _FEW_INTERVALS, _OPEN_LINES = 6, 12
 _DENSITY_BARS, _DENSITY_HEIGHT = 40, 16
 _SQUASHED = 0.25  # an even axis is given up when 98% of the rows fall in this share of it
-_BANDS_IN_VIEW = 0.95
+_BANDS_IN_VIEW, _WILD, _RARE = 0.95, 8, 0.01
 
 
 def shape_blocks(
@@ -28,15 +28,23 @@ def shape_blocks(
     [axis], weight = table.axes, training_weight(table)
     is_curve = isinstance(axis, Intervals) and axis.n_regular > _FEW_INTERVALS
     listed = np.flatnonzero((weight > 0) | (np.arange(axis.n_bins) < axis.n_regular))
-    scale = _effect_scale(series, listed, room_below=0.22 if is_curve else 0.05)
+    in_view = listed if is_curve else _without_outliers(series, listed, weight)
+    scale = _effect_scale(series, in_view, room_below=0.22 if is_curve else 0.05)
     if not (is_curve and isinstance(axis, Intervals)):
         return [*_lists(schema, table, series, listed, scale)]
     chart = _curve(schema, table, axis, series, scale, is_smooth)
     return [chart, *_lists(schema, table, series, listed[listed >= axis.n_regular], scale)]
 
 
+def _without_outliers(series: list[Series], bins: Integers, weight: Floats) -> Integers:
+    """A rare level's wild effect would squash the rest. It stops at the edge, beside its number."""
+    size = np.abs([one.scores[bins] for one in series]).max(axis=0)
+    usual = np.quantile(size, 0.75)
+    return bins[(size <= _WILD * usual) | (weight[bins] > _RARE * weight.sum()) | (usual == 0)]
+
+
 def _effect_scale(series: list[Series], bins: Integers, room_below: float) -> Scale:
-    """Every effect is in view. A few wild bands may run off."""
+    """These bins' effects are in view. A few wild bands may run off."""
     scores, margins = (
         np.array([getattr(one, n)[bins] for one in series]) for n in ("scores", "margin")
     )
@@ -63,7 +71,7 @@ def _lists(
         frame = pd.DataFrame({"bin": labels[part]})
         for one, own in zip(series, scores.T, strict=True):
             frame["effect" if len(series) == 1 else f" {level_text(one.label)}"] = own
-        frame["% of rows"] = 100 * weight[part] / weight.sum()
+        frame["weight" if (weight[part] % 1).any() else "rows"] = weight[part]
 
         summary = counted(len(part), "rarer bin") if number else ""
         tables.append(

@@ -29,6 +29,8 @@ def _decimals(column: pd.Series) -> int | None:
     """The same for a whole column, so that it lines up: three digits of its largest, or more."""
     if column.dtype.kind != "f" or not 1e-4 < (largest := column.abs().max()) < 1e12:
         return None
+    if not (column % 1).any():
+        return 0
     spread = max(column.max() - column.min(), largest / 1e4) if column.nunique() > 1 else largest
     return max(2 - int(np.floor(np.log10(min(largest, 2 * spread)))), 0)
 

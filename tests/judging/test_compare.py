@@ -1,0 +1,167 @@
+import time
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LinearRegression
+
+import pellucid
+from pellucid import DataError, ParameterError, compare
+from pellucid.estimators.families import FAMILIES
+from pellucid.runtime import budget
+
+
+def spy(calls, seconds=0.0):
+    class Spy(BaseEstimator):
+        def fit(self, X, y, sample_weight=None):
+            time.sleep(seconds)
+            self.classes_, self._rows = np.unique(y), X
+            return self
+
+        def predict_proba(self, X):
+            calls.append((self._rows, X))
+            return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
+
+    return Spy()
+
+
+@pytest.fixture
+def simple(rng):
+    X = pd.DataFrame({"id": range(400), "x": rng.random(400), "t": rng.choice(list("ab"), 400)})
+    return X, pd.Series(rng.random(400) < np.where(X["t"] == "a", 0.85, 0.15), name="y")
+
+
+def test_every_family_runs_and_the_simplest_good_one_is_chosen(simple, tmp_path):
+    found = compare(*simple, n_folds=2)
+    results = found.results.set_index("model")
+    assert set(results.index) == {*FAMILIES, "constant"}
+    assert set(results["status"]) == {"done"}
+    bar = results.loc[found.best, ["loss", "standard_error"]].sum()
+    near = results.query("loss <= @bar and role == 'readable'")
+    assert results.loc[found.chosen, "size"] == near["size"].min() <= 3
+    model = found.refit()
+    assert (model.record.rows, model.importances(by="feature")["feature"][0]) == (400, "t")
+    assert found.chosen in str(found).splitlines()[len(results) + 2]
+    assert len(found.plot().texts) == len(FAMILIES)
+    plt.close("all")
+
+
+@pytest.mark.parametrize("scale", [1, 1e200])
+def test_loss_and_standard_error_are_those_of_the_held_out_rows(rng, scale):
+    X, weight = rng.random((40, 2)), rng.random(40)
+    y = X[:, 0] + rng.normal(0, 0.1, 40)
+    found = compare(
+        X,
+        scale * y,
+        models=[],
+        estimators={"line": LinearRegression()},
+        n_folds=40,
+        sample_weight=weight,
+    )
+    others = [np.arange(40) != row for row in range(40)]
+    fits = [LinearRegression().fit(X[own], y[own], weight[own]).predict(X[~own]) for own in others]
+    squares, share = (y - np.ravel(fits)) ** 2, weight / weight.sum()
+    error = np.linalg.norm(share * (squares - share @ squares)) / (2 * (share @ squares) ** 0.5)
+    line = found.results.iloc[0]
+    assert (line["model"], line["role"], found.chosen) == ("line", "black box", "constant")
+    assert_allclose(
+        [line["loss"] / scale, line["standard_error"] / scale], [(share @ squares) ** 0.5, error]
+    )
+
+
+@pytest.mark.parametrize("how", ["stratified", "grouped", "time"])
+def test_all_models_meet_the_same_honest_folds(simple, how, rng):
+    (X, y), first, second = simple, [], []
+    mark = rng.integers(30, size=400)
+    options = {"stratified": {}, "grouped": {"groups": mark}, "time": {"time": mark}}[how]
+    compare(
+        pl.from_pandas(X), y, models=[], estimators={"a": spy(first), "b": spy(second)}, **options
+    )
+    assert len(first) == 5
+    for (train, test), (_, again) in zip(first, second, strict=True):
+        assert_array_equal(test["id"], again["id"])
+        assert not set(train["id"]) & set(test["id"])
+        if how == "stratified":
+            assert y[test["id"].to_numpy()].mean() == pytest.approx(y.mean(), abs=0.02)
+        elif how == "grouped":
+            assert not set(mark[train["id"]]) & set(mark[test["id"]])
+        else:
+            assert len(train) == (mark < mark[test["id"]].min()).sum() > 0
+
+
+def test_groups_keep_copies_from_flattering_a_model(rng):
+    patient = np.arange(60).repeat(5)
+    X, y = rng.random((60, 5))[patient], rng.integers(2, size=60)[patient]
+    fooled, honest = (compare(X, y, models=["tree"], groups=one) for one in (None, patient))
+    assert (fooled.chosen, honest.chosen) == ("tree", "constant")
+    with pytest.raises(ParameterError, match="better than a constant"):
+        honest.refit()
+
+
+def test_a_failure_is_reported_and_the_rest_go_on(simple):
+    broken = pellucid.TreeClassifier(max_depth=-1)
+    own = {"broken": broken, "stump": pellucid.TreeClassifier(max_depth=1)}
+    found = compare(*simple, models=[], estimators=own)
+    line = found.results.set_index("model").loc["broken"]
+    assert (line["status"], found.chosen) == ("failed", "stump")
+    assert "broken (failed): ParameterError: max_depth" in str(found)
+
+
+def test_what_cannot_finish_in_time_is_dropped_after_one_fold(simple):
+    calls = []
+    found = compare(*simple, models=[], estimators={"slow": spy(calls, 0.3)}, time_limit=1)
+    assert found.results["status"].tolist() == ["done", "out of time"]
+    assert len(calls) <= 1
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_stops_when_its_time_is_spent(simple, family):
+    with pytest.raises(budget.OutOfTime), budget.budget(-1):
+        FAMILIES[family].classifier().fit(*simple)
+
+
+def test_counts_with_exposure_leave_out_what_does_not_suit(fitted):
+    _, X, y = fitted["log"]
+    X = X.assign(years=X["years"] * ((y > 0) | (X.index % 50 > 0)))
+    found = compare(
+        X, y, models=["tree", "forest", "ripper"], objective="poisson", exposure="years"
+    )
+    assert found.results["status"].tolist() == ["done", "done", "unsuited", "unsuited"]
+    assert (found.loss, found.refit("tree").record.rows) == (
+        "Poisson deviance",
+        (X["years"] > 0).sum(),
+    )
+
+
+def test_a_table_of_counts_and_a_class_of_one_row():
+    found = compare(
+        {"x": list("aabb")}, [0, 1, 0, 1], models=["tree"], sample_weight=[900, 100, 200, 800]
+    )
+    assert found.results["loss"].tolist() == pytest.approx([0.125, 0.2475], abs=0.002)
+    found = compare({"x": [0, 1] * 30 + [0]}, [*"ab" * 30, "c"], models=["tree"], loss="error")
+    assert found.results["loss"][0] == pytest.approx(1 / 61)
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"models": ["emb"]}, "Did you mean 'ebm'"),
+        ({"estimators": {"ebm": LinearRegression()}}, "new name"),
+        ({"loss": "auc"}, "Unknown loss"),
+        ({"n_folds": 1}, "n_folds"),
+        ({"groups": [0, 1] * 200}, "need as many"),
+        ({"groups": range(400), "time": range(400)}, "one of them"),
+        ({"time": ["May", "June"] * 200}, "not text"),
+        ({"time": [2020] * 400}, "only one value"),
+        ({"task": "classification", "objective": "poisson"}, "for a quantity"),
+        ({"monotone_constraints": {"z": 1}}, "not a column"),
+    ],
+    ids=lambda one: one if isinstance(one, str) else "",
+)
+def test_mistakes_are_refused_before_any_fit(simple, options, message):
+    with pytest.raises((ParameterError, DataError), match=message):
+        compare(*simple, **options)
