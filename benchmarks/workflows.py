@@ -1,4 +1,4 @@
-"""Times `pellucid compare` and `pellucid report` as a user runs them, by the clock, on all cores."""
+"""Times the commands `compare` and `report` as users run them: by the clock, on all cores."""
 
 import argparse
 import os

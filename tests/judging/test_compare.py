@@ -41,7 +41,7 @@ def test_every_family_runs_and_the_simplest_good_one_is_chosen(simple, tmp_path)
     assert set(results.index) == {*FAMILIES, "constant"}
     assert set(results["status"]) == {"done"}
     bar = results.loc[found.best, ["loss", "standard_error"]].sum()
-    near = results.query("loss <= @bar and role == 'readable'")
+    near = results[(results["loss"] <= bar) & (results["role"] == "readable")]
     assert results.loc[found.chosen, "size"] == near["size"].min() <= 3
     model = found.refit()
     assert (model.record.rows, model.importances(by="feature")["feature"][0]) == (400, "t")

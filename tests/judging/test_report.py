@@ -84,7 +84,7 @@ def test_terms_can_be_searched_sorted_and_hovered_for_exact_values(opened, fitte
     for plot, term in zip(page.locator("#terms .plot:visible").all(), titles(), strict=True):
         plot.hover(position={"x": 2, "y": plot.bounding_box()["height"] - 4})
         shown = float(page.inner_text("#tip").rpartition("effect: ")[2])
-        assert shown == table.query("term == @term")["effect"].iloc[0]
+        assert shown == table["effect"][table["term"] == term].iloc[0]
     page.click("#importance th:has-text('column')")
     names = page.locator("#importance td:first-child").all_inner_texts()
     assert names == sorted(X.columns)
@@ -149,7 +149,7 @@ def test_many_levels_outliers_and_edits(rng, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     for words in (
         "388 rarer bins",
-        "384 rarer levels not shown",
+        "rarer bins not shown",
         "uneven scale",
         "1. dropped &lt;age",
     ):

@@ -22,7 +22,7 @@ _MOST_LEVELS, _CUT_TICKS, _VEIL = 16, 5, 0.7
 
 
 def heat_map(schema: Schema, table: Table, scores: Floats) -> tuple[Chart, float, int]:
-    """The chart, the effect at which its colours end, and the number of levels left out."""
+    """The chart, the effect at which its colours end, and the number of bins left out."""
     weight = training_weight(table)
     sides = [_shown(axis, weight.sum(axis=1 - side)) for side, axis in enumerate(table.axes)]
     bins, limit = [own for own, _ in sides], colour_limit(scores, weight)

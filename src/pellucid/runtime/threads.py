@@ -50,6 +50,7 @@ class Workers:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Apply `function` to each item. The caller works too; results keep the items' order."""
+        check_budget()
         if self._count == 1 or len(items) == 1:
             return [function(item) for item in items]
         results: dict[int, Result] = {}
