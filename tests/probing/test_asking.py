@@ -161,7 +161,6 @@ def test_an_absurd_request_is_refused_before_it_starts(rng):
         ({"model": lambda X: 1.0}, "must give a number"),
         ({"model": LinearSVC().fit([[0], [1]], [0, 1]), "scale": "response"}, "no predict_proba"),
     ],
-    ids=str,
 )
 def test_mistakes_are_named(typed, changes, message):
     with pytest.raises(ParameterError, match=message):
