@@ -9,7 +9,7 @@ example: $(VENV)/.core
 	$(BIN)/pellucid fit examples/synthetic_loans.csv --target defaulted --set 'special_values=[-7]'
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import pellucid
 
@@ -13,6 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_for_the_peers():
+    """Their threads spin while they wait, which is ruinous beside another test process."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

@@ -32,7 +32,12 @@ RULES = (  # which have no validation of their own, and end in a default
     pellucid.RipperClassifier,
     pellucid.BayesianRuleListClassifier,
 )
-QUICK = {pellucid.BayesianRuleListClassifier: {"n_steps": 4000}}
+QUICK = {  # by the start of a name. What is promised of input does not depend on a fit's length.
+    "Bayesian": {"n_steps": 4000},
+    "Boosting": {"n_estimators": 40, "learning_rate": 0.3},
+    "Forest": {"n_estimators": 40},
+    "RuleFit": {"n_estimators": 12},
+}
 ESTIMATORS = [kind for family in FAMILIES for kind in family if kind is not None]
 
 
@@ -62,7 +67,8 @@ class Learner:
     def make(self, **options):
         if lacking := options.keys() - self.kind().get_params().keys():
             pytest.skip(f"{self.kind.__name__} does not take {sorted(lacking)}")
-        return self.kind(**QUICK.get(self.kind, {}) | options)
+        quick = next((own for n, own in QUICK.items() if self.kind.__name__.startswith(n)), {})
+        return self.kind(**quick | options)
 
     def fit(self, X, y, sample_weight=None, groups=None, eval_set=None, **options):
         y = np.asarray(y).astype(int)

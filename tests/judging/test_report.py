@@ -149,7 +149,7 @@ def test_many_levels_outliers_and_edits(rng, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     for words in (
         "388 rarer bins",
-        "rarer bins not shown",
+        " levels)",
         "uneven scale",
         "1. dropped &lt;age",
     ):

@@ -12,6 +12,7 @@ from pellucid.algorithms.rules.binned import bin_columns
 from pellucid.algorithms.rules.bits import Layout
 from pellucid.algorithms.rules.chain import LOG_POSTERIOR
 from pellucid.algorithms.rules.mining import MOST_ITEMS, Pool, mine
+from pellucid.algorithms.rules.shorten import with_evidence
 from pellucid.algorithms.rules.tidy import tidy_list
 from pellucid.data.training import Training
 from pellucid.estimators.parameters import number, whole_number
@@ -42,8 +43,8 @@ class BayesianRuleListClassifier(RuleClassifier):
         The least share of all rows that a rule in the pool covers.
     pool_size : int, default 1000
         The most rules in the pool.
-    discretizer : str, default "tree"
-        {BINS_DOC.format(bins=4)}
+    discretizer : str, default "mdlp"
+        {BINS_DOC.format(bins=6)}
     n_chains : int, default 4
     n_steps : int, default 100000
         Of each chain. The first half is burn-in.
@@ -66,8 +67,8 @@ class BayesianRuleListClassifier(RuleClassifier):
         prior_count: float = 1.0,
         min_support: float = 0.05,
         pool_size: int = 1000,
-        discretizer: str = "tree",
-        n_bins: int | None = 4,
+        discretizer: str = "mdlp",
+        n_bins: int | None = 6,
         n_chains: int = 4,
         n_steps: int = 100_000,
         class_weight: Any = None,
@@ -104,7 +105,11 @@ class BayesianRuleListClassifier(RuleClassifier):
         self.r_hat_, self.pool_size_ = posterior.r_hat, len(pool.rules)
         self.log_posterior_ = posterior.traces[:, :, LOG_POSTERIOR].copy()
         notes = _reported(training, pool, posterior.r_hat)
-        rules = tidy_list(training, [pool.rules[at] for at in posterior.chosen], recut=False)
+        rules = tidy_list(
+            training,
+            with_evidence(training, weight, [pool.rules[at] for at in posterior.chosen]),
+            recut=False,
+        )
         return self._finished(training, objective, rules, prior=settings.prior, notes=notes)
 
 

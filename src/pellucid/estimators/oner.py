@@ -69,6 +69,11 @@ class OneRClassifier(RuleClassifier):
         }
         return self._finished(training, objective, best_rules(training, found))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # it uses one column
+        return tags
+
 
 def _cross_table(training: Training, candidate: Candidate) -> pd.DataFrame:
     axis, sample = candidate.column.axis, training.sample

@@ -184,12 +184,13 @@ def bin_label(schema: Schema, condition: Condition) -> str:
 
 
 def brief_labels(schema: Schema, axis: Axis) -> list[str]:
-    """Each bin's label, with no list of the rare levels, which may be people's names."""
+    """Each bin's label, with no long list of levels, which may be people's names."""
+    bins = axis.conditions()
+    is_long = [len(one.levels) > _NAMED_LEVELS for one in bins]
+    noun = "other levels" if sum(is_long) == 1 else "levels"
     return [
-        f"({len(one.levels):,} other levels)"
-        if len(one.levels) > _NAMED_LEVELS
-        else bin_label(schema, one)
-        for one in axis.conditions()
+        f"({len(one.levels):,} {noun})" if long else bin_label(schema, one)
+        for one, long in zip(bins, is_long, strict=True)
     ]
 
 

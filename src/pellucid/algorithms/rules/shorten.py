@@ -12,6 +12,8 @@ from pellucid.forms.fitted import Validation
 from pellucid.forms.rules import Rules, first_match
 from pellucid.runtime.arrays import Floats
 
+_LEAST_ROWS = 0.5
+
 
 def best_few(training: Training, rules: Sequence[Conjunction], most: int) -> list[Conjunction]:
     """Take rules one by one, each the best for the list's Brier score, and keep their order."""
@@ -37,6 +39,14 @@ def best_few(training: Training, rules: Sequence[Conjunction], most: int) -> lis
         rows = covers.pop(best)
         fired[rows] = np.minimum(fired[rows], best)
     return [rules[at] for at in np.unique(fired) if at < default]
+
+
+def with_evidence(
+    training: Training, weight: Floats, rules: Sequence[Conjunction]
+) -> list[Conjunction]:
+    """Without the rules whose rows weigh next to nothing, which only a prior can have put there."""
+    sizes = np.bincount(first_match(rules, training.sample.columns), weight, len(rules) + 1)
+    return [rule for rule, size in zip(rules, sizes, strict=False) if size >= _LEAST_ROWS]
 
 
 def borne_out(training: Training, rules: Sequence[Conjunction]) -> list[Conjunction]:
