@@ -98,7 +98,7 @@ def test_groups_keep_copies_from_flattering_a_model(rng):
     X, y = rng.random((60, 5))[patient], rng.integers(2, size=60)[patient]
     fooled, honest = (compare(X, y, models=["tree"], groups=one) for one in (None, patient))
     assert (fooled.chosen, honest.chosen) == ("tree", "constant")
-    with pytest.raises(ParameterError, match="better than a constant"):
+    with pytest.raises(ParameterError, match="The constant was chosen"):
         honest.refit()
 
 
@@ -165,3 +165,26 @@ def test_a_table_of_counts_and_a_class_of_one_row():
 def test_mistakes_are_refused_before_any_fit(simple, options, message):
     with pytest.raises((ParameterError, DataError), match=message):
         compare(*simple, **options)
+
+
+def test_a_weak_but_clear_signal_beats_the_constant(rng):
+    x = rng.normal(size=(3000, 1))
+    found = compare(x, 0.14 * x[:, 0] + rng.normal(size=3000), models=["lasso"])
+    losses = found.results["loss"]
+    assert losses[1] - losses[0] < found.results["standard_error"][0]
+    assert found.chosen == "lasso"
+
+
+def test_our_estimators_take_the_shared_options_that_they_lack(simple):
+    own = {"mine": pellucid.TreeClassifier(max_depth=2), "rules": pellucid.RipperClassifier()}
+    found = compare(*simple, models=[], estimators=own, monotone_constraints={"x": -1})
+    assert found.refit("mine").record.parameters["monotone_constraints"] == {"x": -1}
+    assert found.results["status"].tolist() == ["done", "done", "unsuited"]
+    assert own["mine"].monotone_constraints is None
+
+
+def test_periods_before_the_second_class_are_only_trained_on(simple):
+    X, y = simple
+    found = compare(X, y & (X["id"] > 80), models=["tree"], time=X["id"])
+    assert set(found.results["status"]) == {"done"}
+    assert "4 time-ordered folds" in str(found)

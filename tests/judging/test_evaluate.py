@@ -167,3 +167,22 @@ def test_plots_draw_the_frames_on_the_given_axes(each_link):
     drawn = axes[0].lines[0].get_ydata()
     assert_allclose(drawn, found.calibration["actual"][: len(drawn)])
     plt.close("all")
+
+
+def test_a_signed_target_has_no_lift_and_a_constant_column_can_drift(rng):
+    X = pd.DataFrame({"x": rng.normal(size=200), "z": 0.0})
+    model = pellucid.TreeRegressor(max_depth=2).fit(X, X["x"]).model_
+    found = model.evaluate(X.assign(z=100.0 * (X.index % 2)), X["x"], reference=X)
+    assert found.lift is None
+    assert found.stability.set_index("column")["psi"]["z"] > 1
+
+
+def test_a_bin_without_events_still_has_an_interval():
+    X, y = {"x": list("ab") * 10, "years": [2.0] * 20}, [0, 1] * 10
+    fitted = pellucid.TreeRegressor(objective="poisson", exposure="years").fit(X, y)
+    bins = fitted.model_.evaluate(X, y).bins
+    assert_allclose(
+        bins.loc[0, ["lower", "upper"]].astype(float), [0, 1.959964**2 / 20], atol=1e-12
+    )
+    events = 20 * bins.loc[1, ["lower", "upper"]].to_numpy(float)
+    assert_allclose((10 - events) ** 2 / events, 1.959964**2)

@@ -132,7 +132,7 @@ def test_no_row_is_in_the_page_unless_asked_for(kind, rng, tmp_path):
     X = pd.DataFrame({"name": [f"patient-{row}" for row in range(45)] * 2, "dose": rng.random(90)})
     model, file = kind().fit(X, X["dose"] * 5).model_, tmp_path / "report.html"
     secrets = [repr(value) for value in X["dose"]] + X["name"].tolist()
-    model.report(file, X, X["dose"] * 5, reference=X)
+    model.report(file, X, X["dose"] * 5, reference=X, by="name")
     assert not [secret for secret in secrets if secret in file.read_text("utf-8")]
     model.report(file, X, show_rows=[7])
     assert f"dose = {secrets[7]}" in file.read_text("utf-8")
@@ -140,9 +140,12 @@ def test_no_row_is_in_the_page_unless_asked_for(kind, rng, tmp_path):
 
 def test_many_levels_outliers_and_edits(rng, tmp_path):
     X = pd.DataFrame(
-        {"town": pd.Categorical(rng.integers(400, size=6000)), "x": rng.lognormal(0, 3, 6000)}
+        {
+            "town": pd.Categorical(rng.integers(400, size=6000)),
+            "x": rng.normal(size=6000) * np.where(np.arange(6000) % 150, 1, 1e4),
+        }
     )
-    y = X["town"].astype(int) % 2 * np.log(X["x"])
+    y = X["town"].astype(int) % 2 * np.tanh(X["x"])
     fitted = pellucid.EBMRegressor(interactions=[("town", "x")]).fit(X, y).model_._fitted
     edited = replace(fitted, record=replace(fitted.record, edits=("dropped <age>",)))
     pellucid.Model(edited).report(tmp_path / "report.html")
@@ -175,3 +178,12 @@ def test_notebooks_get_escaped_html(marked):
     for html in (result._repr_html_() for result in results):
         assert "&lt;img" in html
         assert "<img" not in html
+
+
+def test_explanations_are_of_rates_and_go_by_weight(fitted, tmp_path):
+    (model, X, _), file, texts = fitted["log"], tmp_path / "report.html", []
+    for weight in (None, np.exp(5 * X["utilisation"])):
+        model.report(file, X, sample_weight=weight)
+        texts.append(file.read_text("utf-8").split('id="explained"')[1])
+    assert "years" not in texts[0]
+    assert texts[0] != texts[1]

@@ -10,6 +10,7 @@ from pellucid.runtime.errors import ParameterError, suggestion
 from pellucid.views.text import visible
 from pellucid.workflows.comparing.compare import compare
 from pellucid.workflows.comparing.comparison import Comparison
+from pellucid.workflows.comparing.entrants import CONSTANT
 
 _NOT_SET = ("X", "y", "estimators", "task", "groups", "time", "sample_weight", "verbose")
 
@@ -46,5 +47,7 @@ def write_results(
         found.report(report)
         print(visible(f"Wrote {report}"))
     if out:
-        with_gap_words(found.refit(), reading).save(out)
-        print(visible(f"Saved {found.chosen}, fitted on all rows, as {out}"))
+        names = [name for name in found.results["model"] if name != CONSTANT]
+        name = found.chosen if names[1:] else names[0]
+        with_gap_words(found.refit(name), reading).save(out)
+        print(visible(f"Saved {name}, fitted on all rows, as {out}"))

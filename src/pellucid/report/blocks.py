@@ -57,7 +57,7 @@ class Point:
     kind: str = ""
     colour: int = 0
     name: str = ""
-    side: int = 1
+    side: tuple[int, int] = (1, 1)  # where its name stands: right or left, above or below
 
 
 @dataclass(frozen=True)

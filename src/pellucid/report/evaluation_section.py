@@ -11,6 +11,7 @@ from pellucid.report.tables import bars, dots, table_of
 from pellucid.views.plots.style import COLOURS
 from pellucid.views.text import counted
 
+FEWEST_ROWS = 5  # a mean of fewer would give them away
 _MOST_COLUMNS = 12
 _DIAGONAL = Path("guide", "M0,1000 1000,0")
 _DROPPED = ["weight", "balanced accuracy", "precision", "recall", "KS", "MAE", "Brier score"]
@@ -19,12 +20,14 @@ _DROPPED = ["weight", "balanced accuracy", "precision", "recall", "KS", "MAE", "
 def evaluation_section(found: Findings, badge: str, caveat: str, ranked: list[str]) -> Section:
     """`ranked` has the columns, the most important first."""
     cards = []
-    if found.metrics is not None and found.calibration is not None and found.lift is not None:
+    if found.metrics is not None and found.calibration is not None:
         note = "beside the best constant on these rows"
         cards += [Card("Metrics", [table_of(found.metrics, aligns=False, is_sortable=False)], note)]
-        cards += [_calibration(found.calibration), _lift(found.lift)]
+        cards.append(_calibration(found.calibration))
+    if found.lift is not None:
+        cards.append(_lift(found.lift))
     if found.subgroups is not None:
-        frame = found.subgroups.drop(columns=_DROPPED, errors="ignore")
+        frame = _not_too_few(found.subgroups).drop(columns=_DROPPED, errors="ignore")
         for name, own in frame.groupby("by", sort=False):
             cards.append(
                 Card(f"Subgroups of {name}", [table_of(own.drop(columns="by"))], is_wide=True)
@@ -39,10 +42,20 @@ def evaluation_section(found: Findings, badge: str, caveat: str, ranked: list[st
             Card("Population stability", [table_of(frame, pictures)], f"The largest, {note}")
         )
     if found.bins is not None and len(found.bins):
-        groups = dict(list(found.bins.groupby("column", sort=False)))
+        groups = dict(list(_not_too_few(found.bins).groupby("column", sort=False)))
         cards += [_bins(name, groups[name]) for name in ranked[:_MOST_COLUMNS] if name in groups]
     words = [f"On {counted(found.rows, 'row')}. {caveat}"]
+    if found.calibration is not None:
+        words.append(f"Bins and groups of under {FEWEST_ROWS} rows are not listed.")
+        if "class" in found.calibration and (count := found.calibration["class"].nunique()) > len(
+            COLOURS
+        ):
+            words.append(f"The first {len(COLOURS)} of {count} classes are drawn.")
     return Section("evaluation", "Evaluation", words, cards, badge)
+
+
+def _not_too_few(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["rows"] >= FEWEST_ROWS]
 
 
 def _classes(frame: pd.DataFrame) -> tuple[list[pd.DataFrame], list[str]]:
@@ -82,7 +95,7 @@ def _lift(frame: pd.DataFrame) -> Card:
         )
         points += _points(own, "share", "captured", scale, colour)
     axes = (
-        scale.axis("share of the rows, highest predictions first"),
+        scale.axis("share of the weight, highest predictions first"),
         scale.axis("share of the target"),
     )
     return Card("Lift", [Chart(*axes, paths, points)], "the diagonal is chance", legend)

@@ -10,6 +10,7 @@ from pellucid.data.options import is_list
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.wording import quoted, row_text, term_names
 from pellucid.report.blocks import Card, Section
+from pellucid.report.evaluation_section import FEWEST_ROWS
 from pellucid.report.tables import bars, table_of
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
@@ -18,7 +19,6 @@ from pellucid.views.text import counted, rounded
 
 _MOST_ROWS, _MAIN_PARTS = 100, 7
 _EXPLAINED_VALUES = 2**22
-_FEWEST_AVERAGED = 5  # a mean of fewer rows would give them away
 
 
 def chosen_rows(show_rows: Any, size: int) -> Integers | int:
@@ -34,11 +34,14 @@ def chosen_rows(show_rows: Any, size: int) -> Integers | int:
 
 
 def explained_section(
-    fitted: Fitted, columns: list[Array], wanted: Integers | int
+    fitted: Fitted, columns: list[Array], weight: Floats, wanted: Integers | int
 ) -> list[Section]:
-    form = fitted.form
+    form, at = fitted.form, fitted.schema.exposure
+    if at is not None:  # it is given and not learned, so rates are explained
+        columns = [np.ones(len(one)) if n == at else one for n, one in enumerate(columns)]
     most = max(min(5000, _EXPLAINED_VALUES // max(len(form.parts) * len(form.baseline), 1)), 50)
-    drawn = np.arange(0, len(columns[0]), -(-len(columns[0]) // most))
+    count, running = min(most, len(weight)), weight.cumsum()
+    drawn = running.searchsorted((np.arange(count) + 0.5) / count * running[-1])
     scores = form.scores([column[drawn] for column in columns])
     ranked = drawn[scores.max(axis=1).argsort(kind="stable")]
     if isinstance(wanted, int) and not wanted:
@@ -70,7 +73,7 @@ def _groups(
         labels = pd.Series(fitted.output.predictions(scores))
         commonest = labels.value_counts().index[:3].tolist()
         groups = {f"Predicted {quoted(one)}": rows[labels == one] for one in commonest}
-    return {title: own for title, own in groups.items() if len(own) >= _FEWEST_AVERAGED}
+    return {title: own for title, own in groups.items() if len(np.unique(own)) >= FEWEST_ROWS}
 
 
 def _card(fitted: Fitted, title: str, columns: Sequence[Array]) -> Card:

@@ -122,7 +122,7 @@ def _term(fitted: Fitted, term: Learned, size: float) -> Card:
         shown = shape_blocks(schema, table, series, isinstance(term, Piecewise))
         return Card(name, shown, "; ".join(notes), legend, importance=size)
     chart, limit, hidden = heat_map(schema, table, series[0].scores)
-    notes += ["pale where no rows were"] + [f"{hidden:,} rarer bins not shown"] * bool(hidden)
+    notes += ["grey where no rows were"] + [f"{hidden:,} rarer bins not shown"] * bool(hidden)
     return Card(
         name, [chart], "; ".join(notes), ramp=(short(-limit), short(limit)), importance=size
     )

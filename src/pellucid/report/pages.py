@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from pellucid.data.encoding import encode
 from pellucid.data.frames import as_frame
@@ -73,7 +74,7 @@ def write_comparison(
             *_shown(fitted),
             _judged(fitted, found, OUT_OF_FOLD),
         ]
-        sections += explained_section(fitted, training.sample.columns, 0)
+        sections += explained_section(fitted, training.sample.columns, training.sample.weight, 0)
     _write(path, "Comparison of models", sections)
 
 
@@ -93,9 +94,10 @@ def _on_rows(fitted: Fitted, request: Request) -> list[Section]:
         label = TRAINING if found.is_training else HELD_OUT if request.held_out else UNDECLARED
         sections.append(_judged(fitted, found, label))
     columns = encode(fitted.schema, frame, fitted.form.unseen_route)
-    if isinstance(wanted, int) and not wanted:
-        columns = given_rows(fitted, columns, None, request.sample_weight)[0].sample.columns
-    return sections + explained_section(fitted, columns, wanted)
+    given, kept = given_rows(fitted, columns, None, request.sample_weight)
+    weight = np.zeros(frame.rows)
+    weight[kept] = given.sample.weight
+    return sections + explained_section(fitted, columns, weight, wanted)
 
 
 def _judged(fitted: Fitted, found: Findings, label: tuple[str, str]) -> Section:

@@ -18,7 +18,7 @@ from pellucid.views.plots import style
 from pellucid.views.plots.pair import colour_limit, has_rows_near
 from pellucid.views.text import clipped, visible
 
-_MOST_LEVELS, _CUT_TICKS, _VEIL = 16, 5, 0.7
+_MOST_LEVELS, _CUT_TICKS, _VEIL, _GREY = 16, 5, 0.85, 0.68
 
 
 def heat_map(schema: Schema, table: Table, scores: Floats) -> tuple[Chart, float, int]:
@@ -60,7 +60,7 @@ def _axis(schema: Schema, axis: axes.Axis, labels: list[str]) -> Axis:
 
 def _image(shares: Floats, has_rows: Array) -> str:
     colours = colormaps[style.DIVERGING]((1 + shares.clip(-1, 1)) / 2)[..., :3]
-    colours[~has_rows] += _VEIL * (1 - colours[~has_rows])
+    colours[~has_rows] += _VEIL * (_GREY - colours[~has_rows])
     Image.fromarray((255 * colours.transpose(1, 0, 2)[::-1]).astype(np.uint8)).save(
         file := io.BytesIO(), "png"
     )

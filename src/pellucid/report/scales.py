@@ -45,7 +45,8 @@ class Scale:
             labels = [value_text(feature, value) for value in values]
         inside = (self.low <= values) & (values <= self.high)
         ticks = zip(self(values).tolist(), labels, inside, strict=True)
-        return Axis(title, [(place, label) for place, label, is_inside in ticks if is_inside])
+        kept = [(place, label) for place, label, is_inside in ticks if is_inside]
+        return Axis(title, kept, is_slanted=sum(len(label) + 1 for _, label in kept) > 42)
 
     def _round_times(self, kind: Kind) -> Floats:
         if kind is Kind.DURATION:

@@ -31,7 +31,7 @@ def _decimals(column: pd.Series) -> int | None:
         return None
     if not (column % 1).any():
         return 0
-    spread = max(column.max() - column.min(), largest / 1e4) if column.nunique() > 1 else largest
+    spread = max(column.max() - column.min(), largest / 100) if column.nunique() > 1 else largest
     return max(2 - int(np.floor(np.log10(min(largest, 2 * spread)))), 0)
 
 

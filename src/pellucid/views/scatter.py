@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 _UNKNOWN_SIZE = 4  # times the largest known, so that such models stand apart on the right
-_NEAR = 0.16, 0.07  # shares of the chart, within which two names would touch
+_NAME = np.array([0.11, 0.06])  # its width and height, as shares of the chart
+_CORNERS = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
 
 
 def placed_models(results: pd.DataFrame) -> tuple[pd.DataFrame, float]:
     """The finished models, and the constant's loss, which would squash them if it were drawn.
 
-    Each has a `place` by size, and a `side` for its name: 1 for above, and -1 for below.
+    Each has a `place` by size, and the `side` for its name, as one of `_CORNERS`.
     """
     is_baseline = results["role"] == "baseline"
     shown = results[~is_baseline | (results["loss"].count() == 1)].dropna(subset="loss")
@@ -19,7 +20,20 @@ def placed_models(results: pd.DataFrame) -> tuple[pd.DataFrame, float]:
     points = points / (
         np.ptp(points, axis=0) + np.array([1e-9, 2 * shown["standard_error"].max() + 1e-300])
     )
-    sides = np.ones(len(shown), int)
-    for at in range(len(points)):  # from the lowest loss, so the lower of two is named below
-        sides[at] -= 2 * (np.abs(points[at + 1 :] - points[at]) < _NEAR).all(axis=1).any()
+    sides = _sides(points)
     return shown.assign(place=place, side=sides), float(results["loss"][is_baseline].iloc[0])
+
+
+def _sides(points: np.ndarray) -> list[tuple[int, int]]:
+    """Each name in turn takes the corner where it overlaps least with points and earlier names."""
+    names, sides = np.empty((0, 2)), []
+    for point in points:
+        middles = point + np.array(_CORNERS) * _NAME * 0.6
+        overlaps = [
+            (1 - np.abs(middles[:, None] - others) / reach).clip(0).prod(axis=2).sum(axis=1)
+            for others, reach in ((names, _NAME), (points, _NAME * 0.6))
+        ]
+        best = int((overlaps[0] + overlaps[1]).round(6).argmin())
+        names = np.vstack([names, middles[best]])
+        sides.append(_CORNERS[best])
+    return sides

@@ -75,9 +75,8 @@ def judged(fitted: Fitted, given: Training, found: Outcomes) -> Findings:
     columns, calibrated = given.sample.columns, tables.calibration(found)
     groupings = model_groupings(fitted, columns, found.mass)
     bins = tables.by_bin(found, ((g, g.axis.bins(columns[g.axis.feature])) for g in groupings))
-    return Findings(
-        len(found.y), False, pd.DataFrame(table), calibrated, tables.lift(calibrated), bins
-    )
+    lift = tables.lift(calibrated) if found.y.min() >= 0 else None  # shares need amounts
+    return Findings(len(found.y), False, pd.DataFrame(table), calibrated, lift, bins)
 
 
 def _scored(fitted: Fitted, X: Any, y: Any, weight: Any) -> tuple[Training, Array, Outcomes]:

@@ -31,7 +31,12 @@ def shifts(fitted: Fitted, reference: Population, current: Population) -> pd.Dat
             name = f"(probability of {quoted(classes.tolist()[output])})"
         labels = [f"< {cuts[0]:.4g}" if len(cuts) else "any value", *(f">= {c:.4g}" for c in cuts)]
         parts.append(_compared(name, labels, (codes, cuts.searchsorted(now, "right")), masses))
-    for one in model_groupings(fitted, reference.columns, reference.mass):
+    both = [np.concatenate(two) for two in zip(reference.columns, current.columns, strict=True)]
+    pooled = model_groupings(fitted, both, np.concatenate([m / m.sum() for m in masses]))
+    for one, other in zip(
+        model_groupings(fitted, reference.columns, reference.mass), pooled, strict=True
+    ):
+        one = one if one.axis.n_regular > 1 else other  # a constant column has no bins to go by
         before, now = (one.axis.bins(own.columns[one.axis.feature]) for own in (reference, current))
         parts.append(_compared(one.name, one.labels, (before, now), masses))
     return pd.concat(parts, ignore_index=True)

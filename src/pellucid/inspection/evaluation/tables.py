@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from pellucid.forms.output import Link
 from pellucid.inspection.evaluation.grouping import Grouping, rank_bins
 from pellucid.inspection.evaluation.metrics import metrics
 from pellucid.inspection.evaluation.outcomes import Outcomes
@@ -91,12 +92,7 @@ def _compared(found: Outcomes, output: int, codes: Integers, bins: int) -> Colum
         if found.output.classes is not None:
             lower, upper = wilson(mean, total(found.evidence), _LEVEL)
         else:
-            unit = np.abs(actual).max() or 1.0
-            away = found.evidence * ((actual - mean[codes] * found.exposure) / unit) ** 2
-            size = total(found.evidence)
-            variance = total(away) * size / np.where(size > 1, size - 1, np.nan)
-            reach = _ERRORS * unit * np.sqrt(variance) / total(found.evidence * found.exposure)
-            lower, upper = mean - reach, mean + reach
+            lower, upper = _mean_intervals(found, codes, mean)
         return {
             "rows": total(found.repeats).astype(np.int64),
             "weight": mass,
@@ -106,3 +102,24 @@ def _compared(found: Outcomes, output: int, codes: Integers, bins: int) -> Colum
             "expected": expected,
             "ratio": mean / expected,
         }
+
+
+def _mean_intervals(found: Outcomes, codes: Integers, mean: Floats) -> tuple[Floats, Floats]:
+    """By the standard error or, for counts, by the score test, which a bin of no events needs."""
+    unit = np.abs(found.y).max() or 1.0
+    away = ((found.y - mean[codes] * found.exposure) / unit) ** 2
+    size, squares, exposure = (
+        np.bincount(codes, found.evidence * one, len(mean)) for one in (1.0, away, found.exposure)
+    )
+    error = unit * np.sqrt(squares * size / np.where(size > 1, size - 1, np.nan)) / exposure
+    if found.power != 1:
+        least = 0.0 if found.output.link is Link.LOG else -np.inf
+        return np.maximum(mean - _ERRORS * error, least), mean + _ERRORS * error
+    step = np.fmax(
+        error**2 / mean, 1 / exposure
+    )  # the rate of one event, or of one cluster of them
+    centre, reach = (
+        mean + _ERRORS**2 * step / 2,
+        _ERRORS * np.sqrt(step * (mean + _ERRORS**2 * step / 4)),
+    )
+    return np.maximum(centre - reach, 0), centre + reach

@@ -26,7 +26,8 @@ def plot_comparison(
             ax.annotate(
                 name,
                 (one.place, one.loss),
-                (5, one.side * 7),
+                (5 * one.side[0], 7 * one.side[1]),
+                ha="left" if one.side[0] > 0 else "right",
                 textcoords="offset points",
                 va="center",
                 size=9,

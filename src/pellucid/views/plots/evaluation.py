@@ -13,6 +13,7 @@ from pellucid.views.plots import style
 from pellucid.views.text import clipped
 
 _MOST_BARS = 20
+_NEEDS = {"stability": "a reference", "lift": "a y that is never negative"}
 _CUSTOMARY_LIMITS = (0.1, 0.25)
 _DIAGONAL: dict[str, Any] = {"color": style.RULE, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
@@ -23,7 +24,7 @@ def plot_evaluation(
     if kind not in _DRAWINGS:
         raise ParameterError(f"Unknown kind of plot {kind!r}. {suggestion(kind, _DRAWINGS)}")
     if (frame := getattr(found, kind)) is None:
-        raise ParameterError(f"That needs {'a reference' if kind == 'stability' else 'y'}.")
+        raise ParameterError(f"That needs {_NEEDS.get(kind, 'y')}.")
     if kind == "bins":
         if column not in (known := list(frame["column"].unique())):
             raise ParameterError(f"Name a column, not {column!r}. {suggestion(column, known)}")

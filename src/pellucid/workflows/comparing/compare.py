@@ -89,6 +89,8 @@ def compare(
         n: given[n] for n in (*_DECLARED, "objective", "tweedie_power") if given[n] is not None
     }
     parameters.thread_count(n_jobs)
+    if shared.get("objective") == Regressor.objective:
+        del shared["objective"]  # the default, which forests have without the parameter
     found = entrants(
         models, estimators, classify, shared | {"random_state": random_state, "n_jobs": n_jobs}
     )

@@ -18,13 +18,14 @@ from pellucid.runtime.errors import ParameterError, suggestion
 from pellucid.views.frames import frame_text
 from pellucid.views.text import rounded, visible
 from pellucid.workflows.comparing.entrants import BLACK_BOX, CONSTANT, READABLE
-from pellucid.workflows.comparing.task import Task
+from pellucid.workflows.comparing.task import Task, standard_error
 from pellucid.workflows.comparing.trials import Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PARTS = [part.name for part in fields(Complexity)]
+_CLEARLY = 2  # standard errors
 _BESIDE = ("AUC", "accuracy", "R²", "deviance explained")
 
 
@@ -57,8 +58,18 @@ class Comparison:
         self.best = self.results["model"][0]
         self._bar = self.results["loss"][0] + self.results["standard_error"][0]
         readable = self.results[self.results["role"] != BLACK_BOX].dropna(subset="loss")
+        if self._beats_constant(readable["model"].iloc[0]):
+            readable = readable[readable["model"] != CONSTANT]
         near = readable[readable["loss"] <= self._bar].sort_values("size", kind="stable")
         self.chosen = (near if len(near) else readable)["model"].iloc[0]
+
+    def _beats_constant(self, name: str) -> bool:
+        """Row by row, since most of a weak signal's standard error is noise that both share."""
+        predictions = (self._trials[one].expected for one in (name, CONSTANT))
+        (own, pulls), (constant, others) = (
+            self._task.judged(self._task.outcomes(one)) for one in predictions if one is not None
+        )
+        return constant - own > _CLEARLY * standard_error(pulls - others)
 
     def _line(self, trial: Trial) -> dict[str, Any]:
         line = {"model": trial.entrant.name, "role": trial.entrant.role}
@@ -66,7 +77,8 @@ class Comparison:
         if trial.expected is None:
             return line
         found = self._task.outcomes(trial.expected)
-        figures = dict(zip(("loss", "standard_error"), self._task.judged(found), strict=True))
+        loss, pulls = self._task.judged(found)
+        figures = {"loss": loss, "standard_error": standard_error(pulls)}
         # Each fold has a constant of its own, so a ranking of all rows would be meaningless.
         shown = found.with_constant() if trial.entrant.name == CONSTANT else found
         figures |= {name: one for name, one in metrics(shown).items() if name in _BESIDE}
@@ -83,7 +95,10 @@ class Comparison:
             raise ParameterError(f"No model is named {name!r}. {suggestion(name, self._trials)}")
         entrant, sample = self._trials[name].entrant, self._task.training.sample
         if name == CONSTANT:
-            raise ParameterError("No model is clearly better than a constant. Name one to refit.")
+            raise ParameterError(
+                "The constant was chosen, and it is no Model. Name one, as in refit('ebm') or "
+                "pellucid fit --model ebm."
+            )
         if entrant.unsuited or not isinstance(entrant.estimator, Estimator):
             raise ParameterError(
                 f"{name!r} gives no Model: {entrant.unsuited or 'it is not ours'}."

@@ -64,7 +64,7 @@ def entrants(models: Any, own: Any, classify: bool, shared: dict[str, Any]) -> l
     for name, estimator in (own or {}).items():
         if str(name) in (CONSTANT, *ordered) or not hasattr(estimator, "fit"):
             raise ParameterError(f"{name!r} must be a new name, for an estimator.")
-        found.append(Entrant(str(name), _role(estimator), estimator))
+        found.append(_suited(str(name), clone(estimator), shared))
     return found
 
 
@@ -72,13 +72,22 @@ def _of_family(name: str, classify: bool, shared: dict[str, Any]) -> Entrant:
     kind = FAMILIES[name].classifier if classify else FAMILIES[name].regressor
     if kind is None:
         return Entrant(name, READABLE, None, "it learns only classes")
-    estimator, options = kind(), dict(shared)
-    objective = options.get("objective")
+    return _suited(name, kind(), shared)
+
+
+def _suited(name: str, estimator: Any, shared: dict[str, Any]) -> Entrant:
+    """One of ours takes the shared parameters, apart from those that the user set on it."""
+    role = _role(estimator)
+    if not isinstance(estimator, Estimator):
+        return Entrant(name, role, estimator)
+    objective, own = shared.get("objective"), estimator.get_params()
     if isinstance(estimator, Regressor) and objective not in (None, *estimator._objectives):
-        return Entrant(name, _role(estimator), estimator, f"it has no objective {objective!r}")
-    if lacking := sorted(options.keys() - estimator.get_params().keys()):
-        return Entrant(name, _role(estimator), estimator, f"it takes no {lacking[0]}")
-    return Entrant(name, _role(estimator), estimator.set_params(**options))
+        return Entrant(name, role, estimator, f"it has no objective {objective!r}")
+    if lacking := sorted(shared.keys() - own.keys()):
+        return Entrant(name, role, estimator, f"it takes no {lacking[0]}")
+    usual = type(estimator)().get_params()
+    unset = {key: one for key, one in shared.items() if repr(own[key]) == repr(usual[key])}
+    return Entrant(name, role, estimator.set_params(**unset))
 
 
 def _role(estimator: Any) -> str:

@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing
 
 from pellucid.algorithms.cuts import balanced_starts
 from pellucid.algorithms.folds import held_out_weights
-from pellucid.algorithms.objectives import Objective
+from pellucid.algorithms.objectives import Objective, root_mean_square
 from pellucid.data import targets, values
 from pellucid.data.frames import as_frame, as_series
 from pellucid.data.inference import infer_feature
@@ -70,8 +70,8 @@ class Task:
         output = Output(self.objective.link, self.training.target, self.training.classes)
         return outcomes_of(output, self.objective.power, self.held_out(), expected)
 
-    def judged(self, found: Outcomes) -> tuple[float, float]:
-        """The mean loss, and its standard error over rows or, if there are any, groups."""
+    def judged(self, found: Outcomes) -> tuple[float, Floats]:
+        """The mean loss, and each row's or group's pull on it, whose norm is its standard error."""
         unit = 1.0
         if self.loss is not None:
             losses = CLASS_LOSSES[self.loss][1](found)
@@ -84,10 +84,13 @@ class Task:
         mean = float(share @ losses)
         pulls = share * (losses - mean)
         pulls = pulls / np.sqrt(found.repeats) if groups is None else np.bincount(groups, pulls)
-        error = float(np.linalg.norm(pulls))
         if self.loss is None and self.objective.link is Link.IDENTITY:
-            return unit * mean**0.5, unit * error / (2 * mean**0.5 or 1.0)
-        return mean, error
+            return unit * mean**0.5, unit * pulls / (2 * mean**0.5 or 1.0)
+        return mean, pulls.astype(float)
+
+
+def standard_error(pulls: Floats) -> float:
+    return root_mean_square(pulls, np.ones(len(pulls))) * len(pulls) ** 0.5
 
 
 def indexable(X: Any) -> Any:
@@ -143,4 +146,8 @@ def time_folds(training: Training, time: pd.Series, count: int) -> list[Fold]:
         raise DataError("time has only one value, so no rows come before others.")
     weight = training.sample.weight
     sides = [(period < at, period == at) for at in range(1, period.max() + 1)]
+    if training.classes is not None:  # nothing can be fitted before a second class has come
+        sides = [(before, now) for before, now in sides if np.ptp(training.sample.y[before])]
+    if not sides:
+        raise DataError("Only the last period has a second class, so none can be tested.")
     return [Fold(np.flatnonzero(a), weight[a], np.flatnonzero(b), weight[b]) for a, b in sides]
