@@ -234,3 +234,11 @@ def test_accuracy_on_public_tables_matches_interprets(public_tables):
     by_table = np.log(pd.Series(ratios)).groupby(level=0).mean()
     assert by_table.max() < np.log(1.03)
     assert by_table.sort_values()[1:].mean() < 0  # without the one table that flatters us most
+
+
+def test_groups_of_very_different_levels_do_not_hide_a_shape_within_them():
+    rng, groups = np.random.default_rng(0), np.arange(20).repeat(200)
+    x = rng.uniform(-2, 2, (4000, 1))
+    truth = np.sin(3 * x[:, 0])
+    y = truth + 2 * rng.normal(size=20)[groups] + rng.normal(0, 0.3, 4000)
+    assert np.var(EBMRegressor().fit(x, y, groups=groups).predict(x) - truth) < 0.1 * truth.var()

@@ -27,6 +27,7 @@ _SPIKE_GAIN = 22.0
 # A change in loss is negligible below this share of the rows' own scatter, or where float32
 # cannot resolve it.
 _TOLERANCE, _RESOLUTION = 3e-5, 1e-7
+_TRACE = 0.01  # of the held-out rows, so that a class that only they have keeps a finite score
 _ALL_BAGS = np.ones(lanes.WIDTH, np.float32)
 
 
@@ -58,8 +59,22 @@ class Bags:
             pending=lanes.zeros(self.outputs, 0),
         )
         self._work.anchor[:] = start.T[:, :, None]
+        if rows.groups is not None:
+            self._work.anchor[:] += self._own_shifts(start)[:, None, :]
         self._reserve(1)
         self.refresh()
+
+    def _own_shifts(self, start: Floats) -> Floats:
+        """(outputs, bags): from the constant of all rows to that of each bag's own.
+
+        The first knows the held-out groups' levels, so it can beat every honest model after it.
+        """
+        targets, scores = self._targets, np.broadcast_to(start, (self.rows, self.outputs))
+        trained = slice(self._rows.evaluation_start)
+        shares = targets.trains[targets.fold[trained]].astype(np.float64).T + _TRACE
+        y, weight = targets.y[trained].astype(np.float64), targets.weight[trained]
+        shifts = [self._objective.best_shift(y, scores[trained], weight * own) for own in shares]
+        return np.array(shifts, np.float32).T
 
     def refresh(self) -> None:
         """Recompute the true gradients, `loss` and `noise`."""
