@@ -203,3 +203,20 @@ def test_options_that_cannot_work_are_refused(options, message):
 def test_too_many_splines_are_refused(rng):
     with pytest.raises(DataError, match="limit of 3,000"):
         GAMRegressor(n_splines=200).fit(rng.random((300, 21)), rng.random(300))
+
+
+def test_groups_count_only_against_columns_that_agree_within_them(rng):
+    group, x = np.repeat(np.arange(20), 200), rng.uniform(-2, 2, 4000)
+    X = pd.DataFrame({"within": x, "between": rng.random(20)[group]})
+    y = np.sin(3 * x) + 2 * rng.normal(size=20)[group] + rng.normal(0, 0.3, 4000)
+    model = GAMRegressor().fit(X, y, groups=group).model_
+    assert (model.explain(X).to_frame()["within"] - np.sin(3 * x)).std() < 0.16
+    assert edf(model)["between"] < 4 < 12 < edf(GAMRegressor().fit(X, y).model_)["between"]
+
+
+def test_copies_of_a_row_in_one_group_are_worth_that_row(rng):
+    x, copy = rng.random(100), np.repeat(np.arange(100), 6)
+    y = np.sin(6 * x) + rng.normal(0, 0.5, 100)
+    once = GAMRegressor().fit({"x": x}, y).model_.table()
+    copied = GAMRegressor().fit({"x": x[copy]}, y[copy], groups=copy).model_.table()
+    assert_allclose(copied[["effect", "spread"]], once[["effect", "spread"]], atol=1e-3)

@@ -19,13 +19,17 @@ Margins = tuple[Margin, ...]  # one term: none for the intercept, one for a colu
 class Design:
     """Rows are summed over the sparse *functions*; the solver sees the centred *coefficients*."""
 
-    def __init__(self, terms: Sequence[Margins], directions: Sequence[int]) -> None:
+    def __init__(
+        self, terms: Sequence[Margins], directions: Sequence[int], inflation: Floats | float = 1.0
+    ) -> None:
+        """`inflation` is the factor by which related rows raise each coefficient's variance."""
         self.terms, self.directions = terms, directions
         self.mixtures = [_mixture(term) for term in terms]
         self.functions = _slices([len(mixture) for mixture in self.mixtures])
         self.coefficients = _slices([mixture.shape[1] for mixture in self.mixtures])
         self.size = self.coefficients[-1].stop
-        self.penalties, self.steepness = self._penalties()
+        self.inflation = inflation * np.ones(self.size)
+        self.penalties, self.steepness = (one * self.inflation for one in self._penalties())
         self.rises = self._rises()
 
     def amounts(self, coefficients: Floats) -> Floats:

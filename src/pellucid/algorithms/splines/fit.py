@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.objectives import Objective, root_mean_square
 from pellucid.algorithms.splines.assemble import assemble
 from pellucid.algorithms.splines.design import Design, Margins, function_count
+from pellucid.algorithms.splines.grouping import design_effects, ungrouped_weights
 from pellucid.algorithms.splines.margins import Shape, margin
 from pellucid.algorithms.splines.solve import solve
 from pellucid.algorithms.splines.sums import Rows
@@ -46,7 +46,7 @@ def fit_gam(
     workers: Workers,
 ) -> Result:
     """REML takes rows to be independent. Evaluation rows say how much less they are worth."""
-    weight = evidence_weights(training)
+    weight = ungrouped_weights(training)
     # On one thread, BLAS rounds alike on every run, and keeps to n_jobs.
     with _libraries().limit(limits=1, user_api="blas"):
         design = _design(training, objective, shapes, pairs, weight)
@@ -102,8 +102,9 @@ def _design(
                 f"This GAM needs more than its limit of {most:,} splines and levels in all. Lower "
                 "n_splines, list columns in `linear`, leave out columns or pairs, or fit an EBM."
             )
+    inflation = 1.0 if training.groups is None else design_effects(training, terms, weight)
     directions = [training.hints[at].direction for at in shapes]
-    return Design(terms, [0, *directions, *[0] * len(pairs)])
+    return Design(terms, [0, *directions, *[0] * len(pairs)], inflation)
 
 
 def _has_scale(y: Floats, objective: Objective) -> bool:

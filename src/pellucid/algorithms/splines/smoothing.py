@@ -49,10 +49,11 @@ class Smoother:
         """Propose strengths, given the step to the best coefficients. Say if they have settled."""
         if self._rows is not None:
             left = sums.pearson - np.vdot(step, 2 * sums.slope - sums.curvature[0] @ step)
-            self.scale = max(left / max(self._rows - self.freedom.sum(), 1e-3), _LEAST_SCALE)
+            spent = self.freedom @ self._design.inflation
+            self.scale = max(left / max(self._rows - spent, 1e-3), _LEAST_SCALE)
         held = self._strengths[:, None] * self._design.penalties
         expected = held @ (self.freedom / self.precision)
-        found = held @ (best**2).sum(axis=1) / self.scale
+        found = held @ ((best**2).sum(axis=1) / self._design.inflation) / self.scale
         wanted = np.log((expected + 1e-12) / (found + 1e-12))
         weakest = max(_WEAKEST * self._information, self._vague * self.scale)
         limits = np.log([[weakest], [_STRONGEST * self._information]] / self._strengths)
@@ -70,6 +71,8 @@ class Smoother:
     def covariances(self) -> Floats:
         """Of many classes, each less their mean, as if independent. That errs on the wide side."""
         each, classes = self.scale * np.array(self.inverses), len(self.inverses)
+        widening = np.sqrt(self._design.inflation)
+        each *= np.outer(widening, widening)
         return each if classes == 1 else (1 - 2 / classes) * each + each.mean(axis=0) / classes
 
 
