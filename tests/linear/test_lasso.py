@@ -150,3 +150,15 @@ def test_the_path_is_drawn_with_names_as_typed(table, alpha):
         curve = [line for line in ax.lines if line.get_linewidth() > 1][labels.index("_$income^$")]
         expected = fitted.coefficient_path_["_$income^$"] * X["_$income^$"].std(ddof=0)
         assert_allclose(curve.get_ydata(), expected)
+
+
+@pytest.mark.parametrize("seed", [3, 7, 9, 12])
+@pytest.mark.parametrize("other_effect", [0, 500])
+def test_a_difference_of_correlated_columns_is_found_beyond_a_plateau(seed, other_effect):
+    rng = np.random.default_rng(seed)
+    start, days = rng.integers(0, 1000, 2000), rng.integers(1, 30, 2000)
+    y, X = 100 * days + rng.normal(0, 200, 2000), {"start": start, "end": start + days}
+    if other_effect:
+        X["other"] = rng.normal(size=2000)
+        y += other_effect * X["other"]
+    assert_allclose(slopes(LassoRegressor().fit(X, y), 2), [[-100, 100]], rtol=0.05)

@@ -77,7 +77,7 @@ def fit_lasso(
         task = Task(training, objective, Effort())
         columns = Columns(task, interactions)
         fixed = columns.fixed()
-        search = Search(STEPS, alpha)
+        search = Search(STEPS, alpha, crosses_plateaus=True)
         path = fit_path(
             task, lambda weight, _: columns.for_rows(weight, fixed), search, rng, workers
         )

@@ -22,6 +22,8 @@ from pellucid.runtime.threads import Workers
 
 _DEPTH = 1e-4  # the path's last penalty, as a share of its first
 _PATIENCE = 0.1  # the share of the path that is walked past the best penalty
+# A plateau ends once the loss is this share above its best, or so many coefficients have entered.
+_CLEAR_RISE, _PLATEAU_COEFFICIENTS = 0.05, 100
 _LEAST_IMPROVEMENT = 1e-4  # as a share of the best loss so far
 _GAP_ON_PATH = 3e-3  # as a share of the objective
 _FINAL_GAP = 1e-8  # as a share of the constant's loss
@@ -36,6 +38,7 @@ class Search:
     steps: int  # on the whole path
     alpha: float | None = None  # in the user's units
     limit: int | None = None  # on the columns in the model
+    crosses_plateaus: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +97,7 @@ def fit_path(
     alphas, is_searching = _alphas(whole.solver, task, search), search.alpha is None
     points, losses, chosen = [whole.walk.point], [sum(run.held_loss() for run in runs)], 0
     for alpha in alphas[1:].tolist() if held_weight or not is_searching else ():
-        if is_searching and len(points) - chosen > _PATIENCE * search.steps:
+        if is_searching and _is_past_best(search, points[chosen:], losses[chosen:]):
             break
         if np.count_nonzero(points[-1].coefficients) > MAX_COEFFICIENTS:
             _report_too_large(alphas[len(points) - 1] * task.unit, is_searching)
@@ -115,6 +118,16 @@ def fit_path(
             task.objective.metric, float(metric[chosen]), float(metric[0]), task.source
         )
     return Path(whole.candidates, alphas, coefficients, chosen, metric, validation)
+
+
+def _is_past_best(search: Search, points: list[Point], losses: list[float]) -> bool:
+    """Whether to stop, given the path from its best penalty on.
+
+    The loss can lie level for long before a difference of correlated columns enters.
+    """
+    entered = np.count_nonzero(points[-1].coefficients) - np.count_nonzero(points[0].coefficients)
+    is_level = losses[-1] < losses[0] * (1 + _CLEAR_RISE) and entered < _PLATEAU_COEFFICIENTS
+    return len(points) > _PATIENCE * search.steps and not (search.crosses_plateaus and is_level)
 
 
 def _polished(run: _Run, point: Point, alpha: float) -> Point:
