@@ -8,7 +8,13 @@ import numpy as np
 from pellucid.algorithms import bases
 from pellucid.algorithms.centring import centred_form
 from pellucid.algorithms.linear.candidates import Candidates, Source, gather
-from pellucid.algorithms.linear.factors import Monomial, has_line, mean_filled_line, terms_of
+from pellucid.algorithms.linear.factors import (
+    Monomial,
+    has_line,
+    mean_filled_line,
+    ordered_line,
+    terms_of,
+)
 from pellucid.algorithms.linear.path import Search, fit_path
 from pellucid.algorithms.linear.task import Effort, Task
 from pellucid.algorithms.linear.trace import Trace, trace_of
@@ -50,7 +56,7 @@ def fit_rulefit(
     task = Task(training, objective, _EFFORT)
     grower = RuleGrower(task, settings.ensemble, workers)
     numeric = [at for at in training.predictors if settings.linear_terms and has_line(training, at)]
-    lines: list[Source] = [_clipped_line(training, at) for at in numeric]
+    lines: list[Source] = [line for at in numeric if (line := _clipped_line(training, at))]
 
     def build(weight: Floats, generator: np.random.Generator) -> Candidates:
         candidates = gather([*lines, *grower.rules(weight, generator)], task.columns, weight)
@@ -103,7 +109,7 @@ def _with_penalties(candidates: Candidates, scale_rules: bool) -> Candidates:
     return replace(candidates, penalty=replace(candidates.penalty, scale=scale))
 
 
-def _clipped_line(training: Training, feature: int) -> Monomial:
+def _clipped_line(training: Training, feature: int) -> Monomial | None:
     """Level beyond the outer quantiles or, if those are one value, beyond the extremes."""
     column, kind = training.sample.columns[feature], training.schema.features[feature].kind
     on_line = bases.is_ordinary(column, bases.special_values(training, feature))
@@ -116,4 +122,5 @@ def _clipped_line(training: Training, feature: int) -> Monomial:
         ends = ends if ends[0] < ends[1] else np.array([values.min(), values.max()])
         ends = bases.shortened(ends, _CLIP_LEEWAY * ends[1] - _CLIP_LEEWAY * ends[0], kind)
         clip = float(ends[0]), float(ends[1])
-    return Monomial((mean_filled_line(training, bases.line(training, feature, clip)),))
+    basis = ordered_line(training, feature, clip)
+    return Monomial((mean_filled_line(training, basis),)) if basis.degree else None

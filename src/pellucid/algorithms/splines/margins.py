@@ -5,8 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from pellucid.algorithms.bases import is_ordinary, line, special_values, unit_for
+from pellucid.algorithms.bases import is_ordinary, line_coefficients, special_values, unit_for
 from pellucid.algorithms.bins import level_axis
+from pellucid.algorithms.linear.factors import ordered_line, orders_infinity
 from pellucid.algorithms.splines import bsplines
 from pellucid.algorithms.splines.bsplines import ORDER
 from pellucid.data.training import Training
@@ -123,6 +124,8 @@ def _steps(axis: Intervals | LevelGroups, ordered: int, column: Array) -> _Curve
 
 def _numeric(training: Training, feature: int, shape: Shape, weight: Floats) -> _Curve:
     kind, special = training.schema.features[feature].kind, special_values(training, feature)
+    if is_bounded := orders_infinity(training, feature):
+        special = training.hints[feature].special
     ordinary = is_ordinary(training.sample.columns[feature], special)
     values, weight = training.sample.columns[feature][ordinary], weight[ordinary]
     distinct = _distinct(values, shape.splines)
@@ -138,10 +141,10 @@ def _numeric(training: Training, feature: int, shape: Shape, weight: Floats) -> 
                 axis = Intervals(feature, knots[1:-1], special)
                 return _cyclic(Powers(axis, 3, knots[:-1], unit, shape.cycle), knots)
             basis = Powers(Intervals(feature, knots, special), 3, np.r_[knots[0], knots], unit)
-            return _spline(basis, knots, values, weight)
+            return _spline(basis, knots, values, weight, is_bounded)
     # Two values are as good as two levels, and are shrunk as levels are.
     role = Role.SLOPE if shape.is_linear else Role.LEVEL
-    return _line(line(training, feature), values, weight, role)
+    return _line(ordered_line(training, feature), values, weight, role)
 
 
 def _distinct(values: Floats, enough: int) -> int:
@@ -157,19 +160,25 @@ def _moments(distances: Floats, weight: Floats) -> tuple[float, float]:
 
 
 def _line(basis: Powers, values: Floats, weight: Floats, role: Role) -> _Curve:
-    mean, deviation = _moments(basis.distance(values, basis.origins[0]), weight)
-    local = np.zeros((1, 2, ORDER))
-    local[0, :, 1] = -mean / deviation, 1 / deviation
-    local[0, :, 0] = [1, 0] - local[0, :, 1]
+    count = basis.axis.n_regular
+    mean, deviation = _moments(basis.distance(values, basis.origins[count // 2]), weight)
+    local = np.zeros((count, 2, ORDER))
+    local[..., 1] = (line_coefficients(basis)[:count] - [mean, 0]) / deviation
+    local[..., 0] = [1, 0] - local[..., 1]
     roughness = np.array([float(role is Role.LEVEL)])
-    return _Curve(basis, np.zeros(1, np.intp), local, np.array([[0.0], [1.0]]), roughness, [role])
+    free = np.array([[0.0], [1.0]])
+    return _Curve(basis, np.zeros(count, np.intp), local, free, roughness, [role])
 
 
-def _spline(basis: Powers, knots: Floats, values: Floats, weight: Floats) -> _Curve:
+def _spline(
+    basis: Powers, knots: Floats, values: Floats, weight: Floats, is_bounded: bool
+) -> _Curve:
     along = basis.distance(knots, knots[0])
     around = bsplines.extended(along, cyclic=False)
     inner, straight = bsplines.pieces(around), bsplines.straight_coefficients(around)
     below, above = bsplines.tangent(inner[0], 0), bsplines.tangent(inner[-1], np.diff(along)[-1])
+    if is_bounded:
+        below[1] = above[1] = 0.0
     mean, deviation = _moments(basis.distance(values, knots[0]), weight)
     # Second differences are the differences of slopes, so the bends are sums of cosine slopes.
     gaps = np.diff(straight)
