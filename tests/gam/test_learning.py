@@ -220,3 +220,12 @@ def test_copies_of_a_row_in_one_group_are_worth_that_row(rng):
     once = GAMRegressor().fit({"x": x}, y).model_.table()
     copied = GAMRegressor().fit({"x": x[copy]}, y[copy], groups=copy).model_.table()
     assert_allclose(copied[["effect", "spread"]], once[["effect", "spread"]], atol=1e-3)
+
+
+def test_a_skewed_column_is_named_and_the_remedy_works(rng):
+    X = pd.DataFrame({"skewed": rng.lognormal(0, 2, 4000), "plain": rng.exponential(size=4000)})
+    y = np.log(X["skewed"]) + rng.normal(0, 0.5, 4000)
+    assert "to follow: 'skewed'. Over 80%" in str(GAMRegressor().fit(X, y).model_)
+    X["skewed"] = np.log(X["skewed"])
+    mended = GAMRegressor().fit(X, y)
+    assert "Too skewed" not in str(mended.model_) and mended.score(X, y) > 0.93

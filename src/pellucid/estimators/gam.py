@@ -16,12 +16,14 @@ from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.forms.output import Link
+from pellucid.forms.terms import Learned, Piecewise
 from pellucid.inspection import sizes
-from pellucid.runtime.errors import ConvergenceWarning, ParameterError, warn
+from pellucid.runtime.errors import ConvergenceWarning, ParameterError, listing, warn
 from pellucid.runtime.limits import MAX_SPLINES
 from pellucid.runtime.threads import Workers
 
 _SPLINES = 20
+_CROWDED_SHARE, _FEW_INTERVALS = 0.8, 4  # among so few intervals, one is expected to be crowded
 _UNSETTLED = (
     "The GAM did not converge, so its curves and bands may be off. Look for classes that a column "
     "separates or for extreme values, or lower n_splines."
@@ -48,7 +50,7 @@ class _GAM(Estimator):
         result = fit_gam(
             training, objective, self._shapes(training), self._pairs(training), workers
         )
-        self._notes = (_freedom_text(result, objective),)
+        self._notes = (_freedom_text(result, objective), *_skew_notes(result.form, training))
         if not result.converged:
             warn(_UNSETTLED, ConvergenceWarning)
             self._notes += (_UNSETTLED,)
@@ -93,6 +95,26 @@ def _freedom_text(result: Result, objective: Objective) -> str:
     if objective.link is Link.IDENTITY:
         return f"{text}; residual standard deviation {result.noise:.4g}"
     return f"{text}; dispersion {result.noise * result.noise:.4g}"
+
+
+def _skew_notes(form: Additive, training: Training) -> list[str]:
+    """No warning, as ordinary tables have such columns and many of them matter little."""
+    crowded = filter(_is_crowded, form.learned_terms.values())
+    names = [training.schema.names[term.features[0]] for term in crowded]
+    note = (
+        f"Too skewed for a curve to follow: {listing(names)}. Over {_CROWDED_SHARE:.0%} of the "
+        "rows lie between two knots. Take the logarithm, give cuts in feature_types, or fit an EBM."
+    )
+    return [note] if names else []
+
+
+def _is_crowded(term: Learned) -> bool:
+    if not isinstance(term, Piecewise) or [basis.degree for basis in term.bases] != [3]:
+        return False
+    [basis] = term.bases
+    weight = sizes.training_weight(term)[1 : basis.axis.n_regular - 1]
+    is_spline = basis.cycle is None and len(weight) > _FEW_INTERVALS
+    return is_spline and bool(weight.max() > _CROWDED_SHARE * weight.sum())
 
 
 def _curves(option: str, given: Mapping[Any, Any], training: Training) -> dict[int, Any]:
