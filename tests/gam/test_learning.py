@@ -15,6 +15,8 @@ from pellucid import (
     load,
 )
 from pellucid.algorithms.splines import solve
+from pellucid.forms.axes import Intervals, LevelGroups
+from pellucid.views.plots.pair import has_rows_near
 from tests.by_hand import scores_by_hand
 
 
@@ -229,3 +231,13 @@ def test_a_skewed_column_is_named_and_the_remedy_works(rng):
     X["skewed"] = np.log(X["skewed"])
     mended = GAMRegressor().fit(X, y)
     assert "Too skewed" not in str(mended.model_) and mended.score(X, y) > 0.93
+
+
+def test_rows_support_only_neighbouring_intervals_in_a_pairs_plot():
+    axes = Intervals(0, np.arange(19.0)), LevelGroups(1, np.arange(30))
+    weight = np.zeros((21, 30))
+    weight[20, 3] = weight[19, 9] = 1.0  # a gap, and the last interval
+    expected = weight > 0
+    expected[18, 9] = True
+    assert_array_equal(has_rows_near(weight, axes), expected)
+    assert_array_equal(has_rows_near(weight.T, axes[::-1]), expected.T)

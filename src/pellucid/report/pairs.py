@@ -30,7 +30,7 @@ def heat_map(schema: Schema, table: Table, scores: Floats) -> tuple[Chart, float
     named = [[visible(own[at]) for at in shown] for own, shown in zip(labels, bins, strict=True)]
     hover = {"across": named[0], "up": named[1], "cells": _base64(cells.astype("<f8").tobytes())}
     x, y = (_axis(schema, axis, own) for axis, own in zip(table.axes, named, strict=True))
-    image = _image(cells / limit, has_rows_near(weight[np.ix_(*bins)]))
+    image = _image(cells / limit, has_rows_near(weight[np.ix_(*bins)], table.axes))
     return Chart(x, y, image=image, hover=hover), limit, sum(hidden for _, hidden in sides)
 
 

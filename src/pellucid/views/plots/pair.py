@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as PlotAxis
 from matplotlib.colors import ListedColormap
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import maximum_filter1d
 
 from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis, Intervals
@@ -30,7 +30,7 @@ def draw_pair(ax: Axes, schema: Schema, table: Table, series: Series, scale: str
     scores = series.scores[np.ix_(*shown)]
     limit = colour_limit(series.scores, weight)
     mesh = ax.pcolormesh(scores.T, cmap=style.DIVERGING, vmin=-limit, vmax=limit)
-    _veil_empty_regions(ax, weight[np.ix_(*shown)])
+    _veil_empty_regions(ax, has_rows_near(weight[np.ix_(*shown)], table.axes))
     extend = "both" if np.abs(scores).max() > limit else "neither"
     ax.figure.colorbar(mesh, ax=ax, label=scale, extend=extend).outline.set_visible(False)
     sides = zip((ax.xaxis, ax.yaxis), (ax.axvline, ax.axhline), table.axes, shown, strict=True)
@@ -40,13 +40,20 @@ def draw_pair(ax: Axes, schema: Schema, table: Table, series: Series, scale: str
             draw_line(axis.n_regular, color="white", linewidth=2.5)
 
 
-def has_rows_near(weight: Floats) -> Array:
-    """Which cells are no extrapolation. On a fine grid, a neighbour's rows count too."""
-    return maximum_filter(weight, [1 + 2 * (size // 20) for size in weight.shape]) > 0
+def has_rows_near(weight: Floats, axes: tuple[Axis, ...]) -> Array:
+    """Which cells are no extrapolation. Among fine intervals, a neighbour's rows count too.
+
+    Levels, special values and gaps have no neighbours. `weight` may leave some of those out.
+    """
+    near = weight > 0
+    for side, axis in enumerate(axes):
+        if isinstance(axis, Intervals):
+            ordered = near.swapaxes(0, side)[: axis.n_regular]
+            ordered[:] = maximum_filter1d(ordered, 1 + 2 * (axis.n_regular // 20), axis=0)
+    return near
 
 
-def _veil_empty_regions(ax: Axes, weight: Floats) -> None:
-    near = has_rows_near(weight)
+def _veil_empty_regions(ax: Axes, near: Array) -> None:
     if not near.all():
         veil = np.ma.masked_where(near.T, near.T)
         ax.pcolormesh(veil, cmap=ListedColormap(["white"]), alpha=0.7)
