@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from pellucid import DataError, InteractionFeatures, RuleFeatures, RuleFitRegressor
+from pellucid import DataError, InteractionFeatures, PellucidWarning, RuleFeatures, RuleFitRegressor
 
 
 def evaluated(name, X):
@@ -65,6 +65,16 @@ def test_the_rules_are_rulefits_and_serve_another_learner(table):
     assert pipeline.score(X, y) > 0.85
 
 
+def test_a_random_target_still_gives_a_pipeline_columns():
+    rng = np.random.default_rng(1)
+    X, y = rng.random((300, 4)), rng.normal(size=300)
+    with pytest.warns(PellucidWarning, match="No rule did better"):
+        pipeline = make_pipeline(RuleFeatures(), LinearRegression()).fit(X, y)
+    path = RuleFitRegressor(linear_terms=False).fit(X, y).path_["nonzero"]
+    assert pipeline[1].n_features_in_ == path[path > 0].iloc[0]
+
+
+@pytest.mark.filterwarnings("ignore:No rule did better")
 @pytest.mark.parametrize("transformer", [InteractionFeatures(), RuleFeatures(n_estimators=5)])
 def test_estimator_checks_pass(transformer):
     reason = "Origins and samples of rows agree with those of repeated rows only roughly."

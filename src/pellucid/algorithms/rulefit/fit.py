@@ -28,6 +28,7 @@ from pellucid.forms.products import Product
 from pellucid.forms.terms import RuleTerm
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.blas import single_threaded
+from pellucid.runtime.errors import warn
 from pellucid.runtime.threads import Workers
 
 STEPS = 20
@@ -35,6 +36,10 @@ _EFFORT = Effort(most_folds=3, enough_rows=1500)  # each fold grows its own tree
 _CLIPPED_SHARE = 0.025  # at each end of a line
 _CLIP_LEEWAY = 0.005  # the share of its range by which a line's end moves to be a short number
 _LINE_DEVIATION = 0.4  # about that of an average rule
+_NO_RULE = (
+    "No rule did better than a constant in validation, so the first that were found are given, "
+    "if any. They may be noise: check the target, or use more rows."
+)
 
 
 @dataclass(frozen=True)
@@ -85,15 +90,22 @@ def find_rules(
     rng: np.random.Generator,
     workers: Workers,
 ) -> list[Product]:
-    """The rules of a model without lines or, with no limit, all the distinct candidates."""
+    """The rules of a model without lines or, with no limit, all the distinct candidates.
+
+    If that model is a constant, the first rules on the path stand in, or else the simplest.
+    """
     if limit is not None:
         settings = Settings(ensemble, limit, None, linear_terms=False, scale_rules=False)
         trace = fit_rulefit(training, objective, settings, rng, workers)[1]
-        is_used = trace.coefficients[trace.chosen].any(axis=1)
-        return list(itertools.compress(trace.products, is_used))
+        is_used = np.count_nonzero(trace.coefficients, axis=2) > 0
+        if not is_used[trace.chosen].any():
+            warn(_NO_RULE)
+        for step in is_used[trace.chosen :]:
+            if step.any():
+                return list(itertools.compress(trace.products, step))
     task = Task(training, objective, _EFFORT)
     nodes = RuleGrower(task, ensemble, workers).rules(task.weight, rng)
-    distinct = gather(nodes, task.columns, task.weight).sources
+    distinct = gather(nodes, task.columns, task.weight).sources[:limit]
     return [Product(conditions=_tidied(training, node).conditions) for node in distinct]
 
 
