@@ -162,3 +162,11 @@ def test_a_difference_of_correlated_columns_is_found_beyond_a_plateau(seed, othe
         X["other"] = rng.normal(size=2000)
         y += other_effect * X["other"]
     assert_allclose(slopes(LassoRegressor().fit(X, y), 2), [[-100, 100]], rtol=0.05)
+
+
+def test_a_model_without_terms_says_that_it_is_a_constant():
+    model = LassoClassifier(alpha=1).fit({"x": np.arange(40.0)}, [0, 1, 1, 1] * 10).model_
+    first, second, *_, last = str(model).splitlines()
+    assert first.endswith(": a constant, fitted on 40 rows")
+    assert float(second.split(" as ")[1]) == pytest.approx(np.log(3), abs=0.01)
+    assert last == "No column has an effect."

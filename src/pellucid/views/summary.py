@@ -58,6 +58,8 @@ def _described(fitted: Fitted, whole: bool) -> tuple[list[str], list[str]]:
 
 def _additive(fitted: Fitted, form: Additive, whole: bool) -> tuple[str, str, list[str]]:
     terms = list(form.learned_terms.values())
+    if not terms:
+        return "a constant", _intercept(form), ["No column has an effect."]
     ranked = [terms[at] for at in np.argsort(-term_sizes(form), kind="stable")]
     if is_plain_tables(form):
         tables = [term for term in ranked if isinstance(term, Table)]
