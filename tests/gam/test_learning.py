@@ -15,6 +15,8 @@ from pellucid import (
     load,
 )
 from pellucid.algorithms.splines import solve
+from pellucid.forms.axes import Intervals, LevelGroups
+from pellucid.views.plots.pair import has_rows_near
 from tests.by_hand import scores_by_hand
 
 
@@ -203,3 +205,39 @@ def test_options_that_cannot_work_are_refused(options, message):
 def test_too_many_splines_are_refused(rng):
     with pytest.raises(DataError, match="limit of 3,000"):
         GAMRegressor(n_splines=200).fit(rng.random((300, 21)), rng.random(300))
+
+
+def test_groups_count_only_against_columns_that_agree_within_them(rng):
+    group, x = np.repeat(np.arange(20), 200), rng.uniform(-2, 2, 4000)
+    X = pd.DataFrame({"within": x, "between": rng.random(20)[group]})
+    y = np.sin(3 * x) + 2 * rng.normal(size=20)[group] + rng.normal(0, 0.3, 4000)
+    model = GAMRegressor().fit(X, y, groups=group).model_
+    assert (model.explain(X).to_frame()["within"] - np.sin(3 * x)).std() < 0.16
+    assert edf(model)["between"] < 4 < 12 < edf(GAMRegressor().fit(X, y).model_)["between"]
+
+
+def test_copies_of_a_row_in_one_group_are_worth_that_row(rng):
+    x, copy = rng.random(100), np.repeat(np.arange(100), 6)
+    y = np.sin(6 * x) + rng.normal(0, 0.5, 100)
+    once = GAMRegressor().fit({"x": x}, y).model_.table()
+    copied = GAMRegressor().fit({"x": x[copy]}, y[copy], groups=copy).model_.table()
+    assert_allclose(copied[["effect", "spread"]], once[["effect", "spread"]], atol=1e-3)
+
+
+def test_a_skewed_column_is_named_and_the_remedy_works(rng):
+    X = pd.DataFrame({"skewed": rng.lognormal(0, 2, 4000), "plain": rng.exponential(size=4000)})
+    y = np.log(X["skewed"]) + rng.normal(0, 0.5, 4000)
+    assert "to follow: 'skewed'. Over 80%" in str(GAMRegressor().fit(X, y).model_)
+    X["skewed"] = np.log(X["skewed"])
+    mended = GAMRegressor().fit(X, y)
+    assert "Too skewed" not in str(mended.model_) and mended.score(X, y) > 0.93
+
+
+def test_rows_support_only_neighbouring_intervals_in_a_pairs_plot():
+    axes = Intervals(0, np.arange(19.0)), LevelGroups(1, np.arange(30))
+    weight = np.zeros((21, 30))
+    weight[20, 3] = weight[19, 9] = 1.0  # a gap, and the last interval
+    expected = weight > 0
+    expected[18, 9] = True
+    assert_array_equal(has_rows_near(weight, axes), expected)
+    assert_array_equal(has_rows_near(weight.T, axes[::-1]), expected.T)

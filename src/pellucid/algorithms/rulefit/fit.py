@@ -8,7 +8,13 @@ import numpy as np
 from pellucid.algorithms import bases
 from pellucid.algorithms.centring import centred_form
 from pellucid.algorithms.linear.candidates import Candidates, Source, gather
-from pellucid.algorithms.linear.factors import Monomial, has_line, mean_filled_line, terms_of
+from pellucid.algorithms.linear.factors import (
+    Monomial,
+    has_line,
+    mean_filled_line,
+    ordered_line,
+    terms_of,
+)
 from pellucid.algorithms.linear.path import Search, fit_path
 from pellucid.algorithms.linear.task import Effort, Task
 from pellucid.algorithms.linear.trace import Trace, trace_of
@@ -22,6 +28,7 @@ from pellucid.forms.products import Product
 from pellucid.forms.terms import RuleTerm
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.blas import single_threaded
+from pellucid.runtime.errors import warn
 from pellucid.runtime.threads import Workers
 
 STEPS = 20
@@ -29,6 +36,10 @@ _EFFORT = Effort(most_folds=3, enough_rows=1500)  # each fold grows its own tree
 _CLIPPED_SHARE = 0.025  # at each end of a line
 _CLIP_LEEWAY = 0.005  # the share of its range by which a line's end moves to be a short number
 _LINE_DEVIATION = 0.4  # about that of an average rule
+_NO_RULE = (
+    "No rule did better than a constant in validation, so the first that were found are given, "
+    "if any. They may be noise: check the target, or use more rows."
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ def fit_rulefit(
     task = Task(training, objective, _EFFORT)
     grower = RuleGrower(task, settings.ensemble, workers)
     numeric = [at for at in training.predictors if settings.linear_terms and has_line(training, at)]
-    lines: list[Source] = [_clipped_line(training, at) for at in numeric]
+    lines: list[Source] = [line for at in numeric if (line := _clipped_line(training, at))]
 
     def build(weight: Floats, generator: np.random.Generator) -> Candidates:
         candidates = gather([*lines, *grower.rules(weight, generator)], task.columns, weight)
@@ -79,15 +90,22 @@ def find_rules(
     rng: np.random.Generator,
     workers: Workers,
 ) -> list[Product]:
-    """The rules of a model without lines or, with no limit, all the distinct candidates."""
+    """The rules of a model without lines or, with no limit, all the distinct candidates.
+
+    If that model is a constant, the first rules on the path stand in, or else the simplest.
+    """
     if limit is not None:
         settings = Settings(ensemble, limit, None, linear_terms=False, scale_rules=False)
         trace = fit_rulefit(training, objective, settings, rng, workers)[1]
-        is_used = trace.coefficients[trace.chosen].any(axis=1)
-        return list(itertools.compress(trace.products, is_used))
+        is_used = np.count_nonzero(trace.coefficients, axis=2) > 0
+        if not is_used[trace.chosen].any():
+            warn(_NO_RULE)
+        for step in is_used[trace.chosen :]:
+            if step.any():
+                return list(itertools.compress(trace.products, step))
     task = Task(training, objective, _EFFORT)
     nodes = RuleGrower(task, ensemble, workers).rules(task.weight, rng)
-    distinct = gather(nodes, task.columns, task.weight).sources
+    distinct = gather(nodes, task.columns, task.weight).sources[:limit]
     return [Product(conditions=_tidied(training, node).conditions) for node in distinct]
 
 
@@ -103,7 +121,7 @@ def _with_penalties(candidates: Candidates, scale_rules: bool) -> Candidates:
     return replace(candidates, penalty=replace(candidates.penalty, scale=scale))
 
 
-def _clipped_line(training: Training, feature: int) -> Monomial:
+def _clipped_line(training: Training, feature: int) -> Monomial | None:
     """Level beyond the outer quantiles or, if those are one value, beyond the extremes."""
     column, kind = training.sample.columns[feature], training.schema.features[feature].kind
     on_line = bases.is_ordinary(column, bases.special_values(training, feature))
@@ -116,4 +134,5 @@ def _clipped_line(training: Training, feature: int) -> Monomial:
         ends = ends if ends[0] < ends[1] else np.array([values.min(), values.max()])
         ends = bases.shortened(ends, _CLIP_LEEWAY * ends[1] - _CLIP_LEEWAY * ends[0], kind)
         clip = float(ends[0]), float(ends[1])
-    return Monomial((mean_filled_line(training, bases.line(training, feature, clip)),))
+    basis = ordered_line(training, feature, clip)
+    return Monomial((mean_filled_line(training, basis),)) if basis.degree else None
