@@ -119,14 +119,12 @@ class Space:
 
 
 def _ranked_steps(found: Array, least_gain: float) -> list[Step]:
-    gaining = np.flatnonzero(found[:, scan.GAIN] > least_gain)
-    ranked = gaining[np.argsort(-found[gaining, scan.GAIN], kind="stable")]
-    return [
+    steps = [
         Step(Test(column, int(low), int(high)), gain, positive, negative)
-        for column, (gain, low, high, positive, negative, _) in zip(
-            ranked.tolist(), found[ranked].tolist(), strict=True
-        )
+        for column, (gain, low, high, positive, negative, _) in enumerate(found.tolist())
+        if gain > least_gain
     ]
+    return sorted(steps, key=lambda step: -step.gain)
 
 
 def within_limit(steps: list[Step], tests: Tests, most_columns: int) -> list[Step]:
