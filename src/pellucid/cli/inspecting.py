@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pellucid.cli.scoring import read_rows
+from pellucid.cli.rows import read_rows
 from pellucid.data.files.reader import match_column
 from pellucid.model import Model, load
 from pellucid.runtime.errors import DataError

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pellucid.cli.scoring import read_rows
+from pellucid.cli.rows import read_rows
 from pellucid.data.files.reader import match_column
 from pellucid.report.pages import Request, write_report
 from pellucid.runtime.errors import ParameterError

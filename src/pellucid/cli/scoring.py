@@ -7,8 +7,7 @@ import pandas as pd
 
 from pellucid.data.encoding import encode
 from pellucid.data.files.reader import match_column, read_table
-from pellucid.data.schema import Kind, level_text
-from pellucid.data.values import stored_kind
+from pellucid.data.schema import level_text
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
 from pellucid.inspection.explanation import fired_rules
@@ -37,38 +36,6 @@ def score_file(
             f"Cannot keep {clashes.pop()!r}: the output has a column of that name."
         )
     return pd.DataFrame(kept | results)
-
-
-def read_rows(
-    fitted: Fitted,
-    data: Path,
-    reading: dict[str, Any],
-    weight: str | None,
-    others: list[str],
-    needs_target: bool,
-) -> tuple[pd.DataFrame, pd.Series | None, pd.Series | None]:
-    """A file's table, its target if it has one, and its weights. `others` get their own kinds."""
-    frame = read_table(data, schema=fitted.schema, **reading)
-    names, target, classes = list(frame), fitted.output.target, fitted.output.classes
-    if target is None and needs_target:
-        raise ParameterError("The model's target had no name, so it cannot be found in a file.")
-    if target is not None and not (needs_target or target.casefold() in map(str.casefold, names)):
-        target = None
-    label = 0.0 if classes is None else classes.tolist()[0]
-    kind = {str: Kind.CATEGORICAL, bool: Kind.BOOLEAN}.get(type(label), Kind.NUMERIC)
-    kinds = {
-        match_column(n, names): own for n, own in ((target, kind), (weight, Kind.NUMERIC)) if n
-    }
-    if guessed := {match_column(name, names) for name in others} - {*fitted.schema.names, *kinds}:
-        unread = dict.fromkeys(set(names) - guessed, Kind.CATEGORICAL)
-        table = read_table(data, **reading | {"types": unread | reading["types"]})
-        kinds |= {name: stored_kind(table[name], name) or Kind.CATEGORICAL for name in guessed}
-    if kinds:
-        frame = read_table(
-            data, schema=fitted.schema, **reading | {"types": kinds | reading["types"]}
-        )
-    y, weights = (frame[match_column(name, names)] if name else None for name in (target, weight))
-    return frame, y, weights
 
 
 def _predictions(fitted: Fitted, columns: list[Array]) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def show(
 
 
 def _counted(fitted: "Fitted", data: Path, reading: dict[str, Any]) -> "Fitted":
-    from pellucid.cli.scoring import read_rows
+    from pellucid.cli.rows import read_rows
     from pellucid.data.encoding import encode
     from pellucid.inspection.rules import counted_on
 

@@ -47,16 +47,16 @@ def explained_section(
     if isinstance(wanted, int) and not wanted:
         groups, words = _groups(fitted, drawn, ranked, scores), "Means over groups of rows."
     else:
-        places = (
-            np.linspace(len(ranked) - 1, 0, wanted).astype(int) if isinstance(wanted, int) else None
-        )
-        rows = np.atleast_1d(wanted if places is None else ranked[np.unique(places)[::-1]])
-        groups, words = (
-            {f"Row {row}": np.array([row]) for row in rows},
-            "Real rows, counted from zero.",
-        )
+        rows = _spread(ranked, wanted) if isinstance(wanted, int) else wanted
+        groups = {f"Row {row}": np.array([row]) for row in rows}
+        words = "Real rows, counted from zero."
     cards = [_card(fitted, title, [one[own] for one in columns]) for title, own in groups.items()]
     return [Section("explained", "Explanations", [words], cards)] * bool(cards)
+
+
+def _spread(ranked: Integers, count: int) -> Integers:
+    """From the highest prediction to the lowest, in even steps."""
+    return ranked[np.linspace(len(ranked) - 1, 0, count).astype(int)]
 
 
 def _groups(
@@ -83,14 +83,10 @@ def _card(fitted: Fitted, title: str, columns: Sequence[Array]) -> Card:
     own, names = shares[:, output], term_names(fitted)
     main = [at for at in np.argsort(-np.abs(own), kind="stable")[:_MAIN_PARTS] if own[at]]
     if len(columns[0]) == 1:
-        features = fitted.schema.features
-        for at in main:
-            values = (row_text(features[one], columns[one][0]) for one in form.parts[at])
-            names[at] = (
-                ", ".join(values)
-                if len(form.parts[at]) == 1 and names[at] in fitted.schema.names
-                else f"{names[at]} ({', '.join(values)})".removesuffix(" ()")
-            )
+        names = [
+            _with_values(fitted, name, part, columns)
+            for name, part in zip(names, form.parts, strict=True)
+        ]
     frame = pd.DataFrame({"part": [names[at] for at in main], "effect": own[main]})
     if others := int(np.count_nonzero(own)) - len(main):
         frame.loc[len(frame)] = counted(others, "other part"), np.delete(own, main).sum()
@@ -100,3 +96,9 @@ def _card(fitted: Fitted, title: str, columns: Sequence[Array]) -> Card:
     return Card(
         title, [table_of(frame, bars(frame["effect"].to_numpy(float)), is_sortable=False)], note
     )
+
+
+def _with_values(fitted: Fitted, name: str, part: tuple[int, ...], row: Sequence[Array]) -> str:
+    values = ", ".join(row_text(fitted.schema.features[at], row[at][0]) for at in part)
+    is_column = [name] == [fitted.schema.names[at] for at in part]
+    return values if is_column else f"{name} ({values})" if values else name

@@ -72,7 +72,6 @@ def _lists(
         for one, own in zip(series, scores.T, strict=True):
             frame["effect" if len(series) == 1 else f" {level_text(one.label)}"] = own
         frame["weight" if (weight[part] % 1).any() else "rows"] = weight[part]
-
         summary = counted(len(part), "rarer bin") if number else ""
         tables.append(
             table_of(

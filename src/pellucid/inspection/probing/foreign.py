@@ -13,7 +13,7 @@ from pellucid.inspection.probing.native import Native
 from pellucid.inspection.probing.pool import Pool
 from pellucid.inspection.probing.subject import Column, Subject
 from pellucid.inspection.wording import class_position
-from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 
 _SCALES = {"predict_proba": "probability", "decision_function": "decision function"}
@@ -27,21 +27,14 @@ class Foreign(Subject):
         self.names, self.pool, self._native = frame.names, pool, Native(table, pool.positions)
         self._method, self._function = _method(model, on_response)
         self._columns: dict[int, Column] = {}
-        width = self._ask([pool.background[:2]] * len(self.names)).shape[1]
-        classes = (
-            getattr(model, "classes_", getattr(model, "classes", None))
-            if self._method in _SCALES
-            else None
-        )
-        if classes is not None and np.ndim(classes[0]) + (width not in (len(classes), 1)):
-            raise ParameterError(f"The model's {self._method} does not give a column a class.")
-        self.outputs = width
-        self._classes = np.arange(width) if classes is None else np.asarray(classes)
-        is_single = classes is None and width == 1
-        self._outputs = list(range(len(self._classes)))[classes is not None and len(classes) == 2 :]
+        self.outputs = self._ask([pool.background[:2]] * len(self.names)).shape[1]
+        classes = _classes(model, self.outputs) if self._method in _SCALES else None
+        self._classes = np.arange(self.outputs) if classes is None else classes
+        is_single = classes is None and self.outputs == 1
+        self._kept = [1] if classes is not None and len(classes) == 2 else list(range(self.outputs))
         if toward is not None:
-            self._outputs = [class_position(None if is_single else self._classes, toward)]
-        self._labels = [None] if is_single else self._classes[self._outputs].tolist()
+            self._kept = [class_position(None if is_single else self._classes, toward)]
+        self._labels = [None] if is_single else self._classes[self._kept].tolist()
 
     @property
     def labels(self) -> list[object]:
@@ -70,7 +63,7 @@ class Foreign(Subject):
         answer = self._ask(rows)
         if answer.shape[1] < len(self._classes):  # one decision function for two classes
             answer = np.hstack([-answer, answer])
-        return answer[:, self._outputs]
+        return answer[:, self._kept]
 
     def _ask(self, rows: list[Integers]) -> Floats:
         answer = np.asarray(self._function(self._native.table(rows)))
@@ -111,6 +104,14 @@ def _method(model: Any, on_response: bool) -> tuple[str, Callable[[Any], Any]]:
             f"model must be a Model, an estimator or a function, not a {type(model).__name__}."
         )
     return "predict", function
+
+
+def _classes(model: Any, outputs: int) -> Array | None:
+    if (classes := getattr(model, "classes_", getattr(model, "classes", None))) is None:
+        return None
+    if np.ndim(classes[0]) or not (outputs == len(classes) or (outputs, len(classes)) == (1, 2)):
+        raise ParameterError("The model does not give a column for each class. Pass a function.")
+    return np.asarray(classes)
 
 
 def _ranks(values: pd.Series) -> Integers:

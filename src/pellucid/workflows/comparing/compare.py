@@ -78,47 +78,46 @@ def compare(
         Report progress on standard error.
     """
     given = dict(locals())
-    X, rng = tasks.indexable(X), parameters.generator(random_state)
-    count = parameters.whole_number("n_folds", n_folds, 2, MAX_FOLDS)
     seconds = None if time_limit is None else parameters.number("time_limit", time_limit, 0.001)
-    if time is not None and groups is not None:
-        raise ParameterError("Folds go by groups or by time. Pass one of them.")
+    parameters.thread_count(n_jobs)
     labels = as_series(y, "y", as_frame(X).rows)
     classify = _is_classification(task, labels, [objective, tweedie_power, exposure])
-    shared = {
-        n: given[n] for n in (*_DECLARED, "objective", "tweedie_power") if given[n] is not None
-    }
-    parameters.thread_count(n_jobs)
-    if shared.get("objective") == Regressor.objective:
-        del shared["objective"]  # the default, which forests have without the parameter
-    found = entrants(
-        models, estimators, classify, shared | {"random_state": random_state, "n_jobs": n_jobs}
-    )
+    found = entrants(models, estimators, classify, _shared(given))
+    whole = _task(tasks.indexable(X), labels, classify, given)
+    with showing(verbose):
+        trials = run_trials(whole, found, seconds)
+    method = "time-ordered" if time is not None else "stratified" if groups is None else "grouped"
+    folds, rows = counted(len(whole.folds), f"{method} fold"), counted(len(whole.y), "row")
+    return Comparison(whole, trials, f"From {folds} of {rows}.")
+
+
+def _shared(given: dict[str, Any]) -> dict[str, Any]:
+    """The parameters for all of our estimators."""
+    names = [name for name in (*_DECLARED, "tweedie_power") if given[name] is not None]
+    # Forests have the default objective, without the parameter.
+    names += ["objective"] * (given["objective"] not in (None, Regressor.objective))
+    return {name: given[name] for name in (*names, "random_state", "n_jobs")}
+
+
+def _task(X: Any, labels: Any, classify: bool, given: dict[str, Any]) -> tasks.Task:
+    count = parameters.whole_number("n_folds", given["n_folds"], 2, MAX_FOLDS)
+    if given["time"] is not None and given["groups"] is not None:
+        raise ParameterError("Folds go by groups or by time. Pass one of them.")
     training, warned = _prepared(X, labels, given, classify)
-    rows = tasks.present_rows(X, sample_weight, training.schema.exposure)
-    if time is None:
-        folds, method = (
-            tasks.random_folds(training, count, rng),
-            "grouped" if groups is not None else "stratified",
-        )
+    rows = tasks.present_rows(X, given["sample_weight"], training.schema.exposure)
+    if given["time"] is None:
+        folds = tasks.random_folds(training, count, parameters.generator(given["random_state"]))
     else:
-        moments = as_series(time, "time", len(labels)).iloc[rows]
-        folds, method = tasks.time_folds(training, moments, count), "time-ordered"
-    whole = tasks.Task(
+        moments = as_series(given["time"], "time", len(labels)).iloc[rows]
+        folds = tasks.time_folds(training, moments, count)
+    return tasks.Task(
         X if len(rows) == len(labels) else _safe_indexing(X, rows),
         labels.iloc[rows],
         training,
-        _objective(training, objective, tweedie_power),
-        tasks.class_loss(loss, classify),
+        _objective(training, given["objective"], given["tweedie_power"]),
+        tasks.class_loss(given["loss"], classify),
         folds,
         warned,
-    )
-    with showing(verbose):
-        trials = run_trials(whole, found, seconds)
-    return Comparison(
-        whole,
-        trials,
-        f"From {counted(len(folds), f'{method} fold')} of {counted(len(rows), 'row')}.",
     )
 
 
