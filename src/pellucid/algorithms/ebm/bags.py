@@ -64,7 +64,7 @@ class Bags:
         self._reserve(1)
         self.refresh()
 
-    def _own_shifts(self, start: Floats) -> Floats:
+    def _own_shifts(self, start: Floats) -> Array:
         """(outputs, bags): from the constant of all rows to that of each bag's own.
 
         The first knows the held-out groups' levels, so it can beat every honest model after it.
