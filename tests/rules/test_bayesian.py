@@ -149,3 +149,10 @@ def test_telling_levels_that_are_too_rare_for_the_pool_bring_a_warning(rng):
         BayesianRuleListClassifier().fit(X, state < 12)
     assert BayesianRuleListClassifier(min_support=0.01).fit(X, state < 12).score(X, state < 12) == 1
     BayesianRuleListClassifier().fit(X, rng.integers(2, size=3000))
+
+
+@pytest.mark.filterwarnings("ignore::pellucid.ConvergenceWarning")
+def test_zeros_and_ones_that_matter_only_together_are_not_binned_away(rng):
+    X = rng.integers(2, size=(400, 3))
+    y = X[:, 0] ^ X[:, 1]
+    assert BayesianRuleListClassifier(n_steps=4000).fit(X, y).score(X, y) == 1

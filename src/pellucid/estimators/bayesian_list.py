@@ -97,7 +97,7 @@ class BayesianRuleListClassifier(RuleClassifier):
             whole_number("pool_size", self.pool_size, 1, limits.MAX_POOL),
         )
         n_bins = None if self.n_bins is None else self._limit("n_bins", limits.MAX_BINS)
-        columns = bin_columns(training, self.discretizer, n_bins, rng, workers)
+        columns = bin_columns(training, self.discretizer, n_bins, rng, workers, few=n_bins or 2)
         weight = evidence_weights(training)
         layout = Layout(training.sample.y, weight, class_count(training))
         pool = mine(training, columns, weight, layout, mined)

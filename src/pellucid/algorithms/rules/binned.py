@@ -15,6 +15,8 @@ from pellucid.forms.trees import Reading
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.threads import Workers
 
+_FIRST_ROWS = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Binned:
@@ -50,17 +52,27 @@ def bin_columns(
     n_bins: int | None,
     rng: np.random.Generator,
     workers: Workers,
+    few: int = 0,
 ) -> list[Binned]:
+    """A column of no more than `few` values gets a bin for each, whatever the strategy."""
     features = training.schema.features
     numeric = [at for at, feature in enumerate(features) if not feature.kind.has_levels]
-    found = find_cuts(training, numeric, strategy, n_bins, None, rng, workers)
-    cuts = dict(zip(numeric, found, strict=True))
+    plain = [at for at in numeric if _has_few_values(training.sample.columns[at], few)]
+    cuts: dict[int, Floats] = {}
+    for own, how in ((sorted({*numeric} - {*plain}), strategy), (plain, "quantile")):
+        found = find_cuts(training, own, how, n_bins, None, rng, workers)
+        cuts.update(zip(own, found, strict=True))
     return [
         Binned(Intervals(at, cuts[at], training.hints[at].special), len(cuts[at]) + 1)
         if at in cuts
         else Binned(*level_axis(training, at))
         for at in range(len(features))
     ]
+
+
+def _has_few_values(column: Floats, few: int) -> bool:
+    parts = column[:_FIRST_ROWS], column  # the first settles most columns at little cost
+    return all(len(np.unique(part[~np.isnan(part)])) <= few for part in parts)
 
 
 def training_tables(training: Training, columns: list[Binned], weight: Floats) -> list[Floats]:
