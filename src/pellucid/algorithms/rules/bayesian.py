@@ -143,7 +143,7 @@ def _with_broadest_default(rules: list[int], pool: Pool, layout: Layout) -> list
         return rules
     rest = layout.everything & ~np.bitwise_or.reduce(pool.bits[rules[:-1]])
     default, length = rest & ~pool.bits[rules[-1]], len(pool.rules[rules[-1]].conditions)
-    if not default.any():  # the last rule is the default in all but name
+    if not default.any() or np.array_equal(default, rest):  # the last rule divides no rows
         return _with_broadest_default(rules[:-1], pool, layout)
     sizes = layout.joint_counts(rest, pool.bits).sum(axis=1)
     smaller = layout.joint_counts(rest, default[None]).sum()
