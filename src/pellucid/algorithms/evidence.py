@@ -22,15 +22,16 @@ def evidence_weights(training: Training) -> Floats:
 
     Unequal weights lower that number as Kish's formula says, and so do groups whose rows agree.
     """
-    weight = training.sample.weight
-    weight = weight / weight.max()
-    scale = weight.sum() / (weight**2 / repeats(training)).sum()
-    if training.sample.class_weight is None and (repeats(training) == training.sample.weight).all():
-        weight, scale = training.sample.weight, 1.0  # so that whole numbers stay whole
-    return weight * (scale / _design_effect(training, weight))
+    weight, times = training.sample.weight, repeats(training)
+    if training.sample.class_weight is None and (times == weight).all():
+        scale = 1.0  # so that whole numbers stay whole
+    else:
+        weight = weight / weight.max()
+        scale = weight.sum() / (weight**2 / times).sum()
+    return weight * (scale / _design_effect(training, weight, times))
 
 
-def _design_effect(training: Training, weight: Floats) -> float:
+def _design_effect(training: Training, weight: Floats, times: Floats) -> float:
     """The variance of the target's mean if groups are sampled, over that if rows are."""
     y, groups = training.sample.y, training.groups
     if groups is None:
@@ -41,5 +42,5 @@ def _design_effect(training: Training, weight: Floats) -> float:
         centred = target - np.average(target, weights=weight)
         residual = weight / weight.max() * centred / (np.abs(centred).max() or 1.0)
         by_group += (np.bincount(groups, residual) ** 2).sum()
-        by_row += (residual**2 / repeats(training)).sum()
+        by_row += (residual**2 / times).sum()
     return max(by_group / (by_row or 1.0), 1.0)

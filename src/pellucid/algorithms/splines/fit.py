@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pellucid.algorithms.objectives import Objective, root_mean_square
 from pellucid.algorithms.splines.assemble import assemble
@@ -19,6 +18,7 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.forms.output import Link
 from pellucid.runtime.arrays import Floats
+from pellucid.runtime.blas import single_threaded
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 from pellucid.runtime.threads import Workers
@@ -26,8 +26,6 @@ from pellucid.runtime.threads import Workers
 _PAIR_SPLINES = 8  # at most, along each column of a pair
 _MOST_CURVATURE = 2**26  # values, over all classes
 _WORTHS = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16)  # of a row, among which evaluation rows choose
-
-_libraries = functools.cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ def fit_gam(
     """REML takes rows to be independent. Evaluation rows say how much less they are worth."""
     weight = ungrouped_weights(training)
     # On one thread, BLAS rounds alike on every run, and keeps to n_jobs.
-    with _libraries().limit(limits=1, user_api="blas"):
+    with single_threaded():
         design = _design(training, objective, shapes, pairs, weight)
         if (held := training.evaluation) is None:
             return _fit(training, objective, design, weight, workers)

@@ -125,7 +125,7 @@ class Comparison:
         if (predicted := self._trials[self.chosen].expected) is None or self.chosen == CONSTANT:
             return write_comparison(path, compared, None)
         fitted, found = self.refit()._fitted, self._task.outcomes(predicted)
-        held_out = judged(fitted, self._task.held_out(), found)
+        held_out = judged(fitted, self._task.held_out, found)
         write_comparison(path, compared, (fitted, held_out, self._task.training))
 
     @cached_property

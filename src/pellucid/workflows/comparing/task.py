@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class Task:
     def rows(self, positions: Integers) -> tuple[Any, pd.Series]:
         return _safe_indexing(self.X, positions), self.y.iloc[positions]
 
+    @cached_property
     def held_out(self) -> Training:
         """Every fold's test rows, in turn."""
         sample, groups = self.training.sample, self.training.groups
@@ -68,7 +70,7 @@ class Task:
 
     def outcomes(self, expected: Floats) -> Outcomes:
         output = Output(self.objective.link, self.training.target, self.training.classes)
-        return outcomes_of(output, self.objective.power, self.held_out(), expected)
+        return outcomes_of(output, self.objective.power, self.held_out, expected)
 
     def judged(self, found: Outcomes) -> tuple[float, Floats]:
         """The mean loss, and each row's or group's pull on it, whose norm is its standard error."""
@@ -80,7 +82,7 @@ class Task:
         else:
             unit = np.abs(residual := found.y - found.expected[:, 0]).max() or 1.0
             losses = (residual / unit) ** 2
-        share, groups = found.weight / found.weight.sum(), self.held_out().groups
+        share, groups = found.weight / found.weight.sum(), self.held_out.groups
         mean = float(share @ losses)
         pulls = share * (losses - mean)
         pulls = pulls / np.sqrt(found.repeats) if groups is None else np.bincount(groups, pulls)
