@@ -22,7 +22,7 @@ from pellucid.importers.dispatch import import_fitted
 from pellucid.inspection.complexity import Complexity, complexity
 from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
-from pellucid.inspection.intervals import checked_noise, interval_schema, prediction_intervals
+from pellucid.inspection.intervals import check_intervals, interval_schema, prediction_intervals
 from pellucid.inspection.ratios import ratios
 from pellucid.inspection.reasons import reasons
 from pellucid.inspection.risk_table import risk_table
@@ -74,6 +74,11 @@ class Model:
         return self._fitted.output.positive_class
 
     @property
+    def quantiles(self) -> tuple[float, ...]:
+        """If it predicts several, those of `predict`'s columns; else empty."""
+        return self._fitted.output.loss.quantiles
+
+    @property
     def record(self) -> Record:
         """Where the model came from.
 
@@ -94,7 +99,10 @@ class Model:
         return scoring.lazily(getattr(scoring, result), self._fitted, X)
 
     def predict(self, X: Any) -> Array:
-        """A label for each row or, for a regression, the expected target."""
+        """A label for each row or, for a regression, the expected target.
+
+        Several `quantiles` give (rows, quantiles), which is each row's scores in rising order.
+        """
         if is_dask(X):
             return self._lazily("predictions", X)
         return self._fitted.output.predictions(self.predict_score(X))
@@ -112,7 +120,8 @@ class Model:
         """For a regression, the limits between which each row's target should fall: (rows, 2).
 
         They come from the errors on held-out rows, and are wider where those were larger. That may
-        depend on a column that no score uses, which `X` must then have.
+        depend on a column that no score uses, which `X` must then have. A model of several
+        `quantiles` gives two of them, such as 0.05 and 0.95 for a level of 0.9.
 
         Parameters
         ----------
@@ -126,7 +135,7 @@ class Model:
             If the model's errors are unknown, as after an edit or an import. `recalibrate`
             measures them.
         """
-        checked_noise(self._fitted, level)
+        check_intervals(self._fitted, level)
         needed = interval_schema(self._fitted)
         if is_dask(X):
             from pellucid.cluster import scoring
@@ -139,8 +148,8 @@ class Model:
     def predict_score(self, X: Any) -> Floats:
         """Scores on the scale where the parts add up, of shape (rows, outputs).
 
-        Two classes have one output, the log-odds of `positive_class`. More classes have one
-        each. A scorecard's or a risk score's scores are its points.
+        Two classes have one output, the log-odds of `positive_class`. More classes, or several
+        quantiles, have one each. A scorecard's or a risk score's scores are its points.
         """
         if is_dask(X):
             return self._lazily("scores", X)
@@ -547,7 +556,7 @@ class Model:
         ax : matplotlib Axes, optional
             Where to draw. By default, a new figure.
         toward : label, optional
-            The class whose score is drawn. By default `positive_class` or, of over two,
+            The class or quantile whose score is drawn. By default `positive_class` or, of several,
             those that the term moves most.
         """
         from pellucid.render.charts.figure import draw

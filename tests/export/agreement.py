@@ -75,6 +75,9 @@ def awkward_rows(model, X, least=120):
 def expected(model, X):
     with np.errstate(over="ignore"):
         columns = {"prediction": model.predict(X)}
+    if model.quantiles:
+        names = [f"percentile_{100 * one:g}".replace(".", "_") for one in model.quantiles]
+        columns = dict(zip(names, columns["prediction"].T, strict=True))
     if model.classes is not None:
         names = [f"probability_{level_text(label)}" for label in model.classes.tolist()]
         columns |= zip(names, model.predict_proba(X).T, strict=True)
@@ -92,12 +95,12 @@ def storable(engine, X):
 def assert_agrees(engine, model, X):
     """A relative bound on every probability is an absolute one on the log-odds."""
     X = storable(engine, X)
-    if engine.name in FINITE and model.classes is None:
+    if engine.name in FINITE and model.classes is None and not model.quantiles:
         X = X[np.isfinite(expected(model, X)["prediction"].to_numpy())]
     found, wanted = engine.run(model, X), expected(model, X)
     assert list(found) == list(wanted)
     for name, column in wanted.items():
-        if name.startswith("probability_") or (model.classes is None and name == "prediction"):
+        if name.startswith("probability_") or (model.classes is None and name != "rule"):
             assert found[name].dtype == float
             assert_allclose(found[name], column, rtol=1e-10, atol=1e-300, err_msg=name)
         else:

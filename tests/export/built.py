@@ -15,12 +15,12 @@ from pellucid.losses.links import Link
 from pellucid.losses.registry import usual_loss
 
 
-def model_of(features, form, link=Link.IDENTITY, classes=None, target=None, **output):
+def model_of(features, form, link=Link.IDENTITY, classes=None, target=None, loss=None, **output):
     features = tuple(
         Feature(one, Kind.NUMERIC) if isinstance(one, str) else one for one in features
     )
     output = Output(
-        usual_loss(link, len(classes or ())),
+        loss or usual_loss(link, len(classes or ())),
         target,
         None if classes is None else np.array(classes, object),
         **output,

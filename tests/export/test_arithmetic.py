@@ -1,5 +1,6 @@
 """Literals, ties, the ends of the doubles, and models that strain an engine's limits."""
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from pellucid.forms.axes import Intervals
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Piecewise
 from pellucid.losses.links import Link
+from pellucid.losses.robust import Quantiles
 from tests.export.agreement import EXTREMES, assert_agrees
 from tests.export.built import additive, counting, forest, steps, tree_over
 from tests.export.zoo import specimen
@@ -62,6 +64,15 @@ def test_the_order_of_a_sum_decides_a_tie_as_it_does_in_the_model(engine):
     model = additive("x", terms, [0.0] * 3, link=Link.SOFTMAX, classes=list("abc"))
     found = assert_agrees(engine, model, pd.DataFrame({"x": [0, 1, 2, None]}))
     assert found["prediction"][1:].tolist() == list("bca")
+
+
+def test_quantiles_are_sorted_from_every_order_and_tie(engine):
+    scores = list(itertools.product([1.5, 2.5, 3.5], repeat=3))
+    loss = Quantiles((0.025, 0.5, 0.9))
+    model = additive("x", [steps(0, range(1, 27), scores)], [0.0] * 3, loss=loss)
+    found = assert_agrees(engine, model, pd.DataFrame({"x": range(27)}))
+    assert list(found) == ["percentile_2_5", "percentile_50", "percentile_90"]
+    assert found.to_numpy().tolist() == list(map(sorted, scores))
 
 
 def test_a_mean_may_overflow_or_vanish(engine):

@@ -88,4 +88,5 @@ def test_newton_steps_lead_to_the_best_constant(name, rng):
 @pytest.mark.parametrize("link", Link)
 def test_a_link_has_an_inverse(link, rng):
     means = rng.dirichlet(np.ones(3), 10)
+    means = np.sort(means)  # as quantiles are
     assert_allclose(link.mean(link.scores(means)), means)

@@ -73,7 +73,8 @@ def _inspected(
     for number, name in enumerate(named or ranked.head(top), 1):
         plots |= _column_plots(model, X, name, f"column-{number}-{_slug(name)}", shared)
     for number, pair in enumerate(found.pairwise.query("rms > 0").head(top).to_dict("records"), 1):
-        names, own = [pair["first"], pair["second"]], shared | {"toward": pair.get("class")}
+        names = [pair["first"], pair["second"]]
+        own = shared | {"toward": pair.get("class", shared.get("toward"))}
         stem = f"pair-{number}-{'-'.join(map(_slug, names))}"
         plots[stem] = pellucid.partial_dependence(model, X, names, **own).plot
     return found, plots

@@ -88,12 +88,12 @@ class _Scorer:
 
     @property
     def schema(self) -> "Schema":
-        from pellucid.inspection.intervals import checked_noise, interval_schema
+        from pellucid.inspection.intervals import check_intervals, interval_schema
         from pellucid.scoring import input_schema
 
         if self.interval is None:
             return input_schema(self.fitted)
-        checked_noise(self.fitted, self.interval)
+        check_intervals(self.fitted, self.interval)
         return interval_schema(self.fitted)
 
     def __call__(self, frame: "DataFrame") -> "DataFrame":
@@ -117,14 +117,16 @@ class _Scorer:
         return DataFrame(kept | results)
 
     def _predictions(self, columns: list["Array"]) -> dict[str, Any]:
-        from pellucid.export.common import probability_names
+        from pellucid.export.common import prediction_names, probability_names
         from pellucid.forms.rules import Rules
         from pellucid.inspection.explanation import fired_rules
         from pellucid.inspection.intervals import prediction_intervals
 
         form, output = self.fitted.form, self.fitted.output
         scores = form.scores(columns)
-        results = {"prediction": output.predictions(scores)}
+        predicted = output.predictions(scores)
+        each = predicted.T if output.loss.quantiles else [predicted]
+        results = dict(zip(prediction_names(output), each, strict=True))
         if self.interval is not None:
             limits = prediction_intervals(self.fitted, columns, self.interval)
             results["lower"], results["upper"] = limits.T

@@ -52,8 +52,10 @@ def lazily(scorer: Scorer, fitted: Fitted, X: Any, needed: Schema | None = None)
     return X.map_partitions(_scored_partition, scorer, shared, needed, meta=meta)
 
 
-def predictions(fitted: Fitted, columns: list[Array]) -> pd.Series:
+def predictions(fitted: Fitted, columns: list[Array]) -> pd.Series | pd.DataFrame:
     found, classes = fitted.output.predictions(fitted.form.scores(columns)), fitted.output.classes
+    if fitted.output.loss.quantiles:
+        return pd.DataFrame(found, columns=_names(fitted.output.labels))
     is_text = classes is not None and isinstance(classes[0], str)
     return pd.Series(found, dtype="str" if is_text else None, name="prediction")
 
@@ -71,7 +73,8 @@ def intervals(fitted: Fitted, columns: list[Array], level: float) -> pd.DataFram
 
 
 def scores(fitted: Fitted, columns: list[Array]) -> pd.DataFrame:
-    return pd.DataFrame(fitted.form.scores(columns), columns=_names(fitted.output.scored_classes))
+    labels = fitted.output.scored_classes if fitted.output.labels is None else fitted.output.labels
+    return pd.DataFrame(fitted.form.scores(columns), columns=_names(labels))
 
 
 def contributions(fitted: Fitted, columns: list[Array]) -> pd.DataFrame:
@@ -79,7 +82,7 @@ def contributions(fitted: Fitted, columns: list[Array]) -> pd.DataFrame:
     rows, terms, outputs = found.contributions.shape
     baseline, names = np.broadcast_to(found.baseline, (rows, 1, outputs)), [BASELINE, *found.names]
     if outputs > 1:
-        names = [f"{name} [{label}]" for name in names for label in _names(found.classes)]
+        names = [f"{name} [{label}]" for name in names for label in _names(fitted.output.labels)]
     values = np.concatenate([baseline, found.contributions], axis=1)
     return pd.DataFrame(values.reshape(rows, (1 + terms) * outputs), columns=names)
 

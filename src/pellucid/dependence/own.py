@@ -23,7 +23,7 @@ from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.scoring import input_columns, input_schema
 from pellucid.wording.conditions import unseen_label
-from pellucid.wording.names import find_class, linked_name, scale_name
+from pellucid.wording.names import find_output, linked_name, scale_name
 
 
 def affordable_rows(fitted: Fitted, on_response: bool, usual: int) -> int | None:
@@ -49,12 +49,16 @@ class OwnSubject(Subject):
         self._shown: dict[int, pd.Series] = {}
         pooled = Frame(schema.names, len(pool.positions), self._values)
         self._encoded = input_columns(fitted, pooled)
-        self._toward = None if toward is None else find_class(fitted, toward)
+        self._toward = None if toward is None else find_output(fitted, toward)
         self.outputs, self.labels = len(fitted.form.baseline), [None]
         if output.points is not None and not on_response:  # which speak for one class only
             self.scale, self._toward = scale_name(fitted), None
             return
         self.scale = _scale_words(output, on_response)
+        if quantiles := output.loss.quantiles:
+            if self._toward is None:
+                raise ParameterError(f"Name one of the quantiles, as in toward={quantiles[0]}.")
+            self.scale = scale_name(fitted, quantiles[self._toward])
         if output.classes is not None:
             kept = output.scored_classes if self._toward is None else output.classes[[self._toward]]
             self.labels = np.asarray(kept).tolist()

@@ -70,7 +70,8 @@ def class_names(fitted: Fitted) -> list[str]:
 
 def has_same_scale(before: Fitted, after: Fitted) -> bool:
     """Whether the two models' scores mean the same."""
-    return before.output.link is after.output.link and class_names(before) == class_names(after)
+    old, new = ((one.output.link, one.output.loss.quantiles) for one in (before, after))
+    return old == new and class_names(before) == class_names(after)
 
 
 def differs(before: Array, after: Array, size: float | Array) -> Array:

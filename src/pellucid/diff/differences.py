@@ -57,6 +57,9 @@ class Differences:
             return bins_frame([], None)
         if scale.output.points is not None:
             return bins_frame(self._changes, class_columns(scale.output)["points_for"])
+        if scale.output.loss.quantiles:
+            frame = bins_frame(self._changes, scale.output.labels)
+            return frame.rename(columns={"class": "quantile"})
         return bins_frame(self._changes, scale.output.scored_classes)
 
 
@@ -89,12 +92,18 @@ def _moved_rows(
             "One model predicts classes and the other a quantity, so their predictions cannot be "
             "compared. Leave out the rows."
         )
+    if (quantiles := before.output.loss.quantiles) != after.output.loss.quantiles:
+        raise ParameterError("The models do not predict the same quantiles. Leave out the rows.")
     if not len(columns[0][0]):
         raise DataError("The table has no rows to compare the models on.")
     old_scores, new_scores = before.form.scores(columns[0]), after.form.scores(columns[1])
     old, new = before.output.predictions(old_scores), after.output.predictions(new_scores)
     if before.output.classes is None or after.output.classes is None:
-        return pd.DataFrame(_moves(old, new, np.maximum(np.abs(old), np.abs(new)))), None
+        which = {}
+        if quantiles:  # each row shows the one that moved most
+            shown = np.arange(len(old)), np.abs(new - old).argmax(axis=1)
+            old, new, which = old[shown], new[shown], {"quantile": np.take(quantiles, shown[1])}
+        return pd.DataFrame(which | _moves(old, new, np.maximum(np.abs(old), np.abs(new)))), None
     classes = [*before.output.classes.tolist(), *after.output.classes.tolist()]
     labels = {level_text(label): label for label in classes}
     old_chances, old_choice = _by_label(before, old_scores, list(labels))
@@ -148,6 +157,7 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
         "target": output.target,
         "classes": ", ".join(sorted(names) if len(names) == 2 else names) or None,
         "positive class": names[1] if len(names) == 2 else None,
+        "quantiles": ", ".join(map(str, output.loss.quantiles)) or None,
         "link": output.link.value,
         "exposure": None if schema.exposure is None else schema.names[schema.exposure],
         "threshold": float(output.threshold) if len(names) == 2 else None,
@@ -167,7 +177,8 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
             assert_never(form)
     is_in_points = points_divisor(model, other) == 1
     intercept = (form.intercept if is_in_points else output.linear(form.intercept)).tolist()
-    titles = [f"intercept of {name}" for name in names] if len(intercept) > 1 else ["intercept"]
+    labels = [] if output.labels is None else output.labels.tolist()
+    titles = [f"intercept of {level_text(label)}" for label in labels] or ["intercept"]
     return found | dict(zip(titles, intercept, strict=True))
 
 

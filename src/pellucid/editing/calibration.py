@@ -74,7 +74,7 @@ def recalibrated(
 
 
 def _noise(fitted: Fitted, given: Training, freedom: int) -> Noise | None:
-    if fitted.output.classes is not None:
+    if fitted.output.classes is not None or fitted.output.loss.quantiles:
         return None
     hints = tuple(Hints(special=one.special) for one in fitted.schema.features)
     given = replace(given, hints=hints, min_rows=fewest_rows(fitted.record))

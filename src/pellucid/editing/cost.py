@@ -56,7 +56,7 @@ class CostEstimator:
         change = (scores - term.scores).reshape(len(share), -1) / self._factor
         shift = -(share * change).sum(axis=0)
         if link.has_units:
-            return Cost(float((share * ((change + shift) / self._unit) ** 2).sum()), shift)
+            return Cost(float(np.mean(share.T @ ((change + shift) / self._unit) ** 2)), shift)
         means = self._means(term)
         wanted = link.scores((share * means).sum(axis=0))
         for _ in range(_CENTRING_STEPS):
@@ -141,7 +141,7 @@ def _metric_of_unit_errors(loss: Loss) -> float:
     """On normal errors with a standard deviation of one: 1 for the RMSE, and 0.8 for the MAE."""
     errors = ndtri((np.arange(_NORMAL_POINTS) + 0.5) / _NORMAL_POINTS)
     errors /= errors.std()
-    scores, weight = np.zeros((len(errors), 1)), np.ones(len(errors))
+    scores, weight = np.zeros((len(errors), loss.outputs)), np.ones(len(errors))
     return loss.evaluate(errors, scores + loss.best_shift(errors, scores, weight), weight)
 
 

@@ -36,7 +36,7 @@ class SetEffect:
     to : float
         On the scale of `Model.table`: log-odds, the logarithm under a log link, or points.
     toward : label, optional
-        With over two classes, the one whose score changes.
+        With over two classes, the one whose score changes. Or one of several quantiles; else all.
     """
 
     where: Place
@@ -56,7 +56,7 @@ class ShiftEffect:
     by : float
         On the scale of `Model.table`.
     toward : label, optional
-        With over two classes, the one whose score changes.
+        With over two classes, the one whose score changes. Or one of several quantiles; else all.
     """
 
     where: Place
@@ -75,7 +75,7 @@ class ScaleEffect:
         As for `SetEffect`.
     by : float
     toward : label, optional
-        With over two classes, the one whose score changes. By default all.
+        With over two classes or several quantiles, the one whose score changes. By default all.
     """
 
     where: Place

@@ -162,6 +162,8 @@ def _check(fitted: Fitted, at: int, direction: int) -> None:
     feature = fitted.schema.features[at]
     if direction not in (1, -1):
         raise ParameterError(f"direction must be 1 (rising) or -1 (falling), not {direction!r}.")
+    if fitted.output.loss.quantiles:
+        raise ParameterError("To make several quantiles monotone, fit with monotone_constraints.")
     if len(fitted.form.baseline) > 1:
         raise ParameterError("With over two classes, there is no one score to rise or fall.")
     if feature.kind is Kind.CATEGORICAL:

@@ -61,7 +61,7 @@ from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError, listing
 from pellucid.scoring import declared_codes
 from pellucid.wording.conditions import quoted, rule_text
-from pellucid.wording.names import find_class, find_term, term_name
+from pellucid.wording.names import find_output, find_term, term_name
 
 _ROUNDING = 1e-9  # of the largest effect
 
@@ -193,14 +193,16 @@ def _change_effect(fitted: Fitted, edit: EffectEdit) -> tuple[Fitted, str]:
 
 def _chosen_outputs(fitted: Fitted, toward: object, is_needed: bool) -> tuple[slice, str]:
     """The outputs that an edit is for, and their words."""
-    classes = fitted.output.classes
-    if classes is None or len(classes) == 2:
+    labels = fitted.output.labels
+    if labels is None:
         if toward is not None:
-            raise ParameterError("toward is for over two classes. This model has one score.")
+            raise ParameterError(
+                "toward is for over two classes, or several quantiles. This model has one score."
+            )
     elif toward is not None:
-        at = find_class(fitted, toward)
-        return slice(at, at + 1), f" for {quoted(classes.tolist()[at])}"
-    elif is_needed:
+        at = find_output(fitted, toward)
+        return slice(at, at + 1), f" for {quoted(labels.tolist()[at])}"
+    elif is_needed and fitted.output.classes is not None:  # all quantiles may move together
         raise ParameterError("Each class has its own score. Name one, as in toward=<label>.")
     return slice(None), ""
 

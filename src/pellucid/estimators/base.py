@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -263,7 +265,8 @@ class Estimator(TableEstimator):
 
     def _checked_objective(self, training: Training) -> Loss:
         objective = self._objective(training)
-        if objective.outputs > 1 and any(hints.direction for hints in training.hints):
+        has_many_classes = objective.link.has_classes and objective.outputs > 1
+        if has_many_classes and any(hints.direction for hints in training.hints):
             raise ParameterError(
                 "monotone_constraints need two classes or a regression: with more classes, "
                 "there is no one score to rise or fall."
@@ -308,7 +311,7 @@ class Estimator(TableEstimator):
             return object.__getattribute__(self, name)
 
     def predict(self, X: Any) -> Array:
-        """A label for each row or, for a regression, the expected target."""
+        """A label for each row or, for a regression, the expected target or its quantiles."""
         return self._model.predict(X)
 
 
@@ -370,9 +373,14 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on `X` and `y`, weighted by any `sample_weight`.
 
+        For several quantiles it is the mean of their D², the share of the pinball loss explained.
         ``model_.evaluate`` gives more, and takes Dask frames.
         """
         refuse_dask(X)
+        if levels := self._model.quantiles:
+            explained = partial(d2_pinball_score, y, sample_weight=sample_weight)
+            each = zip(self.predict(X).T, levels, strict=True)
+            return float(np.mean([explained(own, alpha=level) for own, level in each]))
         return super().score(X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:

@@ -1,5 +1,7 @@
 """Gradient-boosted trees: the black box against which a readable model is measured."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from pellucid.algorithms.trees.boosting import BoostingSettings, fit_boosting
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Regressor
+from pellucid.estimators.quantiles import each_quantile, joined_trees
 from pellucid.estimators.tree import MAX_FEATURES_DOC, SIZE_DOC, TreeEstimator, best_fit
 from pellucid.forms.fitted import Validation
 from pellucid.forms.trees import Trees
@@ -47,6 +50,10 @@ class _Boosting(TreeEstimator):
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Trees, Validation | None]:
+        if objective.quantiles:
+            learn = partial(self._learn, training, workers=workers)
+            forms, validation = each_quantile(objective, learn, rng)
+            return joined_trees(forms), validation
         parameters.whole_number("max_leaf_nodes", self.max_leaf_nodes, 2, MAX_BOOSTED_LEAVES)
         usual_leaf = min(max(len(training.sample.y) // _ROWS_PER_LEAF_ROW, 1), _USUAL_LEAF)
         settings = BoostingSettings(
@@ -114,7 +121,7 @@ class BoostingRegressor(_Boosting, Regressor):
         self,
         *,
         objective: str | CustomLoss = "squared_error",
-        quantile: float = 0.5,
+        quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
         n_estimators: int = 3000,

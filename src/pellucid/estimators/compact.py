@@ -1,5 +1,6 @@
 """Compact models: the best sum of a few items, which prints whole on one page."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,7 @@ class CompactRegressor(_Compact, Regressor):
         self,
         *,
         objective: str | CustomLoss = "squared_error",
-        quantile: float = 0.5,
+        quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
         max_items: int = 20,

@@ -45,8 +45,9 @@ _OTHER_OBJECTIVES = "Also " + ", ".join(f'"{name}"' for name in list(OBJECTIVES)
 ANY_OBJECTIVE = f"""objective : str or CustomLoss, default "squared_error"
         {_OTHER_OBJECTIVES}.
         The first three use a log link, so that their effects multiply.
-    quantile : float, default 0.5
+    quantile : float or list of float, default 0.5
         For objective "quantile": the share of targets that should fall below the prediction.
+        With a rising list, `predict` has a column for each, and they never cross.
     {_RATES}"""
 
 SEED_AND_THREADS = """random_state : int, generator or None, default 0

@@ -1,5 +1,6 @@
 """Explainable Boosting Machines."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from pellucid.data.options import is_list
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.estimators.quantiles import each_quantile, joined_tables
 from pellucid.estimators.sharing import once
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
@@ -48,13 +50,28 @@ class _EBM(Estimator):
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Additive, Validation | None]:
+        if not objective.quantiles:
+            return self._learn_one(training, objective, rng, workers)
+        learn = partial(self._learn_one, training, workers=workers, share=1 / objective.outputs)
+        forms, validation = each_quantile(objective, learn, rng)
+        return joined_tables(forms, training), validation
+
+    def _learn_one(
+        self,
+        training: Training,
+        objective: Loss,
+        rng: np.random.Generator,
+        workers: Workers,
+        share: float = 1.0,
     ) -> tuple[Additive, Validation]:
+        """In this share of any time limit."""
         settings = self._settings(self._pairs(training))
         limit = (
             None if self.time_limit is None else parameters.number("time_limit", self.time_limit, 0)
         )
         with stopwatch() as watch:
-            deadline = Deadline(watch, limit)
+            deadline = Deadline(watch, limit and share * limit)
             learn = partial(fit_ebm, training, objective, settings, rng, workers, deadline)
             learned = once(repr((objective, settings)), rng, learn)
         if deadline.was_reached:
@@ -63,6 +80,8 @@ class _EBM(Estimator):
 
     def _check_for_dask(self, eval_set: Any) -> None:
         self._settings(0)
+        if is_list(self.get_params().get("quantile")):
+            raise ParameterError("On Dask a model has one quantile. Fit several in memory.")
         if self.time_limit is not None:
             raise ParameterError(
                 "time_limit cannot be used on Dask, where a block that is fitted again must give "
@@ -149,7 +168,7 @@ class EBMRegressor(_EBM, Regressor):
         self,
         *,
         objective: str | CustomLoss = "squared_error",
-        quantile: float = 0.5,
+        quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
         interactions: Any = "auto",

@@ -17,6 +17,7 @@ from pellucid.losses.base import Loss
 from pellucid.losses.custom import CheckedLoss, CustomLoss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import OBJECTIVES, loss_in
+from pellucid.losses.robust import Quantiles
 from pellucid.runtime.errors import DataError, ParameterError, suggestion
 from pellucid.runtime.limits import MAX_LOG_TARGET
 
@@ -118,12 +119,17 @@ def regression_loss(training: Training, offered: Collection[str], **given: Any) 
         raise ParameterError("A loss of your own suits only the EBM and boosting.")
     name = loss.metric if loss else choice("objective", objective, offered)
     for option, (default, least, most) in LOSS_OPTIONS.items():
-        given[option] = number(option, given.get(option, default), least, most)
+        if is_list(value := given.get(option, default)) and option == "quantile":
+            given[option] = [number(option, one, least, most) for one in value]
+        else:
+            given[option] = number(option, value, least, most)
         user = next(name for name, one in OBJECTIVES.items() if one.option == option)
         if given[option] != default and name != user:
             raise ParameterError(
                 f"{option}={given[option]!r} needs objective={user!r}, not {name!r}."
             )
+    if is_list(given["quantile"]):
+        loss = Quantiles(given["quantile"])
     loss = loss or loss_in(given)
     assert loss is not None
     _check_targets(training, loss, name)

@@ -37,7 +37,8 @@ from pellucid.runtime.parts import Parts
 from pellucid.scoring import given_rows, input_columns, input_schema, is_marked_whole
 
 _NEEDS = {
-    "lift": "a y that is never negative",
+    "lift": "a y that is never negative, and no list of quantiles",
+    **dict.fromkeys(["calibration", "bins"], "y. For several quantiles, use by, or the metrics"),
     "calibration_curve": "y, and a model of a mean. For a quantile, see the metrics' coverage",
     "fairness": "y, by, and a model of two classes. For others, see 'subgroup_metrics'",
     **dict.fromkeys(["subgroups", "subgroup_metrics"], "y and by"),
@@ -247,16 +248,17 @@ def _with_target_frames(
             one.pooled(own, counts, fewest) for one, own in zip(by_group, whole.by, strict=True)
         ]
     measured = tables.whole_table(rows)
+    found = replace(found, metrics=tables.overall(rows, measured))
+    with np.errstate(all="ignore"):  # a share of no rows is NaN
+        frames: dict[str, Any] = _subgroup_frames(fitted, rows, by_group) if by_group else {}
+    if fitted.output.loss.quantiles:  # which the targets' means say nothing of
+        return replace(found, **frames)
     tenths = tables.calibration_cuts(rows, fewest)
     calibration = tables.calibration(rows, tenths)
-    with np.errstate(all="ignore"):  # a share of no rows is NaN
-        frames: dict[str, Any] = curve_frames(
-            fitted, rows, measured.rankings, costs, tenths, fewest
-        )
-        frames |= _subgroup_frames(fitted, rows, by_group) if by_group else {}
+    with np.errstate(all="ignore"):
+        frames |= curve_frames(fitted, rows, measured.rankings, costs, tenths, fewest)
     return replace(
         found,
-        metrics=tables.overall(rows, measured),
         calibration=calibration,
         lift=None if negatives else tables.lift(calibration),  # shares need amounts
         bins=tables.by_bin(rows, by_column),

@@ -105,11 +105,16 @@ def metric_sums(outcomes: Outcomes, totals: OutcomeTotals) -> MetricSums:
     with np.errstate(invalid="ignore", divide="ignore"):
         if outcomes.output.link.has_classes:
             return sums | _class_sums(outcomes, share)
+        if outcomes.output.loss.quantiles:
+            each = map(outcomes.of_quantile, range(outcomes.outputs))
+            return sums | {"quantiles": np.array([_quantile_sums(one, share) for one in each])}
         return sums | _quantity_sums(outcomes, outcomes.with_constant(totals.rate), share)
 
 
 def from_sums(sums: MetricSums, totals: OutcomeTotals, output: Output) -> dict[str, Metric]:
     link, has_one_output = output.link, len(totals.actual) == 1
+    if output.loss.quantiles:
+        return _of_quantiles(sums["quantiles"], output.loss)
     with np.errstate(all="ignore"):
         own = _of_classes(sums) if link.has_classes else _of_quantity(sums, totals, output.loss)
         if has_one_output and not link.has_units:
@@ -295,6 +300,23 @@ def _of_quantity(sums: MetricSums, totals: OutcomeTotals, loss: Loss) -> dict[st
         null = _mean(sums["null loss"].value, at_mean(_losses))
         own["deviance explained"] = _explained(own_loss, null)
     return own | errors | {"Gini": _gini(area(sums["rankings"][0], is_lorenz=True))}
+
+
+def _quantile_sums(outcomes: Outcomes, share: Floats) -> list[Floats]:
+    return [share @ _losses(outcomes), share @ (_residuals(outcomes) <= 0)]
+
+
+def _of_quantiles(sums: Floats, loss: Loss) -> dict[str, Metric]:
+    """The mean loss, and then each quantile's loss and the share of targets at or below it."""
+
+    def of_one(metric: Metric, at: int) -> Metric:
+        return replace(metric, influence=lambda rows: metric.influence(rows.of_quantile(at)))
+
+    own = {loss.metric: _mean(sums[:, 0].mean(), _losses)}
+    for at, level in enumerate(loss.quantiles):
+        own[f"{loss.metric} at {level}"] = of_one(_mean(sums[at, 0], _losses), at)
+        own[f"coverage at {level}"] = of_one(_coverage(sums[at, 1]), at)
+    return own
 
 
 def _coverage(value: float) -> Metric:

@@ -42,6 +42,8 @@ class Outcomes:
     @cached_property
     def actual(self) -> Floats:
         """The target in the shape of `expected`."""
+        if self.output.loss.quantiles:
+            return self.y[:, None].repeat(self.outputs, axis=1)
         return indicators(self.y, self.outputs).astype(float, copy=False)
 
     @property
@@ -74,6 +76,11 @@ class Outcomes:
     def of(self, rows: Integers) -> "Outcomes":
         arrays = {name: getattr(self, name)[rows] for name in _BY_ROW}
         return replace(self, **arrays, groups=None if self.groups is None else self.groups[rows])
+
+    def of_quantile(self, at: int) -> "Outcomes":
+        """As if the model predicted only this one of several."""
+        output = replace(self.output, loss=self.output.loss.by_quantile[at])
+        return replace(self, output=output, expected=self.expected[:, [at]])
 
     def with_constant(self, rate: Floats | None = None) -> "Outcomes":
         """The same rows under a constant: by default, their mean."""

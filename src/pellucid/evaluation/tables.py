@@ -89,8 +89,9 @@ def _best_rate(rows: Population) -> Floats:
         return [WeightedValues(part.outcomes.y / part.outcomes.exposure, part.outcomes.mass)]
 
     [rates] = distributions(rows.parts, observed)
-    zeros = np.zeros((len(rates.values), 1))
-    return rows.output.link.mean(rows.output.loss.best_shift(rates.values, zeros, rates.weight))
+    zeros = np.zeros((len(rates.values), len(rows.rates)))
+    best = rows.output.loss.best_shift(rates.values, zeros, rates.weight)
+    return rows.output.link.mean(best[None])[0]
 
 
 def by_subgroup(rows: Population, groupings: list[Grouping]) -> tuple[pd.DataFrame, pd.DataFrame]:

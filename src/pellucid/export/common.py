@@ -24,6 +24,12 @@ def refusal(target: str, why: str) -> ParameterError:
     return ParameterError(f"{target} cannot hold this model exactly: {why}")
 
 
+def prediction_names(output: Output) -> list[str]:
+    """Of several quantiles, such as `percentile_97_5`, since not every engine allows a dot."""
+    names = (f"percentile_{100 * one:.12g}".replace(".", "_") for one in output.loss.quantiles)
+    return list(names) or [PREDICTION]
+
+
 def probability_names(output: Output) -> dict[str, int]:
     """In the order of `predict_proba`, each with the position of its class."""
     if output.classes is None:

@@ -19,6 +19,7 @@ from pellucid.export.common import (
     RULE,
     decision_cut,
     labels_by_score,
+    prediction_names,
     probability_names,
 )
 from pellucid.export.expressions import (
@@ -87,7 +88,8 @@ def build_plan(fitted: Fitted) -> Plan:
     scores = steps.add_each("score" if output.points is None else POINTS, totals)
     means, chosen = _through_link(steps, scores)
     if output.classes is None or chosen is None:
-        return Plan(steps, {PREDICTION: means[0]} | extras, None, effects)
+        named = dict(zip(prediction_names(output), means, strict=True))
+        return Plan(steps, named | extras, None, effects)
     results = {PREDICTION: numbered(chosen, output.classes.tolist())}
     results |= {name: means[at] for name, at in probability_names(output).items()}
     if output.points is not None:
@@ -96,7 +98,7 @@ def build_plan(fitted: Fitted) -> Plan:
 
 
 def _through_link(steps: StepList, scores: list[Step]) -> tuple[Sequence[Expression], Step | None]:
-    """A regression's mean; or each class's probability, and the number of the predicted one."""
+    """A regression's predictions; or the probabilities, and the predicted class's number."""
     match link := steps.output.link:
         case Link.IDENTITY:
             return scores, None
@@ -113,8 +115,26 @@ def _through_link(steps: StepList, scores: list[Step]) -> tuple[Sequence[Express
         case Link.SOFTMAX:
             shares = _softmax(steps, scores)
             return shares, _likeliest_class(steps, shares)
+        case Link.SORTED:
+            return _sorted(steps, scores), None
         case _:
             assert_never(link)
+
+
+def _sorted(steps: StepList, scores: list[Step]) -> list[Expression]:
+    """By each score's rank, which takes two layers of a query however many there are."""
+
+    def rank(at: int) -> Expression:
+        earlier = [call("<=", other, scores[at]) for other in scores[:at]]
+        later = [call("<", other, scores[at]) for other in scores[at + 1 :]]
+        return steps.folded("+", "rank", (case([(test, 1)], 0) for test in earlier + later))
+
+    ranks = steps.add_each("rank", map(rank, range(len(scores) - 1)))
+    ranked = list(zip(ranks, scores, strict=False))
+    return [
+        case([(call("=", own, place), score) for own, score in ranked], scores[-1])
+        for place in range(len(scores))
+    ]
 
 
 def _unless_vanishing(power: Expression, exponential: Expression) -> Expression:

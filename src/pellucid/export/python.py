@@ -112,6 +112,11 @@ class _PythonSpeller(Speller):
             return "(\n        " + "\n        + ".join(self.operands(expression)) + "\n    )"
         return text
 
+    def operands(self, call: Call) -> list[str]:
+        """A choice binds more loosely than any operator."""
+        both = zip(super().operands(call), call.arguments, strict=True)
+        return [f"({text})" if isinstance(one, Case) else text for text, one in both]
+
     def _is_long(self, choice: Case) -> bool:
         (_, result), *others = choice.whens
         return bool(others) or isinstance(result, Case) or len(self.text(choice)) > _WIDTH

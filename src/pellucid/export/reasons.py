@@ -21,7 +21,7 @@ from pellucid.export.plan import Plan, short_names
 from pellucid.export.steps import StepList
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, LevelGroups
-from pellucid.forms.fitted import Fitted, additive_form
+from pellucid.forms.fitted import Fitted, additive_form, refuse_quantiles
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.inspection.reasons import average_score, given_outcome, reference_pushes
 from pellucid.wording.conditions import DURATION_UNITS, condition_text, row_text
@@ -32,6 +32,7 @@ def reason_columns(
     fitted: Fitted, plan: Plan, count: int, reference: str, toward: object
 ) -> dict[str, Expression]:
     form, steps = additive_form(fitted, "reason codes in SQL"), plan.steps
+    refuse_quantiles(fitted.output, "A reason")
     outcome = _outcome(fitted, form, plan, toward)
     floors = reference_pushes(fitted, reference).tolist()
     names, pushes, texts = short_names(steps.schema, form), [], []

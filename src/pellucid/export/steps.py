@@ -116,8 +116,8 @@ class StepList:
 
     def __init__(self, schema: Schema, output: Output) -> None:
         self.schema, self.output = schema, output
-        labels = [] if output.classes is None else output.classes.tolist()
-        self.outputs = [f" for {level_text(one)}" for one in labels] if labels[2:] else [""]
+        labels = [] if output.labels is None else output.labels.tolist()
+        self.outputs = [f" for {level_text(one)}" for one in labels] or [""]
         self._steps: list[Step] = []
         self._columns = [
             ColumnTests(feature, self.add(feature.name, Read(feature)))

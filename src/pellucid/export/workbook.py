@@ -237,7 +237,7 @@ def _term_steps(fitted: Fitted, sheet: str, has_grids: bool) -> list[str]:
         "meets."
     ]
     if has_grids:
-        grid = "each class's grid" if output.loss.outputs > 1 else "the first grid"
+        grid = f"each {output.label_noun}'s grid" if output.loss.outputs > 1 else "the first grid"
         steps.append(f"For a pair, take the cell that the row meets in {grid} on its sheet.")
     if has_curves:
         use = "add that to its effect"
@@ -265,6 +265,9 @@ def _link_steps(fitted: Fitted) -> list[str]:
         case Link.SOFTMAX:
             chance = "A class's probability is EXP(its total) over the sum of that for all classes."
             return ["Add up each class's effects.", chance, _decision(output)]
+        case Link.SORTED:
+            result = f"From the lowest, they are the {scale_name(fitted)}."
+            return ["Add up each quantile's effects.", f"Sort those totals. {result}"]
         case _:
             assert_never(link)
 
@@ -276,12 +279,11 @@ def _decision(output: Output) -> str:
 
 
 def _by_class(fitted: Fitted, title: str, values: Array, style: Style) -> list[_SheetColumn]:
-    classes = fitted.output.classes
-    if classes is None or len(classes) == 2:
+    if (labels := fitted.output.labels) is None:
         return [_SheetColumn(title, values[..., 0], style)]
     return [
         _SheetColumn(f"{title}: {level_text(label)}", values[..., at], style)
-        for at, label in enumerate(classes.tolist())
+        for at, label in enumerate(labels.tolist())
     ]
 
 

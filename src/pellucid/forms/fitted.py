@@ -141,6 +141,14 @@ def additive_form(fitted: Fitted, wanted: str) -> Additive:
     raise ParameterError(f"A model of {form.noun} has no {wanted}. {_advice(form)}")
 
 
+def refuse_quantiles(output: Output, what: str) -> None:
+    if output.loss.quantiles:
+        raise ParameterError(
+            f"{what} needs one prediction for each row, and this model has several quantiles. "
+            "Fit the one that matters by itself, as with quantile=0.5."
+        )
+
+
 def is_listed(form: Form) -> TypeGuard[Rules | Trees]:
     """Whether a model is read line by line: rules, or a single tree."""
     return form.is_listed

@@ -54,6 +54,21 @@ class Output:
         return self.classes
 
     @property
+    def labels(self) -> Array | None:
+        """If there are several scores, the class or the quantile that each one speaks for.
+
+        Ask this, and not how many classes there are, to tell whether a term has several effects.
+        """
+        if self.loss.outputs == 1:
+            return None
+        return np.array(self.loss.quantiles) if self.loss.quantiles else self.classes
+
+    @property
+    def label_noun(self) -> str:
+        """What `labels` are, as the title of their column in a frame."""
+        return "quantile" if self.loss.quantiles else "class"
+
+    @property
     def positive_class(self) -> Any:
         """Of two classes, the one that scores, effects and metrics speak of; else None."""
         return None if self.classes is None or self.classes[2:].size else self.classes.tolist()[1]
@@ -98,8 +113,16 @@ class Output:
             return (self.mean(scores)[:, 0] > self.threshold).astype(np.intp)
         return self.mean(scores).argmax(axis=1)
 
+    def telling(self, scores: Floats) -> Array:
+        """The output that speaks for each row: its highest, or the quantile nearest the median."""
+        if not self.loss.quantiles:
+            return scores.argmax(axis=1)
+        return np.full(len(scores), np.abs(np.subtract(self.loss.quantiles, 0.5)).argmin())
+
     def predictions(self, scores: Floats) -> Array:
-        """A label for each row, or a regression's mean."""
+        """A label for each row, or a regression's mean, or its (rows, quantiles)."""
+        if self.loss.quantiles:
+            return self.mean(scores)
         if self.classes is None:
             return self.mean(scores)[:, 0]
         return self.classes[self.chosen(scores)]

@@ -36,6 +36,8 @@ class Explanation:
         What the scores are, such as ``log-odds of churn = "yes"``.
     lower, upper : ndarray of shape (rows, terms, outputs), or None
         Given a level, the ends of each contribution's interval; NaN where it has none.
+    quantiles : tuple of float
+        If there are several, that of each output. The predictions are a row's scores, sorted.
     """
 
     baseline: Floats
@@ -47,13 +49,15 @@ class Explanation:
     scale: str = "score"
     lower: Floats | None = None
     upper: Floats | None = None
+    quantiles: tuple[float, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
-        """A column for each term, and a line for each row or, with many classes, row and class."""
+        """A column for each term, and a line for each row, or row and class or quantile."""
         rows, terms, outputs = self.contributions.shape
         index = pd.RangeIndex(rows, name="row")
         if outputs > 1:
-            index = pd.MultiIndex.from_product([index, self.classes], names=["row", "class"])
+            names = ["row", "quantile" if self.quantiles else "class"]
+            index = pd.MultiIndex.from_product([index, self.quantiles or self.classes], names=names)
         values = self.contributions.transpose(0, 2, 1).reshape(rows * outputs, terms)
         return pd.DataFrame(values, index, self.names)
 
@@ -88,6 +92,7 @@ def explain(fitted: Fitted, columns: Sequence[Array], level: float | None = None
         fired_rules(fitted, form, columns) if isinstance(form, Rules) else None,
         output.points is not None,
         scale_name(fitted),
+        quantiles=output.loss.quantiles,
     )
     if level is None:
         return found

@@ -9,7 +9,7 @@ import pandas as pd
 from pellucid.data.schema import Feature
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, LevelGroups
-from pellucid.forms.fitted import Fitted, additive_form, cached_per_model
+from pellucid.forms.fitted import Fitted, additive_form, cached_per_model, refuse_quantiles
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned
 from pellucid.forms.trees import Trees
@@ -78,6 +78,7 @@ def _pushes(scores: Floats) -> Floats:
 
 def reference_pushes(fitted: Fitted, reference: str) -> Floats:
     """For each learned term and outcome, the push from which reasons are measured."""
+    refuse_quantiles(fitted.output, "A reason")
     if reference not in ("mean", "best"):
         raise ParameterError(f"reference must be 'mean' or 'best', not {reference!r}.")
     return _reference_pushes(fitted, reference)

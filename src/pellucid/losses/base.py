@@ -33,6 +33,7 @@ class Loss:
     is_scale_free: ClassVar[bool] = False
     needs_line_search: ClassVar[bool] = False  # if its hessian may say nothing of a step's length
     quantile: float | None = None  # the one that it estimates, if any
+    quantiles: tuple[float, ...] = ()  # those of its outputs, if it estimates several
 
     def loss(self, y: Array, score: Floats) -> Floats:
         """Each row's loss."""
@@ -58,6 +59,11 @@ class Loss:
     def counts_events(self) -> bool:
         """Whether targets are counts, whose variance is their mean."""
         return False
+
+    @property
+    def by_quantile(self) -> list["Loss"]:
+        """Of several `quantiles`, each one's own loss."""
+        return []
 
     def as_metric(self, mean_loss: Any) -> Any:
         """A mean of the rows' losses, on the scale on which people quote it."""

@@ -17,6 +17,7 @@ class Link(StrEnum):
     LOGIT = "logit"  # one output: the log-odds of the positive class
     SHARE = "share"  # the probabilities themselves: the second class's, or each of more
     SOFTMAX = "softmax"  # an output for each class
+    SORTED = "sorted"  # an output for each quantile; a row's scores are put in rising order
 
     @property
     def has_classes(self) -> bool:
@@ -30,7 +31,7 @@ class Link(StrEnum):
     @property
     def has_units(self) -> bool:
         """Whether scores are in the target's own unit, and so can be of any size."""
-        return self is Link.IDENTITY
+        return self in (Link.IDENTITY, Link.SORTED)
 
     @property
     def multiplies(self) -> bool:
@@ -49,12 +50,14 @@ class Link(StrEnum):
             case Link.SOFTMAX:
                 odds = np.exp(scores - scores.max(axis=1, keepdims=True))
                 return odds / odds.sum(axis=1, keepdims=True)
+            case Link.SORTED:
+                return np.sort(scores, axis=1)
         assert_never(self)
 
     def scores(self, means: Floats) -> Floats:
         """The inverse of `mean`, kept finite."""
         match self:
-            case Link.IDENTITY | Link.SHARE:
+            case Link.IDENTITY | Link.SHARE | Link.SORTED:
                 return means
             case Link.LOG | Link.SOFTMAX:
                 return np.log(means.clip(1e-300))
@@ -65,7 +68,7 @@ class Link(StrEnum):
     def bounded(self, scores: Floats) -> Floats:
         """Change scores in place, so that their means stay but none overflows or vanishes."""
         match self:
-            case Link.IDENTITY | Link.SHARE:
+            case Link.IDENTITY | Link.SHARE | Link.SORTED:
                 return scores
             case Link.LOG | Link.LOGIT:
                 return scores.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=scores)

@@ -20,7 +20,9 @@ _FITTED = (  # a new objective goes here
 _IMPORTED = (robust.FixedHuber, robust.PseudoHuber, robust.Fair, robust.PercentageError)
 
 OBJECTIVES: dict[str, type[Loss]] = {loss.name: loss for loss in _FITTED}
-STORED: dict[str, type[Loss]] = OBJECTIVES | {loss.name: loss for loss in _IMPORTED}
+STORED: dict[str, type[Loss]] = OBJECTIVES | {
+    one.name: one for one in (robust.Quantiles, *_IMPORTED)
+}
 
 
 def usual_loss(link: Link, classes: int = 2) -> Loss:
@@ -33,6 +35,8 @@ def usual_loss(link: Link, classes: int = 2) -> Loss:
             return LogLoss() if classes == 2 else MultinomialLoss(classes)
         case Link.SHARE:
             return BrierScore(1 if classes == 2 else classes)
+        case Link.SORTED:
+            raise ValueError("sorted scores need a loss that names their quantiles")
     assert_never(link)
 
 

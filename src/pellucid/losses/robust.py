@@ -1,13 +1,16 @@
 """Losses that grow only in proportion to a large error."""
 
+import itertools
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from pellucid.losses.base import Loss
+from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, typical_size
 from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.limits import MAX_QUANTILES
 
 _HUBER_STEPS = 30
 
@@ -61,6 +64,45 @@ class Quantile(ReweightedLoss):
 
     def loss(self, y: Array, score: Floats) -> Floats:
         return (y - score) * (self.quantile - (y < score))
+
+
+@dataclass(frozen=True)
+class Quantiles(Loss):
+    """The mean of several quantiles' pinball losses. Each is fitted by its own."""
+
+    name, metric, link = "quantiles", "pinball loss", Link.SORTED
+    is_scale_free = True
+    quantiles: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        levels = tuple(np.ravel(self.quantiles).tolist())
+        is_rising = all(low < high for low, high in itertools.pairwise([0, *levels, 1]))
+        if not is_rising or not 2 <= len(levels) <= MAX_QUANTILES:
+            raise ParameterError(
+                f"A list of quantiles has from 2 to {MAX_QUANTILES} of them, in rising order and "
+                f"between 0 and 1, unlike {list(levels)}. Give a single one as a number."
+            )
+        vars(self).update(quantiles=levels, outputs=len(levels))
+
+    @property
+    def by_quantile(self) -> list[Loss]:
+        return list(map(Quantile, self.quantiles))
+
+    def loss(self, y: Array, score: Floats) -> Floats:
+        each = zip(self.by_quantile, self.link.mean(score).T, strict=True)
+        return np.sum([one.loss(y, own) / self.outputs for one, own in each], axis=0)
+
+    def newton_steps(self, y: Array, scores: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        each = (one.newton_steps(y, scores[:, [at]], weight) for at, one in self._numbered)
+        steps, hessians = map(np.vstack, zip(*each, strict=True))
+        return steps, hessians
+
+    def least_loss_shift(self, y: Array, scores: Floats, weight: Floats) -> Floats:
+        return np.hstack([one.best_shift(y, scores[:, [at]], weight) for at, one in self._numbered])
+
+    @property
+    def _numbered(self) -> list[tuple[int, Loss]]:
+        return list(enumerate(self.by_quantile))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 MAX_COLUMNS = 20_000
 MAX_CLASSES = 200
+MAX_QUANTILES = 25  # in one model
 MAX_BINS = 4_096
 MAX_LEVEL_BINS = 60_000  # for the commonest levels, so that bins can be numbered in 16 bits
 MAX_SPECIAL_VALUES = 100  # in one column; with it, a pair's cells can be numbered in 16 bits

@@ -200,7 +200,7 @@ class PointsPart(Part):
 
 class LossPart(Part):
     name: str
-    parameters: dict[str, float]
+    parameters: dict[str, float | list[float]]
 
 
 class OutputPart(Part):

@@ -185,7 +185,9 @@ def _loss(part: document.LossPart, link: Link) -> Loss:
     require(part.name in STORED, f"its loss, {part.name!r}, is unknown")
     kind: Any = STORED[part.name]
     names = inspect.signature(kind).parameters.keys()
-    require(part.parameters.keys() == names, f"its {part.name} loss has the wrong parameters")
+    suits = all(isinstance(one, list) == (n == "quantiles") for n, one in part.parameters.items())
+    suits &= part.parameters.keys() == names
+    require(suits, f"its {part.name} loss has the wrong parameters")
     loss = kind(**part.parameters)  # which refuses values out of range
     require(loss.link is link, f"its {part.name} loss does not suit the {link} link")
     return loss

@@ -73,6 +73,7 @@ def write_noise(noise: Noise) -> document.NoisePart:
 
 def read_noise(part: document.NoisePart, schema: Schema, output: Output) -> Noise:
     require(output.classes is None, "it has classes, but a regression's noise")
+    require(output.labels is None, "it has several scores, but the noise of one")
     own, most_zeros = part.by_score, output.link.multiplies
     suits = len(own.log_sizes) == len(own.cuts) + 1 and len(own.bands) == len(own.band_cuts) + 1
     rising = [own.cuts, own.band_cuts]

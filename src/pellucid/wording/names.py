@@ -96,6 +96,15 @@ def find_class(fitted: Fitted, label: object) -> int:
     return class_position(fitted.output.classes, label)
 
 
+def find_output(fitted: Fitted, label: object) -> int:
+    """The position of a class, or of one of several quantiles."""
+    if not (quantiles := fitted.output.loss.quantiles):
+        return find_class(fitted, label)
+    if (text := str(label)) not in (texts := list(map(str, quantiles))):
+        raise ParameterError(f"The model has no quantile {label!r}. It has {', '.join(texts)}.")
+    return texts.index(text)
+
+
 def class_position(labels: Array | None, label: object) -> int:
     """The position of a class, given as itself or as it is spelled."""
     classes = [] if labels is None else labels.tolist()
@@ -112,6 +121,8 @@ def class_text(output: Output, label: Level) -> str:
 
 def class_columns(output: Output) -> dict[str, Array]:
     """The columns by which a frame says whom its figures are for, with an entry for each output."""
+    if output.labels is not None:
+        return {output.label_noun: output.labels}
     if (scored := output.scored_classes) is None:
         return {}
     assert output.classes is not None
@@ -134,7 +145,7 @@ def scale_name(fitted: Fitted, label: Level | None = None) -> str:
 def linked_name(link: Link, subject: str) -> str:
     """What a score of this subject is."""
     match link:
-        case Link.IDENTITY:
+        case Link.IDENTITY | Link.SORTED:
             return subject
         case Link.LOG:
             return f"log of {subject}"
@@ -149,6 +160,10 @@ def linked_name(link: Link, subject: str) -> str:
 
 def _predicted(output: Output, label: Level | None) -> str:
     target, quantile = output.target or "y", output.loss.quantile
+    if output.loss.quantiles:
+        *rest, last = map(str, output.loss.quantiles)
+        which = f"{', '.join(rest)} and {last} quantiles" if label is None else f"{label} quantile"
+        return f"{which} of {target}"
     if output.classes is None:
         return target if quantile is None else f"{quantile:g} quantile of {target}"
     label = output.positive_class if label is None else label

@@ -55,6 +55,7 @@ _SHARED_DOC = """scale : {"score", "response"}, default "score"
         classifier it is the decision function, or else the probability.
     toward : label, optional
         The class. By default the positive one of two, or each of more.
+        A model of several quantiles needs one of them.
     sample_weight : array-like, optional
     random_state : int, generator or None, default 0
         Of the sample of rows.

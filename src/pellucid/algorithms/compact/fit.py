@@ -7,7 +7,7 @@ import numpy as np
 from pellucid.algorithms.compact.assemble import Effects, Rounding, terms_of
 from pellucid.algorithms.compact.candidates import Proposer
 from pellucid.algorithms.compact.items import CodedColumn, CodedRows, coded_column
-from pellucid.algorithms.compact.search import ItemSearch, Lesson, Student
+from pellucid.algorithms.compact.search import ItemSearch, Lesson, SquaredErrors, Student
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.finishing.centring import measured_form
 from pellucid.algorithms.finishing.finish import without_thin_effects
@@ -79,11 +79,13 @@ class _Teaching:
         link, offset = loss.link, training.offset(training.sample)[:, None]
         self._weight = weight = evidence_weights(training)
         means = link.mean(scores)[:, 0] if loss.outputs == 1 else link.mean(scores)
-        self._scale = scale = TargetScale.of(link, means, weight)
+        self._scale = scale = TargetScale.of(link, means.ravel(), weight.repeat(loss.outputs))
         means, self._scores = scale.working(means), (scores - scale.origin) / scale.unit - offset
         if link.multiplies and loss.estimates_mean:  # rows then count as the loss would count them
             weight = weight * loss.fisher_derivatives(means, scores - scale.origin)[1][:, 0] / means
-        self._lesson = Lesson(usual_loss(link, max(loss.outputs, 2)), means, weight, offset)
+        outputs = max(loss.outputs, 2)
+        following = SquaredErrors(outputs) if loss.quantiles else usual_loss(link, outputs)
+        self._lesson = Lesson(following, means, weight, offset)
 
     @property
     def spread(self) -> float:
@@ -108,8 +110,11 @@ class _Teaching:
         lesson, signs = self._lesson.of(some, times), np.array([0, *map(searched.sign, items)])
         while True:
             coefficients = lesson.refitted(design, coefficients, 10)[0]
-            if (is_kept := coefficients[:, 0] * signs >= 0).all():
-                if self._loss.outputs > 1:  # adding the same to every class would change nothing
+            is_allowed = coefficients * signs[:, None] >= 0
+            if (is_kept := is_allowed.any(axis=1)).all():
+                coefficients = np.where(is_allowed, coefficients, 0.0)
+                if self._loss.link.has_classes and self._loss.outputs > 1:
+                    # Adding the same to every class would change nothing.
                     coefficients = coefficients - np.median(coefficients, axis=1, keepdims=True)
                 return list(zip(items, self._scale.unit * coefficients[1:], strict=True))
             items = list(itertools.compress(items, is_kept[1:]))

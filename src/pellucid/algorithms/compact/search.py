@@ -25,12 +25,26 @@ _LEAST_SHARE = 1e-4  # of that gain, that an item must bring however many rows t
 _PAIR_PRICE = 2.0  # two conditions are more to read, and had more chances to fit by luck
 
 
+@dataclass(frozen=True)
+class SquaredErrors(Loss):
+    """By which a student follows several quantiles at once."""
+
+    is_quadratic = True
+    outputs: int
+
+    def loss(self, y: Array, score: Floats) -> Floats:
+        return ((y - score) ** 2).sum(axis=1) / 2
+
+    def gradient_hessian(self, y: Array, score: Floats) -> tuple[Floats, Floats]:
+        return score - y, np.ones(score.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Lesson:
     """What a student should predict, and the loss that says how far off it is."""
 
     loss: Loss
-    means: Floats  # (rows,), or with a column for each of over two classes
+    means: Floats  # (rows,), or with a column for each of several outputs
     weight: Floats
     offset: Floats  # (rows, 1)
 
@@ -53,7 +67,7 @@ class Lesson:
         """
         gradient, hessian = self.derivatives(scores)
         away = scores + self.offset - self.loss.link.scores(self.means.reshape(scores.shape))
-        if self.loss.outputs > 1:  # such scores are known only up to a constant
+        if self.loss.link.has_classes and self.loss.outputs > 1:  # known only up to a constant
             away -= (away * self.means).sum(axis=1, keepdims=True)
         secant = np.abs(gradient) / (np.abs(away) + 1e-9)
         weight = (hessian + np.minimum(secant, hessian + np.abs(gradient))).mean(axis=1) / 2

@@ -145,7 +145,8 @@ def bin_evidence(training: Training, term: Learned) -> Evidence:
         return np.bincount(cells, marks, term.scores.size // outputs).reshape(shape)
 
     each = 1.0 if sample.sample_weight is None else sample.sample_weight
-    targets = [sample.y] if outputs == 1 else (sample.y == at for at in range(outputs))
+    is_by_class = outputs > 1 and training.classes is not None
+    targets = (sample.y == at if is_by_class else sample.y for at in range(outputs))
     with np.errstate(over="ignore"):  # events are only shown, and may then be infinite
         events = np.stack([tally(target * each) for target in targets], axis=-1)
     return Evidence(

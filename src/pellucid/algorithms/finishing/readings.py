@@ -189,7 +189,13 @@ def _derivatives(form: Additive, loss: Loss, columns: list[Array], y: Floats) ->
         gradient, hessian = loss.fisher_derivatives(y, scores)
         # Classes' scores are centred, so each one's step helps the rest.
         return [gradient, hessian.clip(1e-300) / (1 - 1 / loss.outputs or 1.0)]
-    # A quantile's hessian is the density of the errors, which only a difference can show.
+    losses = loss.by_quantile or [loss]
+    each = (_by_differences(one, y, scores[:, [at]]) for at, one in enumerate(losses))
+    return list(map(np.hstack, zip(*each, strict=True)))
+
+
+def _by_differences(loss: Loss, y: Floats, scores: Floats) -> list[Floats]:
+    """A quantile's hessian is the density of the errors, which only a difference can show."""
     reach = typical_size(y - scores[:, 0]) / 2 if loss.link.has_units else 0.1
     below, gradient, above = (loss.derivatives(y, scores + by)[0] for by in (-reach, 0, reach))
     slope = np.mean(above - below) / (2 * reach)

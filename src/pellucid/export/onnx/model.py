@@ -22,6 +22,7 @@ from pellucid.export.common import (
     labels_by_score,
     one_line,
     origin_lines,
+    prediction_names,
     probability_names,
     refusal,
 )
@@ -60,7 +61,8 @@ def to_onnx(fitted: Fitted) -> ModelProto:
     names = [one.name for one in needed] or schema.names[:1]
     for text in [*names, *labels, *(level for one in needed for level in one.levels)]:
         check_unicode("ONNX", level_text(text))
-    graph = Graph(schema, [PREDICTION, POINTS, RULE, *probability_names(output)], names[0])
+    taken = [*prediction_names(output), POINTS, RULE, *probability_names(output)]
+    graph = Graph(schema, taken, names[0])
     results, outputs = _results(graph, fitted), []
     inputs = _inputs(graph, schema, set(names), results)
     for name, (tensor, kind) in results.items():
@@ -123,7 +125,8 @@ def _results(graph: Graph, fitted: Fitted) -> _Results:
     score = graph.take(scores, 0, axis=1)
     means, chosen = _through_link(graph, output, scores, score)
     if output.classes is None:
-        return {PREDICTION: (means[0], TensorProto.DOUBLE)} | extras
+        named = zip(prediction_names(output), means, strict=True)
+        return {name: (one, TensorProto.DOUBLE) for name, one in named} | extras
     labels = output.classes.tolist()
     classes = np.array(labels, object if isinstance(labels[0], str) else None)
     kind = helper.np_dtype_to_tensor_dtype(classes.dtype)
@@ -138,7 +141,7 @@ def _results(graph: Graph, fitted: Fitted) -> _Results:
 def _through_link(
     graph: Graph, output: Output, scores: Tensor, first: Tensor
 ) -> tuple[list[Tensor], Tensor | None]:
-    """A regression's mean; or each class's probability, and the position of the predicted one.
+    """A regression's predictions; or the probabilities, and the predicted class's position.
 
     `first` is the first output's score.
     """
@@ -159,8 +162,18 @@ def _through_link(
             odds = graph.add("Exp", graph.add("Sub", scores, graph.add("ReduceMax", scores, [1])))
             total = graph.add("ReduceSum", odds, [1])
             return _by_class(graph, output, graph.add("Div", odds, total))
+        case Link.SORTED:
+            return _sorted(graph, scores, output.loss.outputs), None
         case _:
             assert_never(link)
+
+
+def _sorted(graph: Graph, scores: Tensor, outputs: int) -> list[Tensor]:
+    columns = [graph.take(scores, at, axis=1) for at in range(outputs)]
+    for low, high in itertools.combinations(range(outputs), 2):
+        pair = columns[low], columns[high]
+        columns[low], columns[high] = graph.add("Min", *pair), graph.add("Max", *pair)
+    return columns
 
 
 def _class_by_cut(graph: Graph, output: Output, score: Tensor) -> Tensor:

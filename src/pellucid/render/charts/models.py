@@ -35,7 +35,7 @@ from pellucid.render.text.layout import clipped, clipped_test, counted, percent,
 from pellucid.render.text.rules import RuleLine, is_as_observed, rule_lines, source_text
 from pellucid.render.text.trees import outline
 from pellucid.runtime.arrays import Floats
-from pellucid.wording.names import find_class, find_term, scale_name
+from pellucid.wording.names import find_output, find_term, scale_name
 
 _MOST_RULES, _MOST_LEAVES = 25, 40  # in a figure
 _LINE_INCHES, _MARGIN_INCHES, _WIDTH_INCHES = 0.2, 1.1, 10.0
@@ -47,7 +47,7 @@ def model_chart(fitted: Fitted, term: object, toward: object = None) -> Chart | 
     form = (fitted := as_shown(fitted)).form
     is_overview = term is None or (term == "importances" and not isinstance(form, Additive))
     found = None if is_overview else find_term(fitted, term)
-    position = None if toward is None else find_class(fitted, toward)
+    position = None if toward is None else find_output(fitted, toward)
     if found is not None:
         return term_chart(fitted, found, position)
     match form:

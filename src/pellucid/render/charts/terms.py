@@ -57,7 +57,7 @@ _COLOUR_QUANTILE = 0.995  # of the training weight: a few extreme cells must not
 class _Series:
     """One output of a term."""
 
-    label: Any  # its class, or None for a regression
+    label: Any  # its class or quantile, or None for a regression's one score
     scores: Floats
     margin: Floats  # half the width of the error band
     colour: str
@@ -82,11 +82,11 @@ def term_chart(
         chart = _curve(schema, table, axis, series, scale, is_smooth=bool(term.bases))
     else:
         chart = _named_bins(schema, table, series, _drawn_bins(table), scale)
-    notes = list(chart.notes)
+    notes, quantiles = list(chart.notes), fitted.output.loss.quantiles
     if term.evidence is None or is_estimated(term):
         notes.append(density_text(term))
     if toward is None and len(series) < (outputs := table.scores.shape[-1]):
-        some = f"{len(series)} of {outputs} classes"
+        some = f"{len(series)} of {outputs} {'quantiles' if quantiles else 'classes'}"
         notes.append(some if len(series) > 1 else f"for {clipped(level_text(series[0].label), 24)}")
     aside = TRAINING_DATA if table.evidence is not None and len(table.axes) < 2 else ""
     return replace(chart, title=term_name(schema, term), notes=notes, aside=aside)
@@ -108,7 +108,7 @@ def _chosen_series(fitted: Fitted, table: Table | RuleTerm, toward: int | None) 
     spread = table.evidence.spread if table.evidence else None
     margins = np.zeros_like(table.scores) if spread is None else normal_reach(LEVEL) * spread
     margins = np.where(np.isnan(margins), 0.0, margins)  # an edited bin has no band
-    labels: list[Any] = [None] if output.classes is None else output.classes.tolist()[-outputs:]
+    labels: list[Any] = [output.positive_class] if output.labels is None else output.labels.tolist()
     most = 1 if len(table.axes) == 2 else MOST_SERIES
     chosen, sign = list(range(outputs)), 1
     if output.points is not None:  # which read the same whichever class is asked for

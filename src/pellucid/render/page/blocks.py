@@ -14,7 +14,7 @@ from pellucid.data.schema import level_text
 from pellucid.render.charts.description import Printed
 from pellucid.render.text.layout import rounded, visible
 
-_LABELS = ("class", "prediction", "bin", "group")  # columns whose numbers are names
+_LABELS = ("class", "quantile", "prediction", "bin", "group")  # columns whose numbers are names
 
 Ticks = list[tuple[float, str]]
 

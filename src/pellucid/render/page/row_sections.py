@@ -132,7 +132,7 @@ def explained_section(
     count, running = min(most, len(weight)), weight.cumsum()
     drawn = running.searchsorted((np.arange(count) + 0.5) / count * running[-1])
     scores = form.scores([column[drawn] for column in columns])
-    ranked = drawn[scores.max(axis=1).argsort(kind="stable")]
+    ranked = drawn[_telling(fitted, scores).argsort(kind="stable")]
     if isinstance(wanted, int) and not wanted:
         groups, words = _groups(fitted, drawn, ranked, scores), "Means over groups of rows."
     else:
@@ -146,6 +146,10 @@ def explained_section(
     return [Section("explained", "Explanations", [words], cards)] * bool(cards)
 
 
+def _telling(fitted: Fitted, scores: Floats) -> Floats:
+    return scores[np.arange(len(scores)), fitted.output.telling(scores)]
+
+
 def _spread(ranked: Integers, count: int) -> Integers:
     """From the highest prediction to the lowest, in even steps."""
     return ranked[np.linspace(len(ranked) - 1, 0, count).astype(int)]
@@ -154,7 +158,7 @@ def _spread(ranked: Integers, count: int) -> Integers:
 def _groups(
     fitted: Fitted, rows: Integers, ranked: Integers, scores: Floats
 ) -> dict[str, Integers]:
-    if scores.shape[1] == 1:
+    if scores.shape[1] == 1 or fitted.output.classes is None:
         tenths = np.array_split(ranked, 10)
         groups = {
             "Highest tenth": tenths[-1],
@@ -170,9 +174,9 @@ def _groups(
 
 
 def _explanation_card(fitted: Fitted, title: str, columns: Sequence[Array]) -> Card:
-    form, classes = fitted.form, fitted.output.classes
+    form, labels = fitted.form, fitted.output.labels
     shares = form.contributions(columns).mean(axis=0)
-    output = int((form.baseline + shares.sum(axis=0)).argmax())
+    [output] = fitted.output.telling((form.baseline + shares.sum(axis=0))[None])
     own, names = shares[:, output], term_names(fitted)
     main = [at for at in np.argsort(-np.abs(own), kind="stable")[:_MAIN_PARTS] if own[at]]
     if len(columns[0]) == 1:
@@ -186,7 +190,7 @@ def _explanation_card(fitted: Fitted, title: str, columns: Sequence[Array]) -> C
     frame = pd.DataFrame({"part": [names[at] for at in main], effect_title(fitted): own[main]})
     if others := int(np.count_nonzero(own)) - len(main):
         frame.loc[len(frame)] = counted(others, "other part"), np.delete(own, main).sum()
-    label = classes.tolist()[output] if classes is not None and shares.shape[1] > 1 else None
+    label = None if labels is None else labels.tolist()[output]
     start = form.baseline[output]
     note = f"{scale_name(fitted, label)}: from {rounded(start)} to {rounded(start + own.sum())}"
     listing = bar_listing(frame, effect_title(fitted), title)

@@ -100,7 +100,9 @@ def _rows(diff: Diff) -> list[str]:
         lines[-1] += f", by {rounded(size)} on average: {_span(ends.min(), ends.max())}"
     if diff.decisions is None:
         old, new = (rounded(rows[end].mean(), digits=6) for end in ("before", "after"))
-        return lines + [f"  The mean prediction went from {old} to {new}"] * bool(moved.any())
+        mean = f"  The mean prediction went from {old} to {new}"
+        most = "  Each row counts by the quantile that moved most"
+        return lines + [most if "quantile" in rows else mean] * bool(moved.any())
     lines.append(f"  {_part(rows['flipped'].to_numpy())} of the decisions changed")
     flips = [
         [f"  {quoted(old)} to {quoted(new)}", f"{count:,}"]

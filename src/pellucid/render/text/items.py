@@ -42,10 +42,10 @@ def exact(value: float, sign: str = "") -> str:
 
 
 def item_lines(fitted: Fitted, terms: list[Learned]) -> list[str]:
-    schema, classes = fitted.schema, fitted.output.classes
+    schema, labels = fitted.schema, fitted.output.labels
     titles = [effect_title(fitted)]
-    if classes is not None and len(classes) > 2:
-        titles = [f"for {quoted(label)}" for label in classes.tolist()]
+    if labels is not None:
+        titles = [f"for {quoted(label)}" for label in labels.tolist()]
     lines, conditions, has_slopes = [[*titles, "rows", "item"]], list[Condition](), False
     for term in sorted(terms, key=lambda one: one.rule is not None):
         items = term_items(term)

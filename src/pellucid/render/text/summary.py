@@ -102,6 +102,8 @@ def edit_lines(record: Record, skipped: int = 0) -> list[str]:
 
 
 def _scale_lines(output: Output) -> list[str]:
+    if output.loss.quantiles:
+        return ["A row's totals are then sorted, so that its quantiles never cross"]
     if (scale := output.points) is None:
         return [] if output.threshold == 0.5 else [f"Threshold: {decision_text(output)}"]
     pdo, even = abs(scale.factor) * math.log(2), rounded(scale.offset, digits=7)
@@ -204,9 +206,9 @@ def _intercept_text(fitted: Fitted, form: Additive, sizes: Floats) -> str:
     more = int(math.log10(largest) - math.log10(size)) if 0 < size < largest else 0
     texts = [rounded(one, digits=min(4 + more, 17)) for one in form.intercept]
     texts = list(map(exact, form.intercept)) if is_itemised(fitted) else texts
-    if (classes := fitted.output.classes) is None or len(texts) == 1:
+    if (labels := fitted.output.labels) is None:
         return texts[0]
-    own = zip(texts, classes.tolist(), strict=True)
+    own = zip(texts, labels.tolist(), strict=True)
     return f"its intercept ({', '.join(f'{text} for {quoted(label)}' for text, label in own)})"
 
 

@@ -89,7 +89,7 @@ def _noun(term: Learned, is_plain: bool) -> str:
 
 def table_lines(fitted: Fitted, tables: list[Learned], is_brief: bool) -> list[str]:
     """For a model of tables alone. If `is_brief`, long names are cut."""
-    by_class = ["class"] if len(fitted.form.baseline) > 1 else []
+    by_class = [fitted.output.label_noun] if len(fitted.form.baseline) > 1 else []
     lines = [["term", "importance", *by_class, "lowest", "at", "highest", "at"]]
     for table in tables:
         name = term_name(fitted.schema, table)
@@ -98,11 +98,11 @@ def table_lines(fitted: Fitted, tables: list[Learned], is_brief: bool) -> list[s
 
 
 def _extremes(fitted: Fitted, table: Learned) -> list[str]:
-    """A term's size, and its ends in the bins that hold rows, for the class that it moves most."""
-    moved, classes = mean_size(table), fitted.output.classes
+    """A term's size, and its ends in the bins that hold rows, for the output that it moves most."""
+    moved, labels = mean_size(table), fitted.output.labels
     output, line = int(moved.argmax()), [rounded(moved.mean())]
-    if classes is not None and len(moved) > 1:
-        line.append(clipped(level_text(classes.tolist()[output]), 12))
+    if labels is not None:
+        line.append(clipped(level_text(labels.tolist()[output]), 12))
     scores = np.where(in_use(table), table.scores[..., output], np.nan)
     for extreme in (np.nanargmin(scores), np.nanargmax(scores)):
         where = ""  # a pair's cell is too long for a line, and a flat shape has no extreme
@@ -155,13 +155,13 @@ def term_lines(fitted: Fitted, form: Additive, terms: list[Learned], is_brief: b
 
 
 def _outputs(fitted: Fitted, moved: Floats) -> tuple[dict[str, int], dict[str, str]]:
-    """The effects to show, by title. Of many classes, it is the one that the term moves most."""
-    if fitted.output.classes is None or len(moved) == 1:
+    """The effects to show, by title. Of many outputs, it is the one that the term moves most."""
+    if (output := fitted.output).labels is None:
         return {effect_title(fitted): 0}, {}
-    classes, most = fitted.output.classes.tolist(), int(moved.argmax())
-    if len(classes) <= _MOST_CLASSES:
-        return {f"for {quoted(label)}": at for at, label in enumerate(classes)}, {}
-    return {"largest effect": most}, {"class": clipped(level_text(classes[most]), 12)}
+    labels, most = output.labels.tolist(), int(moved.argmax())
+    if len(labels) <= _MOST_CLASSES:
+        return {f"for {quoted(label)}": at for at, label in enumerate(labels)}, {}
+    return {"largest effect": most}, {output.label_noun: clipped(level_text(labels[most]), 12)}
 
 
 def _figures(term: Learned, moved: Floats) -> dict[str, str]:

@@ -59,6 +59,8 @@ def distill(
         raise ParameterError(
             f"student must be an estimator of ours, such as TreeClassifier(), not {student!r}."
         )
+    if student is not None and options.is_list(student.get_params().get("quantile")):
+        raise ParameterError("A student follows one prediction, so it takes no list of quantiles.")
     frame = as_frame(X)
     answers = ask(teacher, X, None if student is None else is_classifier(student))
     if student is None:

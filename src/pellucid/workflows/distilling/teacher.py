@@ -10,7 +10,7 @@ from pellucid.data import targets
 from pellucid.data.frames import as_frame, as_series
 from pellucid.dependence.foreign import classes_of, inner_model, method_of
 from pellucid.estimators.base import Estimator
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, refuse_quantiles
 from pellucid.model import Model
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError
@@ -64,6 +64,7 @@ def _is_ours(teacher: Any) -> bool:
 def _of_ours(teacher: Model | Estimator, X: Any) -> Answers:
     model = teacher if isinstance(teacher, Model) else teacher._model
     output, name = model._fitted.output, model.record.learner
+    refuse_quantiles(output, "distill")
     if output.classes is None:
         predicted = _numbers(model.predict(X))[:, None]
     else:

@@ -132,7 +132,8 @@ class Study:
     ) -> "Study":
         size = len(training.sample.y)
         rows = np.random.default_rng(0).choice(size, min(size, _PROBED_ROWS), replace=False)
-        probes, shown = _taken(training.sample, rows), whole.scores(given).argmax(axis=1)
+        probes = _taken(training.sample, rows)
+        shown = whole.fitted.output.telling(whole.scores(given))
         return cls(estimator, objective, given, training, probes, whole.effects(probes), shown)
 
     def summary(self, refit: Refit) -> Half:

@@ -67,7 +67,7 @@ class InternalValidation:
         By position in `X`, each row's ``prediction``; the ``lower`` and ``upper`` ends of the
         middle 95% of the refits'; their ``mean_change`` from it; and for classes the share of them
         that ``relabelled`` it. A prediction is a mean, or the probability of the positive class or,
-        of over two, of the row's predicted class.
+        of over two, of the row's predicted class. Of several quantiles, it is that nearest 0.5.
     """
 
     model: Model
