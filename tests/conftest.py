@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import matplotlib
@@ -14,6 +15,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_collection_finish():
+    """Or a fifteenth of the run goes to searching the imports and the tests for garbage."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

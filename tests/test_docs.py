@@ -26,7 +26,7 @@ def test_examples_run(page, tmp_path, run):  # noqa: F811
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     if page.name in ("README.md", "command-line.md"):  # whose comparisons would take long
         loans = tmp_path / "examples" / "synthetic_loans.csv"
-        loans.write_text("".join(loans.read_text().splitlines(True)[:1201]))
+        loans.write_text("".join(loans.read_text().splitlines(True)[:601]))
     steps = {}  # examples stand alone, unless their page says otherwise
     follow_on = "goes on from the last" in " ".join(prose(page).split())
     for language, code in examples(page):

@@ -24,8 +24,8 @@ RULES = (  # which have no validation of their own, and end in a default
 )
 QUICK = {  # by the start of a name. What is promised of input does not depend on a fit's length.
     "Bayesian": {"n_steps": 4000},
-    "Boosting": {"n_estimators": 25, "learning_rate": 0.4},
-    "Forest": {"n_estimators": 25},
+    "Boosting": {"n_estimators": 12, "learning_rate": 0.6},
+    "Forest": {"n_estimators": 15},
     "RuleFit": {"n_estimators": 12},
 }
 ESTIMATORS = [kind for family in FAMILIES.values() for kind in family if kind is not None]

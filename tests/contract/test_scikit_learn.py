@@ -19,7 +19,8 @@ EXPECTED_FAILURES = EXEMPT | {
 
 
 def test_estimator_checks_pass(learner):
-    fewer = {"n_estimators": 10} if learner.kind.__name__.startswith("Boosting") else {}
+    fewer = {"n_estimators": 5} if learner.kind.__name__.startswith("Boosting") else {}
+    fewer |= learner.takes(alpha=0.01)  # a search for it, in each of 150 fits, tests nothing more
     results = check_estimator(
         learner.make(**fewer), expected_failed_checks=EXPECTED_FAILURES, on_fail=None, on_skip=None
     )

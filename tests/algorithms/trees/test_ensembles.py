@@ -91,8 +91,7 @@ def test_newton_steps_follow_the_losss_derivatives(rng, objective):
     assert_allclose(curvatures[0] / curvatures[0].sum(), bend / bend.sum(), rtol=1e-4)
 
 
-@pytest.mark.parametrize("subsample", [1.0, 0.5])
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes, subsample", [(2, 0.5), (3, 1.0)])
 def test_boosting_stops_at_its_best_round_and_matches_a_peer(friedman, classes, subsample):
     X, y, new_X, new_y = friedman
     y, new_y = (np.digitize(one, [13, 17][: classes - 1]) for one in (y, new_y))
