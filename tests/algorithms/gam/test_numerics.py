@@ -12,7 +12,7 @@ from pellucid.algorithms.gam import rows
 from pellucid.algorithms.gam.design import GAMDesign
 from pellucid.algorithms.gam.knots import pieces
 from pellucid.algorithms.gam.margins import CurveSpec, margin
-from pellucid.algorithms.gam.solver import _monotone
+from pellucid.algorithms.gam.solver import monotone_optimum
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.losses.classes import LogLoss
 from pellucid.losses.links import TargetScale
@@ -91,7 +91,7 @@ def test_a_curve_and_its_band_are_those_of_reml_done_densely(rng):
 def test_the_constrained_step_is_the_quadratic_programmes_solution(rng):
     root, best = rng.normal(size=(20, 8)), rng.normal(size=8)
     matrix, rises = root.T @ root, np.diff(np.eye(8), axis=0)
-    found, lost = _monotone(rises, best[:, None], np.linalg.inv(matrix), np.zeros(8))
+    found, lost = monotone_optimum(rises, best[:, None], np.linalg.inv(matrix), np.zeros(8))
     wanted = minimize(
         lambda at: (at - best) @ matrix @ (at - best),
         np.zeros(8),

@@ -45,6 +45,7 @@ class GAMDesign:
         self.inflation = inflation * np.ones(self.size)
         self.penalties, self.steepness = (one * self.inflation for one in self._penalties())
         self.rises = self._rises()
+        self.room = np.zeros(len(self.rises))  # by which each may fall below zero
 
     def amounts(self, coefficients: Floats) -> Floats:
         """(functions, ...) from (coefficients, ...), which may stop short of the wide terms."""

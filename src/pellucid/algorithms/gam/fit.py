@@ -110,7 +110,7 @@ def _held_loss(source: GAMSource, objective: Loss, form: Additive) -> float:
 
 def _fit(source: GAMSource, objective: Loss, design: GAMDesign, worth: float) -> GAMFit:
     y, offset = source.training.sample.y, source.training.offset(source.training.sample)
-    least = _least_dispersion(objective, y)
+    least = least_dispersion(objective, y)
     # A dispersion that is known, or has a floor, fixes the target's unit.
     scale = TargetScale.of(objective.link, y, source.weight) if least == 0 else TargetScale()
     constant = objective.best_constant(scale.working(y), offset, source.weight)
@@ -129,7 +129,7 @@ def _fit(source: GAMSource, objective: Loss, design: GAMDesign, worth: float) ->
     return GAMFit(form, None if least is None else noise, solution.converged, credibility)
 
 
-def _least_dispersion(objective: Loss, y: Floats) -> float | None:
+def least_dispersion(objective: Loss, y: Floats) -> float | None:
     """None if it is known to be one, as for classes. Counts vary at least as much as Poisson's."""
     if not objective.is_scale_free:
         return None

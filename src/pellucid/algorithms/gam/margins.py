@@ -61,7 +61,7 @@ class CurveSpec:
 
 
 @dataclass(frozen=True, eq=False)
-class _Curve:
+class Curve:
     """Sparse functions that add up to one, and the mixtures of them that are fitted.
 
     The mixtures are chosen so that every penalty is diagonal.
@@ -82,7 +82,7 @@ class _Curve:
         window = self.free[self.first[place] :][: len(heights)]
         return np.asarray(heights[: len(window)] @ window)
 
-    def with_mixtures(self, free: Floats, role: Role) -> "_Curve":
+    def with_mixtures(self, free: Floats, role: Role) -> "Curve":
         """With these in place of its own. Those that it lacked are all shrunk alike."""
         roughness, tension, roles = _penalty(np.ones(free.shape[1] - len(self.roles)), role)
         return replace(
@@ -100,7 +100,7 @@ def _penalty(roughness: Floats, role: Role) -> tuple[Floats, Floats, Integers]:
 
 
 @dataclass(frozen=True, eq=False)
-class Margin(_Curve):
+class Margin(Curve):
     """A curve over all of its column's bins, whose mixtures are centred, and its rows on it."""
 
     ordered: int  # the first functions, whose coefficients a monotone constraint keeps in order
@@ -143,15 +143,15 @@ def margin(
     """
     hints, column = training.hints[feature], training.sample.columns[feature]
     if has_many_levels(training, feature) and not spec.in_pair:
-        return _wide(level_axis(training, feature)[0], column)
+        return wide_margin(level_axis(training, feature)[0], column)
     if training.schema.features[feature].kind.has_levels:
-        curve = _steps(*_levels(training, feature), column)
+        curve = step_curve(*_levels(training, feature), column)
     elif hints.cuts is not None:
         axis = Intervals(feature, np.array(hints.cuts), hints.special)
-        curve = _steps(axis, axis.n_regular, column)
+        curve = step_curve(axis, axis.n_regular, column)
     else:
         curve = _numeric_curve(training, feature, spec, weight, parts or Parts(training))
-    return _with_indicators(curve, *curve.basis.locate(column), weight)
+    return with_indicators(curve, *curve.basis.locate(column), weight)
 
 
 def has_many_levels(training: Training, feature: int) -> bool:
@@ -160,7 +160,7 @@ def has_many_levels(training: Training, feature: int) -> bool:
     return is_unordered and len(own.levels) > WIDE_LEVELS
 
 
-def _wide(axis: LevelGroups, column: Array) -> Margin:
+def wide_margin(axis: LevelGroups, column: Array) -> Margin:
     """Not centred, which would fill the matrix. The intercept is free, so the fit is the same."""
     count = axis.n_bins
     functions = np.arange(count), np.ones((count, 1, 1)), eye_array(count, format="csr")
@@ -184,7 +184,7 @@ def _levels(training: Training, feature: int) -> tuple[LevelGroups, int]:
     return LevelGroups(feature, groups[axis.group_of_level]), 0
 
 
-def _with_indicators(curve: _Curve, bins: Integers, distances: Floats, weight: Floats) -> Margin:
+def with_indicators(curve: Curve, bins: Integers, distances: Floats, weight: Floats) -> Margin:
     """Give each bin off the curve a function of its own, and centre all the mixtures."""
     count, (on_curve, powers, width) = curve.basis.axis.n_bins, curve.local.shape
     ordered, others = len(curve.free), np.arange(count - on_curve)
@@ -225,24 +225,24 @@ def _cosines(count: int) -> tuple[Floats, Floats]:
     return vectors, 2 - 2 * np.cos(angles)
 
 
-def _steps(axis: Intervals | LevelGroups, ordered: int, column: Array) -> _Curve:
+def step_curve(axis: Intervals | LevelGroups, ordered: int, column: Array) -> Curve:
     """Ordered bins, each drawn toward its neighbours. An empty one scores as the one before."""
     is_filled = np.bincount(axis.bins(column), minlength=ordered)[:ordered] > 0
     first = (is_filled.cumsum() - 1).clip(0)
     free, roughness = _cosines(int(first.max(initial=-1)) + 1)
     local = np.ones((ordered, 1, 1))
-    return _Curve(Powers(axis), first, local, free, *_penalty(roughness, Role.BEND))
+    return Curve(Powers(axis), first, local, free, *_penalty(roughness, Role.BEND))
 
 
 def _numeric_curve(
     training: Training, feature: int, spec: CurveSpec, weight: Floats, parts: Parts[Training]
-) -> _Curve:
+) -> Curve:
     """Steps for two values, and else a line or a spline over the bulk, with wild values apart."""
     column, axis = training.sample.columns[feature], numeric_axis(training, feature)
     ordinary = is_ordinary(column, special_values(training, feature))
     bulk = bulk_of(training, feature, parts, spec.link, spec.is_linear)
     if len(bulk.values) < 2:
-        return _steps(axis, 1, column[ordinary])
+        return step_curve(axis, 1, column[ordinary])
     if spec.cycle and (cyclic := _cyclic(axis, bulk.kind, spec.cycle, spec.splines)):
         return cyclic
     bulk = bulk if spec.is_linear else bulk.without_heaps()
@@ -250,7 +250,7 @@ def _numeric_curve(
     intervals = min(spec.splines - 3, len(bulk.values) - 1)
     is_line = spec.is_linear or len(bulk.values) == 2
     if bulk.is_flag and not spec.is_linear:
-        curve = _steps(replace(axis, cuts=bulk.between()), 2, values)
+        curve = step_curve(replace(axis, cuts=bulk.between()), 2, values)
     elif is_line or not (knots := place_knots(bulk, intervals, training.min_rows)):
         curve = _line(bulk_line(training, feature, bulk, spec.link), bulk, values, weight)
         if not spec.is_linear:  # two times are as good as two levels, and are shrunk as those are
@@ -288,7 +288,7 @@ def _moments(distances: Floats, weight: Floats) -> tuple[float, float]:
     return mean, max(deviation, 1e-6 * np.ptp(distances))
 
 
-def _line(basis: Powers, bulk: Bulk, values: Floats, weight: Floats) -> _Curve:
+def _line(basis: Powers, bulk: Bulk, values: Floats, weight: Floats) -> Curve:
     """Its two functions are each one at an end. Two values each get a bin, for the table's sake."""
     count = basis.axis.n_regular
     origin, heights = basis.origins[count // 2], line_coefficients(basis)[:count]
@@ -303,10 +303,10 @@ def _line(basis: Powers, bulk: Bulk, values: Floats, weight: Floats) -> _Curve:
     mean, deviation = _moments(basis.distance(values, origin), weight)
     free = (np.array([[low], [high]]) - mean) / deviation
     first = np.zeros(len(heights), np.intp)
-    return _Curve(basis, first, local, free, *_penalty(np.zeros(1), Role.SLOPE))
+    return Curve(basis, first, local, free, *_penalty(np.zeros(1), Role.SLOPE))
 
 
-def _spline(basis: Powers, knots: Knots, level: list[bool], moments: tuple[float, float]) -> _Curve:
+def _spline(basis: Powers, knots: Knots, level: list[bool], moments: tuple[float, float]) -> Curve:
     """Slopes and bends are those on the knots' even scale, as are the rows' `moments`."""
     along = basis.distance(knots.values, knots.values[0])
     around = knots.around * along[-1]
@@ -320,7 +320,7 @@ def _spline(basis: Powers, knots: Knots, level: list[bool], moments: tuple[float
     straight = straight_coefficients(knots.even(knots.around))
     bends, roughness = _bends(np.diff(straight))
     squares = (bends**2).sum(axis=0)
-    return _Curve(
+    return Curve(
         basis,
         np.arange(-1, len(inner) + 1).clip(0, len(inner) - 1),
         np.concatenate([below[None], inner, above[None]]),
@@ -343,7 +343,7 @@ def _bends(gaps: Floats) -> tuple[Floats, Floats]:
     return np.insert(rises, 0, 0, axis=0).cumsum(axis=0), roughness[1:] * gaps.mean() ** 2
 
 
-def _with_far_bin(curve: _Curve, bulk: Bulk, side: int, wild: Wild) -> _Curve:
+def _with_far_bin(curve: Curve, bulk: Bulk, side: int, wild: Wild) -> Curve:
     """A bin and a function for the values below (0) or above (1) the bulk.
 
     Any effect of their own is shrunk as levels are. A line has their bin already.
@@ -373,7 +373,7 @@ def _with_far_bin(curve: _Curve, bulk: Bulk, side: int, wild: Wild) -> _Curve:
     return curve.with_mixtures(free, Role.LEVEL)
 
 
-def _cyclic(axis: Intervals, kind: Kind, cycle: tuple[float, float], splines: int) -> _Curve | None:
+def _cyclic(axis: Intervals, kind: Kind, cycle: tuple[float, float], splines: int) -> Curve | None:
     """The last three splines share the coefficients of the first three."""
     knots = equal_knots(*cycle, splines, kind, padded=False)
     if not (knots[1:] > knots[:-1]).all():
@@ -384,4 +384,4 @@ def _cyclic(axis: Intervals, kind: Kind, cycle: tuple[float, float], splines: in
     differences = np.roll(same, 1, axis=0) - 2 * same + np.roll(same, -1, axis=0)
     roughness, bends = np.linalg.eigh(differences.T @ differences)
     free = bends[np.arange(count + 3) % count, 1:]
-    return _Curve(basis, np.arange(count), local, free, *_penalty(roughness[1:], Role.BEND))
+    return Curve(basis, np.arange(count), local, free, *_penalty(roughness[1:], Role.BEND))

@@ -76,10 +76,12 @@ class GAMRows:
         scale: TargetScale,
         weight: Floats,
         workers: Workers,
+        offset: Floats | None = None,
     ) -> None:
+        """An `offset` of (rows, outputs) working scores takes the place of the part's own."""
         self._design, self._objective, self._workers = design, objective, workers
-        self._y, self._offset = scale.working(part.sample.y), part.offset(part.sample)
-        self._weight = weight
+        self._y, self._weight = scale.working(part.sample.y), weight
+        self._offset = part.offset(part.sample)[:, None] if offset is None else offset
         self._expander = Expander(design)
         self._kept: dict[int, csr_array] = {}
 
@@ -111,7 +113,7 @@ class GAMRows:
         def of_chunk(chunk: tuple[Integers, Integers]) -> list[csr_array]:
             (span, levels), rows = chunk, self._expander.rows(chunk[0])
             with np.errstate(all="ignore"):
-                scores = rows @ amounts + self._offset[span, None]
+                scores = rows @ amounts + self._offset[span]
                 weighted = self._derivatives(self._y[span], scores)[1].T * self._weight[span]
             starts = levels.searchsorted(np.arange(levels[0], levels[-1] + 2))
             return [csr_array((one, np.arange(len(span)), starts)) @ rows for one in weighted]
@@ -144,7 +146,7 @@ class GAMRows:
             total = np.zeros_like(direction)
             for span, rows in chunks:
                 if (factor := known.get(span.start)) is None:
-                    factor = self._objective.hessian_factor(rows @ amounts)
+                    factor = self._objective.hessian_factor(rows @ amounts + self._offset[span])
                     if self._kept:
                         known[span.start] = factor
                 change = rows @ direction
@@ -164,7 +166,7 @@ class GAMRows:
         for span, rows in chunks:
             y, weight = self._y[span], self._weight[span]
             with np.errstate(all="ignore"):  # a step that overflows is taken back
-                scores = rows @ amounts + self._offset[span, None]
+                scores = rows @ amounts + self._offset[span]
                 first, second = self._derivatives(y, scores)
                 deviance += 2 * float(weight @ self._objective.losses(y, scores))
                 pearson += float(weight @ (first[:, 0] ** 2 / np.maximum(second[:, 0], 1e-300)))

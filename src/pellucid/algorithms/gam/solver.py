@@ -83,7 +83,9 @@ def solve(
                 break
         best, lost = coefficients + step, np.zeros(design.size)
         if len(design.rises) and (settled or not is_exact or number == _MOST_ROUNDS):
-            best, lost = _monotone(design.rises, best, smoother.inverses[0], smoother.precision)
+            best, lost = monotone_optimum(
+                design.rises, best, smoother.inverses[0], smoother.precision, design.room
+            )
         gain = np.vdot(best - coefficients, downhill) / smoother.dispersion
         if converged := settled and bool(is_exact or gain < _TOLERANCE):
             break
@@ -152,21 +154,25 @@ def _newton_step(
     return step
 
 
-def _monotone(
-    rises: Floats, best: Floats, inverse: "_Inverse", precision: Floats
+def monotone_optimum(
+    rises: Floats,
+    best: Floats,
+    inverse: "_Inverse | Floats",
+    precision: Floats,
+    room: Floats | float = 0.0,
 ) -> tuple[Floats, Floats]:
-    """The best coefficients for which no rise is negative, and the freedom that each one loses.
+    """The best coefficients for which no rise is below -`room`, and the freedom that each loses.
 
     The dual of that quadratic programme is a small non-negative least squares problem.
     """
-    if (rises @ best >= 0).all():
+    if (rises @ best[:, 0] + room >= 0).all():
         return best, np.zeros(len(best))
     moves = inverse @ rises.T
     sizes = np.sqrt((rises.T * moves).sum(axis=0))
     moves, rises = moves / sizes, rises / sizes[:, None]
     values, vectors = np.linalg.eigh(rises @ moves)
     roots = np.sqrt(values.clip(1e-13))
-    shortfall = -(vectors.T @ (rises @ best[:, 0])) / roots
+    shortfall = -(vectors.T @ (rises @ best[:, 0] + room / sizes)) / roots
     forces = nnls(roots[:, None] * vectors.T, shortfall, maxiter=100 * len(rises))[0]
     tight, moved = rises[forces > 0], moves[:, forces > 0]
     weights = moved @ np.linalg.pinv(tight @ moved, hermitian=True)
