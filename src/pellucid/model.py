@@ -22,7 +22,11 @@ from pellucid.importers.dispatch import import_fitted
 from pellucid.inspection.complexity import Complexity, complexity
 from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
-from pellucid.inspection.intervals import check_intervals, interval_schema, prediction_intervals
+from pellucid.inspection.intervals import (
+    check_intervals,
+    interval_schema,
+    prediction_intervals,
+)
 from pellucid.inspection.ratios import ratios
 from pellucid.inspection.reasons import reasons
 from pellucid.inspection.risk_table import risk_table
@@ -444,13 +448,14 @@ class Model:
         sample_weight: Any = None,
         groups: Any = None,
         costs: Mapping[Any, float] | None = None,
+        against: Any = None,
     ) -> Evaluation:
         """Metrics with their intervals, curves, cut-offs and stability, on these rows.
 
         Parameters
         ----------
         X, y : table and array-like
-            Without `y`, only stability is measured.
+            Without `y`, only stability is measured, and what changes from `against`.
         by : str, list of str, or array-like, optional
             Also give the metrics by subgroup: by columns of `X`, which the model need not use, or
             by a value for each row.
@@ -462,8 +467,12 @@ class Model:
         costs : dict, optional
             For each of two classes, the cost of misjudging a row of it; 1 if it is left out. The
             cut-offs then have their mean cost, and the best is marked.
+        against : Model, fitted estimator, str or array-like, optional
+            What is in use today, or its predictions: a column of `X`, or a value for each row. For
+            two classes those are probabilities of `positive_class`, or points on any scale. For
+            more, they are as `predict_proba` gives them.
         """
-        request = self._fitted, Request(X, y, by, reference, sample_weight, groups, costs)
+        request = self._fitted, Request(X, y, by, reference, sample_weight, groups, costs, against)
         if any(map(is_dask, (X, *(reference if isinstance(reference, tuple) else [reference])))):
             from pellucid.cluster import scoring
 
@@ -482,6 +491,7 @@ class Model:
         sample_weight: Any = None,
         groups: Any = None,
         costs: Mapping[Any, float] | None = None,
+        against: Any = None,
         show_rows: int | Sequence[int] = 0,
     ) -> None:
         """Write the whole model, and its evaluation on any rows, as one HTML file.
@@ -489,7 +499,7 @@ class Model:
         Parameters
         ----------
         path : path
-        X, y, by, reference, sample_weight, groups, costs : optional
+        X, y, by, reference, sample_weight, groups, costs, against : optional
             As for `evaluate`.
         held_out : bool, default False
             Your word that the model saw none of these rows. The training table is known without it.
@@ -499,7 +509,7 @@ class Model:
         """
         from pellucid.render.page.report import write_report
 
-        request = Request(X, y, by, reference, sample_weight, groups, costs)
+        request = Request(X, y, by, reference, sample_weight, groups, costs, against)
         write_report(path, self._fitted, request, held_out, show_rows)
 
     def simplify(

@@ -1,5 +1,6 @@
 """`pellucid evaluate`: how a saved model fares on a table, printed, as a table, or as a plot."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +14,7 @@ from pellucid.cli.terminal import note, say, showing_progress
 from pellucid.runtime.errors import ParameterError, noting
 
 if TYPE_CHECKING:
+    from pellucid.evaluation.current import Current
     from pellucid.forms.fitted import Fitted
 
 By = Annotated[list[str] | None, flag("COL", "Also evaluate its subgroups.")]
@@ -22,9 +24,14 @@ Reference = Annotated[
 Costs = Annotated[
     list[str] | None, flag("CLASS=N", "The cost of misjudging a row of this class; else 1.")
 ]
+Against = Annotated[
+    str | None,
+    flag("MODEL|COL", "What is in use today: a saved model, or a column of predictions."),
+]
 _Frame = Literal[
     "metrics", "calibration", "calibration_curve", "lift", "bins", "roc", "precision_recall",
     "decision_curve", "cutoffs", "subgroups", "subgroup_metrics", "fairness", "stability", "shifts",
+    "differences", "double_lift", "changes", "impact", "swaps",
 ]  # fmt: skip
 
 
@@ -41,11 +48,12 @@ def evaluate(
     reference: Reference = None,
     weight: options.Weight = None,
     groups: options.Groups = None,
+    against: Against = None,
     *,
     reading: ReadArguments,
 ) -> None:
     """Print a model's metrics, cut-offs and stability on a table, which may lack the target."""
-    destinations.check_outputs([table, plot], [model, data, reference])
+    destinations.check_outputs([table, plot], [model, data, reference, model_file(against)])
     destinations.check_table_name(table)
     destinations.check_picture_name(plot)
     if (table or plot) and show is None:
@@ -57,7 +65,9 @@ def evaluate(
         from pellucid.render.text.layout import frame_text
 
         loaded = pellucid.load(model)
-        request = read_request(loaded._fitted, data, reading, by, cost, reference, weight, groups)
+        request = read_request(
+            loaded._fitted, data, reading, by, cost, reference, weight, groups, against
+        )
         with naming(data):
             found = loaded.evaluate(**request)
         if show and plot:
@@ -78,14 +88,16 @@ def read_request(
     reference: Path | None,
     weight: str | None,
     groups: str | None,
+    against: str | None,
 ) -> dict[str, Any]:
     """The arguments of `Model.evaluate`. A table without the target is only monitored."""
     from pellucid.cli.inputs import read_rows
     from pellucid.io.options import match_column
 
     others, priced = [*(by or ()), *filter(None, [groups])], dict(map(_cost, costs or ()))
-    X, y, weights = read_rows(fitted, data, reading, weight, others, bool(others or priced))
-    if y is None and not reference:
+    needs_target = bool(priced or (others and not against))
+    X, y, weights = read_rows(fitted, data, reading, weight, others, needs_target)
+    if y is None and not (reference or against):
         note(f"{data} has no column {fitted.output.target!r}, so only its stability is measured.")
     return {
         "X": X,
@@ -95,7 +107,38 @@ def read_request(
         "sample_weight": weights,
         "groups": X[match_column(groups, list(X))] if groups else None,
         "costs": priced or None,
+        "against": against and _current(fitted, against, list(X), data, reading),
     }
+
+
+def model_file(against: str | None) -> Path | None:
+    """None if --against names no file, and so a column."""
+    return Path(against) if against and Path(against).is_file() else None
+
+
+def _current(
+    fitted: "Fitted", against: str, names: list[str], data: Path, reading: ReadArguments
+) -> "Current | None":
+    """The file is read again, since the old model may need other columns, or in other kinds."""
+    from pellucid.data.schema import Feature, Kind
+    from pellucid.evaluation.current import read_current
+    from pellucid.io.options import fold, match_column
+    from pellucid.io.reader import naming, read_table
+
+    is_column = fold(against) in map(fold, names)
+    if is_column == bool(model_file(against)):
+        what = "both a file and" if is_column else "neither a file nor"
+        raise ParameterError(f"--against names {against!r}, which is {what} a column of {data}.")
+    old: Any = match_column(against, names) if is_column else pellucid.load(against)
+    schema = (
+        old.schema
+        if not is_column
+        else replace(
+            fitted.schema, features=(Feature(old, Kind.NUMERIC),), named=True, exposure=None
+        )
+    )
+    with naming(data):
+        return read_current(fitted.output, old, read_table(data, schema=schema, **reading))
 
 
 def _cost(item: str) -> tuple[str, float]:

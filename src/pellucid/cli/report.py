@@ -7,7 +7,7 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.evaluate import By, Costs, Reference, read_request
+from pellucid.cli.evaluate import Against, By, Costs, Reference, model_file, read_request
 from pellucid.cli.options import ReadArguments, argument, flag, with_reading_flags
 from pellucid.cli.terminal import say, showing_progress
 from pellucid.runtime.errors import ParameterError
@@ -26,20 +26,23 @@ def report(
     reference: Reference = None,
     weight: options.Weight = None,
     groups: options.Groups = None,
+    against: Against = None,
     show_rows: Annotated[int, flag("N", "Explain N real rows, with their values.", min=0)] = 0,
     *,
     reading: ReadArguments,
 ) -> None:
     """Write a saved model, and how it fares on a table, as one HTML file."""
-    destinations.check_outputs([out], [model, data, reference])
+    destinations.check_outputs([out], [model, data, reference, model_file(against)])
     with showing_progress("Writing"):
         from pellucid.io.reader import naming
 
         loaded = pellucid.load(model)
         rows: dict[str, Any] = {}
         if data is not None:
-            rows = read_request(loaded._fitted, data, reading, by, cost, reference, weight, groups)
-        elif held_out or by or cost or reference or weight or groups or show_rows:
+            rows = read_request(
+                loaded._fitted, data, reading, by, cost, reference, weight, groups, against
+            )
+        elif held_out or by or cost or reference or weight or groups or against or show_rows:
             raise ParameterError(
                 "Those flags describe rows. Name the file of rows after the model."
             )

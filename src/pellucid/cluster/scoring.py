@@ -35,7 +35,7 @@ from pellucid.forms.fitted import Fitted
 from pellucid.inspection.explanation import explain
 from pellucid.inspection.intervals import prediction_intervals
 from pellucid.runtime.arrays import Array
-from pellucid.runtime.errors import noting
+from pellucid.runtime.errors import ParameterError, noting
 from pellucid.runtime.parts import Parts
 from pellucid.scoring import given_rows, input_columns, input_schema
 
@@ -104,6 +104,10 @@ def _scored_partition(
 def evaluate(fitted: Fitted, request: local.Request) -> local.Findings:
     """The figures are gathered as in memory, where either `X` or the reference may be."""
     local.check_request(fitted, request)
+    if request.against is not None:
+        raise ParameterError(
+            "against needs tables in memory. Compute the frame, or a sample of it."
+        )
     with current_client(None) as client:
         shown = _shown_schema(client, fitted, request.X)
 

@@ -16,7 +16,7 @@ from pellucid.evaluation.ranking import Ranking, from_the_top
 from pellucid.forms.fitted import Fitted, is_checklist
 from pellucid.forms.output import Output
 from pellucid.losses.links import Link
-from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.names import class_position
 
@@ -117,7 +117,7 @@ def cutoffs(fitted: Fitted, ranking: Ranking, listed: Floats, costs: Floats | No
     bad, good = (alarms, caught) if approves_flagged(fitted) else (missed, cleared)
     frame = pd.DataFrame(
         {
-            "threshold": _thresholds(ranking),
+            **cutoff_scales(ranking, fitted.output),
             "approved": (bad + good) / (caught[0] + alarms[0]),
             "bad_rate": bad / (bad + good),
             "sensitivity": caught / caught[0],
@@ -126,8 +126,6 @@ def cutoffs(fitted: Fitted, ranking: Ranking, listed: Floats, costs: Floats | No
             "npv": cleared / (cleared + missed),
         }
     )
-    if fitted.output.points is not None:
-        frame.insert(0, "points", _points(ranking, fitted.output))
     is_listed = frame.index.isin([0, *ranking.positions(listed), len(ranking.mass)])
     if costs is not None:
         is_best = frame.index == _cheapest(ranking, costs)
@@ -136,6 +134,12 @@ def cutoffs(fitted: Fitted, ranking: Ranking, listed: Floats, costs: Floats | No
             is_listed | is_best,
         )
     return frame[is_listed & (frame["threshold"] >= 0)].reset_index(drop=True)
+
+
+def cutoff_scales(ranking: Ranking, output: Output) -> dict[str, Array]:
+    """What `SetThreshold` takes, at every position."""
+    points = {} if output.points is None else {"points": _points(ranking, output)}
+    return {**points, "threshold": _thresholds(ranking)}
 
 
 def _points(ranking: Ranking, output: Output) -> Integers:

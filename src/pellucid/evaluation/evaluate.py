@@ -15,7 +15,8 @@ from pellucid.data.preparation import infer_feature
 from pellucid.data.schema import Feature, Schema
 from pellucid.data.training import Sample, Training, is_marked, row_sums
 from pellucid.data.values import stored_kind
-from pellucid.evaluation import decisions, stability, tables
+from pellucid.evaluation import decisions, impact, stability, tables
+from pellucid.evaluation.current import read_current
 from pellucid.evaluation.curves import curve_frames
 from pellucid.evaluation.grouping import (
     Grouping,
@@ -45,6 +46,10 @@ _NEEDS = {
     **dict.fromkeys(["stability", "shifts"], "a reference, or other rows than the model counted"),
     **dict.fromkeys(["roc", "precision_recall"], "y, and classes. For a quantity, see 'lift'"),
     **dict.fromkeys(["cutoffs", "decision_curve"], "y, and two classes. For others, see 'lift'"),
+    "differences": "y and against",
+    "double_lift": "y, and against with means or probabilities of two classes",
+    "swaps": "against, and two classes. For a quantity, see 'changes'",
+    **dict.fromkeys(["changes", "impact"], "against, and a quantity never predicted below zero"),
 }
 
 
@@ -70,6 +75,12 @@ class Findings:
     decision_curve: pd.DataFrame | None = None
     cutoffs: pd.DataFrame | None = None
     fairness: pd.DataFrame | None = None
+    against: str | None = None
+    differences: pd.DataFrame | None = None
+    double_lift: pd.DataFrame | None = None
+    changes: pd.DataFrame | None = None
+    impact: pd.DataFrame | None = None
+    swaps: pd.DataFrame | None = None
 
     def _frame(self, name: str) -> pd.DataFrame:
         """Or else say what it needs."""
@@ -89,6 +100,7 @@ class Request(NamedTuple):
     sample_weight: Any = None
     groups: Any = None
     costs: Any = None
+    against: Any = None
 
 
 # Gives the scored rows, and the features of the subgroups' columns.
@@ -113,13 +125,15 @@ def evaluate(fitted: Fitted, request: Request) -> Findings:
     check_request(fitted, request)
     shown = None
     if not isinstance(request.X, Encoded):
-        request = request._replace(X=as_frame(request.X))
+        current = read_current(fitted.output, request.against, request.X)
+        request = request._replace(X=as_frame(request.X), against=current)
         shown = shown_schema(fitted, request.X)
     return findings(fitted, shown, partial(in_memory, fitted, shown), request)
 
 
 def check_request(fitted: Fitted, request: Request) -> None:
-    if request.y is None and not (request.by is None and request.costs is None):
+    has_idle_by = request.by is not None and request.against is None
+    if request.y is None and (has_idle_by or request.costs is not None):
         raise ParameterError("Without y there is only stability to evaluate: no by, and no costs.")
     decisions.class_costs(fitted.output, request.costs)
     reference = request.reference
@@ -145,7 +159,7 @@ def in_memory(
         kind = stored_kind(series, name)  # declared, so that ids bring no advice about fitting
         inferred.append(infer_feature(name, series[kept], kind and kind.value))
     scored = scored_rows(fitted, given, [column for _, column in inferred])
-    return Parts(scored), [feature for feature, _ in inferred]
+    return Parts(replace(scored, kept=kept)), [feature for feature, _ in inferred]
 
 
 def _subgroups(frame: Frame, by: Any) -> dict[str, pd.Series]:
@@ -173,6 +187,8 @@ def findings(fitted: Fitted, shown: Schema | None, read: RowReader, request: Req
         by_column = column_groupings(fitted, schema, _columns(rows, hidden | telling), is_private)
         costs = decisions.class_costs(fitted.output, request.costs)
         found = _with_target_frames(found, fitted, rows, by_column, subgroups, is_private, costs)
+    if request.against is not None:
+        found = _with_impact(found, fitted, rows, request, subgroups, is_private)
     if (reference := request.reference) is not None:
         table, weight = reference if isinstance(reference, tuple) else (reference, None)
         earlier = population(fitted, read(Request(table, sample_weight=weight))[0])
@@ -182,12 +198,34 @@ def findings(fitted: Fitted, shown: Schema | None, read: RowReader, request: Req
     if found.is_training and request.y is not None:
         return found
     shifts = stability.against_model(fitted, rows)
-    if shifts is None and request.y is None and not is_private:
+    if shifts is None and request.y is None and request.against is None and not is_private:
         raise ParameterError(
             "Without y there is only stability to evaluate, and this model kept no counts of its "
             "training rows. Give a reference table."
         )
     return found if shifts is None else _with_shifts(found, shifts)
+
+
+def _with_impact(
+    found: Findings,
+    fitted: Fitted,
+    rows: Population,
+    request: Request,
+    subgroups: list[Feature],
+    is_private: bool,
+) -> Findings:
+    segments, thresholds = list(map(subgrouping, subgroups, rows.by)), None
+    whole, fewest = rows.parts.first(lambda part: part), report_floor(fitted) * is_private
+    if (counts := whole.outcomes.observations).sum() < fewest:
+        return found
+    if is_private:
+        pairs = zip(segments, whole.by, strict=True)
+        segments = [one.pooled(own, counts, fewest) for one, own in pairs]
+        thresholds = None if found.cutoffs is None else found.cutoffs["threshold"].to_numpy()
+    name, frames = impact.compared(
+        fitted, rows, request.against, segments, request.y is not None, fewest, thresholds
+    )
+    return replace(found, against=name, **frames)
 
 
 def _with_shifts(found: Findings, shifts: pd.DataFrame) -> Findings:

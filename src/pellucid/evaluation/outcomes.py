@@ -102,6 +102,7 @@ class ScoredRows:
     columns: list[Array]  # the model's
     outcomes: Outcomes
     by: list[Array]  # the columns of subgroups
+    kept: Array | None = None  # of a table in memory, which rows these are
 
 
 def scored_rows(fitted: Fitted, given: Training, by: list[Array]) -> ScoredRows:

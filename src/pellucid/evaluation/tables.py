@@ -125,7 +125,7 @@ def _edges(rows: Population) -> list[Floats] | None:
 
 def by_bin(rows: Population, groupings: list[Grouping]) -> pd.DataFrame:
     outputs = range(len(rows.rates))
-    return _actual_and_expected(rows, [by_column(one, at) for one in groupings for at in outputs])
+    return actual_and_expected(rows, [by_column(one, at) for one in groupings for at in outputs])
 
 
 def calibration_cuts(rows: Population, fewest_rows: int) -> list[Floats]:
@@ -133,15 +133,15 @@ def calibration_cuts(rows: Population, fewest_rows: int) -> list[Floats]:
     found = list(map(tenths, rows.rates))
     if not fewest_rows:
         return found
-    return [one[_thick_cuts(rows, by_rate(at, one), fewest_rows)] for at, one in enumerate(found)]
+    return [one[thick_cuts(rows, by_rate(at, one), fewest_rows)] for at, one in enumerate(found)]
 
 
 def calibration(rows: Population, cuts: list[Floats]) -> pd.DataFrame:
     divisions = [by_rate(output, own) for output, own in enumerate(cuts)]
-    return _actual_and_expected(rows, divisions).drop(columns="column")
+    return actual_and_expected(rows, divisions).drop(columns="column")
 
 
-def _thick_cuts(rows: Population, division: Division, fewest: int) -> list[int]:
+def thick_cuts(rows: Population, division: Division, fewest: int) -> list[int]:
     counts = rows.parts.total(lambda part: division.sums(part, part.outcomes.observations))
     *below, whole = counts.cumsum()
     kept: list[int] = []
@@ -173,7 +173,7 @@ def lift(calibrated: pd.DataFrame) -> pd.DataFrame:
         return pd.concat(map(of_class, parts), ignore_index=True)
 
 
-def _actual_and_expected(rows: Population, divisions: list[Division]) -> pd.DataFrame:
+def actual_and_expected(rows: Population, divisions: list[Division]) -> pd.DataFrame:
     """Means in each bin, per unit of any exposure, with an interval for the actual one."""
 
     def sums(part: ScoredRows, division: Division) -> Floats:

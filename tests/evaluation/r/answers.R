@@ -29,3 +29,7 @@ write.csv(rbind(
   calibration("count", count, poisson, x - 0.5),
   calibration("quantity", count, gaussian, x - 0.5)
 ), "answers.csv", row.names = FALSE)
+
+# DeLong's paired test against a coarser score, whose Z stands in test_against.py.
+old <- roc(event, round(x + site %% 5 / 2), direction = "<", quiet = TRUE)
+print(roc.test(curve, old, paired = TRUE), digits = 10)

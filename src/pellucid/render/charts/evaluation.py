@@ -31,6 +31,7 @@ from pellucid.render.charts.description import (
     limits_around,
     series_colour,
 )
+from pellucid.render.charts.impact import IMPACT_CHARTS
 from pellucid.render.text.layout import clipped, rounded
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError, suggestion
@@ -52,10 +53,12 @@ def evaluation_chart(
     found: Findings, kind: str, column: str | None, toward: object
 ) -> Chart | Listing:
     """What `Evaluation.plot` is asked for."""
-    if kind not in (kinds := [*_CURVES, "bins", "fairness", "stability"]):
+    if kind not in (kinds := [*_CURVES, "bins", "fairness", "stability", *IMPACT_CHARTS]):
         raise ParameterError(f"Unknown kind of plot {kind!r}. {suggestion(kind, kinds)}")
     frame = found._frame(kind)
     chart: Chart | Listing
+    if kind in IMPACT_CHARTS:
+        return IMPACT_CHARTS[kind](frame)
     if kind == "stability":
         return stability_chart(frame)
     if kind == "fairness":

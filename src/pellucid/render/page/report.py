@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.training import Training
+from pellucid.evaluation.current import read_current
 from pellucid.evaluation.evaluate import Findings, Request, encoded, evaluate
 from pellucid.evaluation.grouping import report_floor
 from pellucid.forms.fitted import Fitted
@@ -21,7 +22,12 @@ from pellucid.render.charts.refits import instability_chart, term_range_chart
 from pellucid.render.page.blocks import Card, Plot, Section, table_of
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.page.model_sections import edits_section, model_sections, risk_card
-from pellucid.render.page.row_sections import chosen_rows, evaluation_section, explained_section
+from pellucid.render.page.row_sections import (
+    chosen_rows,
+    evaluation_section,
+    explained_section,
+    impact_section,
+)
 from pellucid.render.text.layout import visible
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.writing import replacing
@@ -51,13 +57,14 @@ def write_report(
     """The arguments are those of `Model.report`."""
     sections, sample_weight = model_sections(fitted), request.sample_weight
     if request.X is None and any(
-        one is not None for one in (request.y, request.by, request.reference)
+        one is not None for one in (request.y, request.by, request.reference, request.against)
     ):
-        raise ParameterError("y, by and reference need the X that they belong to.")
+        raise ParameterError("y, by, reference and against need the X that they belong to.")
     if request.X is not None:
         frame, columns = X = encoded(fitted, request.X)
         wanted = chosen_rows(show_rows, frame.rows)
-        sections += _evaluated(fitted, request._replace(X=X), held_out)
+        current = read_current(fitted.output, request.against, request.X)
+        sections += _evaluated(fitted, request._replace(X=X, against=current), held_out)
         given, kept = given_rows(fitted, columns, None, sample_weight)
         weight = np.zeros(frame.rows)
         weight[kept] = given.sample.weight
@@ -69,7 +76,7 @@ def write_report(
 def _evaluated(fitted: Fitted, request: Request, held_out: bool) -> list[Section]:
     found = evaluate(fitted, request)
     if request.y is None and found.stability is None:
-        return []
+        return impact_section(found, _UNLABELLED[0])
     if found.is_training and held_out:
         raise ParameterError("These are the training rows, so they are not held out.")
     label = _TRAINING if found.is_training else _HELD_OUT if held_out else _UNDECLARED
@@ -80,7 +87,7 @@ def _evaluated(fitted: Fitted, request: Request, held_out: bool) -> list[Section
             fitted, *rows, sample_weight=request.sample_weight, groups=request.groups
         )
         section.cards.append(risk_card("Risk by total", risks))
-    return [section]
+    return [section, *impact_section(found, section.badge)]
 
 
 def _may_count(fitted: Fitted, found: Findings) -> bool:

@@ -21,9 +21,11 @@ from pellucid.render.charts.evaluation import (
     fairness_chart,
     stability_chart,
 )
+from pellucid.render.charts.impact import IMPACT_CHARTS
 from pellucid.render.page.blocks import Card, Section, table_of
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.text.evaluation import main_metrics, stability_caveats
+from pellucid.render.text.impact import swap_sets
 from pellucid.render.text.layout import counted, percent, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
@@ -107,6 +109,29 @@ def _subgroup_cards(found: Findings) -> Iterator[Card]:
         if found.fairness is not None:
             card = chart_card(fairness_chart(found.fairness[found.fairness["by"] == name]))
             yield replace(card, title=f"Decisions by {name}", is_wide=True)
+
+
+def impact_section(found: Findings, badge: str) -> list[Section]:
+    if found.against is None:
+        return []
+    cards = []
+    if found.differences is not None:
+        table = table_of(
+            found.differences.drop(columns="standard_error"), aligns=False, is_sortable=False
+        )
+        cards.append(
+            Card("Metrics", [table], "new minus old, with paired 95% intervals", is_wide=True)
+        )
+    for kind in ("double_lift", "swaps", "changes", "impact"):
+        if (frame := getattr(found, kind)) is not None and len(frame):
+            card = chart_card(IMPACT_CHARTS[kind](frame), is_sortable=False)
+            cards.append(replace(card, is_wide=kind in ("changes", "impact")))
+    if found.swaps is not None and len(found.swaps):
+        table = table_of(swap_sets(found.swaps), is_sortable=False)
+        note = "cut-offs that would tell of a few rows are left out"
+        cards.append(Card("Swap table", [table], note, is_wide=True))
+    words = [f"This model is the new one. It is set against {found.against}."]
+    return [Section("against", "Old against new", words, cards, badge)]
 
 
 def chosen_rows(show_rows: Any, size: int) -> Integers | int:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pellucid.evaluation.evaluate import Findings
-from pellucid.render.text.layout import counted, frame_text
+from pellucid.render.text.impact import impact_summary
+from pellucid.render.text.layout import counted, frame_text, visible
 from pellucid.wording.conditions import quoted
 from pellucid.wording.notebook import html_view
 
@@ -61,6 +62,25 @@ class Evaluation(Findings):
     stability, shifts : DataFrame
         The ``psi`` of the prediction and of each column, and that of each of their bins. If an
         edit has changed the scores since they were counted, ``outdated`` marks their lines.
+    against : str or None
+        What the model was compared against, and how its numbers were read.
+    differences : DataFrame
+        Each ``metric``, ``old`` and ``new``, and the ``difference``, new minus old, with its
+        paired ``standard_error`` and a 95% interval from ``lower`` to ``upper``.
+    double_lift : DataFrame
+        For each tenth of new over old: the ``actual`` mean with its interval, and the ``old`` and
+        ``new`` means. Under a log link, both are scaled to the actual total.
+    impact : DataFrame
+        For all rows and each ``group``: the ``old`` and ``new`` means, their relative ``change``,
+        and the ``rebased_change`` if the overall total stayed as it was. Of the rows' own changes,
+        the ``share_up`` and the percentiles ``p5`` and ``p95``.
+    changes : DataFrame
+        For the same groups and each size of ``change``: the ``share`` of the rows, the
+        ``weight_share`` of the weight or exposure, and both again rebased.
+    swaps : DataFrame
+        For each ``cutoff``: the shares approved by old and new, ``swapped_in`` and ``swapped_out``,
+        and the bad rate of each. The new model's ``threshold`` or ``points`` are as in
+        ``cutoffs``, and ``old_cutoff`` is the worst old score that is approved.
     rows : int
     is_training : bool
         Whether these are exactly the rows that the model was fitted on.
@@ -90,7 +110,8 @@ class Evaluation(Findings):
         ----------
         kind : str, default "calibration"
             Or "calibration_curve", "lift", "roc", "precision_recall", "decision_curve", "cutoffs",
-            "fairness", "stability" or "bins".
+            "fairness", "stability" or "bins". With `against`, also "differences", "double_lift",
+            "changes", "impact" and "swaps".
         column : str, optional
             The column whose "bins" are drawn.
         toward : label, optional
@@ -118,12 +139,22 @@ class Evaluation(Findings):
         frames = (self.metrics, best, subgroups, self.fairness, self.stability)
         return [with_whole_thresholds(one) for one in frames if one is not None]
 
+    @property
+    def _against(self) -> list[str]:
+        return [] if self.against is None else [visible(f"Against {self.against}")]
+
     def __repr__(self) -> str:
-        tables = ("\n".join(frame_text(one)) for one in self._summary)
-        return "\n\n".join([self._title, *tables, *stability_caveats(self)])
+        tables, compared = (
+            ["\n".join(frame_text(one)) for one in frames]
+            for frames in (self._summary, impact_summary(self))
+        )
+        return "\n\n".join(
+            [self._title, *tables, *stability_caveats(self), *self._against, *compared]
+        )
 
     def _repr_html_(self) -> str:
-        return html_view([self._title, *stability_caveats(self)], *self._summary)
+        words = [self._title, *stability_caveats(self), *self._against]
+        return html_view(words, *self._summary, *impact_summary(self))
 
 
 def with_whole_thresholds(frame: pd.DataFrame) -> pd.DataFrame:
