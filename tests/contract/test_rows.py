@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from pellucid import DataError, OneRClassifier
-from tests.contract.conftest import CHECKLIST, COMPACT
+from tests.contract.conftest import CHECKLIST
 
 
 @pytest.fixture
@@ -95,9 +95,8 @@ def test_nothing_is_learned_from_related_rows_with_random_labels(learner, rng, g
         assert governed.record.validation.loss > 0.9 * governed.record.validation.constant_loss
     if learner.kind is OneRClassifier and governed_by == "groups":
         pytest.skip("OneR names a column whatever the evidence")
-    # A rule or item or two can come from 100 independent rows of noise as well.
-    is_coarse = learner.learns_rules or learner.kind in COMPACT
-    assert learner.mean(governed, patients()[0]).std() < (0.2 if is_coarse else 0.15)
+    # A rule or two can come from 100 independent rows of noise as well.
+    assert learner.mean(governed, patients()[0]).std() < (0.2 if learner.learns_rules else 0.15)
 
 
 def test_one_seed_gives_one_model_and_nothing_else_is_touched(learner, table):

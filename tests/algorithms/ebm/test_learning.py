@@ -247,6 +247,17 @@ def test_accuracy_on_public_tables_matches_interprets(public_tables):
     assert by_table.sort_values()[1:].mean() < 0  # without the one table that flatters us most
 
 
+def test_noise_is_learned_from_groups_no_more_than_from_as_many_rows():
+    def spread(seed, size):
+        rng, groups = np.random.default_rng(seed), np.arange(100).repeat(size)
+        X, y = rng.random((100, 10))[groups], rng.normal(size=100)[groups]
+        X += np.random.default_rng(0).normal(0, 1e-4, X.shape)  # or they would count as copies
+        return EBMRegressor().fit(X, y, groups=groups).predict(X).std()
+
+    plain, grouped = (np.mean([spread(seed, size) for seed in range(10)]) for size in (1, 8))
+    assert grouped < 1.5 * plain
+
+
 def test_groups_of_very_different_levels_do_not_hide_a_shape_within_them():
     rng, groups = np.random.default_rng(0), np.arange(20).repeat(200)
     x = rng.uniform(-2, 2, (4000, 1))

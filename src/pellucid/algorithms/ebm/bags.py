@@ -101,6 +101,9 @@ class Bags:
         self._row_hessian: list[float] = (hessians / count).tolist()
         row_squares = squares / (WIDTH - 1) / count
         self.noise = row_squares / sum(self._row_hessian)
+        if self._rows.groups is not None:  # a bag's own groups would hide how their errors agree
+            held_out = self._state.residual[:, np.arange(count), self._targets.fold[:count]]
+            self.noise *= self._rows.design_effect(held_out * self._state.hessian[:, :count])
         self.negligible = (tuning.NEGLIGIBLE * row_squares + _RESOLUTION) * self._held_out_rows
 
     @property

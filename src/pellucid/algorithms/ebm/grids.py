@@ -130,6 +130,28 @@ class BinnedRows:
     def exposed(self) -> Floats:
         return self.weight[: self.training] * np.exp(self.offset[: self.training])
 
+    def design_effect(self, gradients: Array) -> float:
+        """By how much groups raise the chance gain of a step on these (outputs, rows) gradients.
+
+        It is Moulton's factor: errors that agree within a group mislead only as far as the
+        columns agree within it too.
+        """
+        return 1 + self._column_agreement * self._excess(gradients)
+
+    @cached_property
+    def _column_agreement(self) -> float:
+        """The columns' mean correlation within groups."""
+        codes = (self.codes[at, None, : self.training] for at in self.binnings)
+        most = self._excess(np.ones((1, self.training)))
+        found = [min(self._excess(own - own.mean()), most) for own in codes]
+        return float(np.mean(found)) / most if found and most else 0.0
+
+    def _excess(self, values: Array) -> float:
+        """The share by which the squares of the groups' sums exceed those of the rows."""
+        assert self.groups is not None
+        by_group = sum((np.bincount(self.groups, own) ** 2).sum() for own in values)
+        return max(float(by_group / (np.square(values, dtype=float).sum() or 1.0)) - 1, 0.0)
+
 
 @kernel
 def _add_weights(outer: Array, stride: int, inner: Array, weight: Floats, totals: Floats) -> None:
