@@ -104,6 +104,21 @@ def test_signal_is_always_chosen_among_three_classes(kind):
     assert_allclose(found.rows["prediction"], found.model.predict_proba(X).max(axis=1))
 
 
+def test_refits_leave_out_only_what_changes_no_score(monkeypatch):
+    X = table(120)[0]
+    estimator, y = pellucid.EBMRegressor(interactions=0), X.pop("a") + 2 * X["signal"]
+    lean = validated(estimator, X, y)
+    monkeypatch.setattr(
+        type(estimator), "_is_throwaway", property(lambda _: False, lambda *_: None)
+    )
+    whole = validated(estimator, X, y)
+    for name in ("metrics", "terms", "columns", "rows"):
+        assert_frame_equal(getattr(lean, name), getattr(whole, name), check_exact=True)
+    assert_array_equal(
+        lean.model.predict_interval(X), estimator.fit(X, y).model_.predict_interval(X)
+    )
+
+
 def test_other_workers_give_the_same_result(found, monkeypatch):
     monkeypatch.setattr(refits, "_WORTH_PROCESSES", 0)
     with refits.joblib.parallel_config("threading"):

@@ -102,6 +102,7 @@ class Estimator(TableEstimator):
     _wants_bands = False  # for its terms, from its residuals
     _is_taught = False  # whether textbooks work it through on tiny tables
     _scores_are_final = False  # already balanced, and with no effect of a thin bin's own
+    _is_throwaway = False  # if so, its model only scores, and needs nothing that a reader does
     model_: Model
     _notes: tuple[str, ...] = ()  # which `_learn` may leave for the model's record
 
@@ -183,8 +184,13 @@ class Estimator(TableEstimator):
         held = Parts(replace(training, sample=one)) if (one := training.evaluation) else None
         with stopwatch(), Workers(threads) as workers:
             learned = self._learn_capped(training, objective, rng, workers)
-        noise = noise_of_fit(training, objective, *learned, self._freedom(learned[0]))
         is_final = self._scores_are_final
+        if self._is_throwaway:
+            done = finished(
+                training, parts, held, objective, learned, threads, is_final, hides=False
+            )
+            return self._assembled(training, objective, done, seen)
+        noise = noise_of_fit(training, objective, *learned, self._freedom(learned[0]))
         done = finished(training, parts, held, objective, learned, threads, is_final, noise)
         seen = seen._replace(notes=seen.notes + lost_levels(training.schema))
         fitted = self._assembled(training, objective, done, seen)
@@ -222,7 +228,7 @@ class Estimator(TableEstimator):
         parts: Parts[Training],
         objective: Loss,
     ) -> Form:
-        if not self._wants_bands or not isinstance(form, Additive):
+        if not self._wants_bands or self._is_throwaway or not isinstance(form, Additive):
             return form
         return with_bands((form, validation), training, parts, objective)
 

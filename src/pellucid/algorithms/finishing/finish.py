@@ -40,8 +40,12 @@ def finished(
     threads: int,
     keeps_scores: bool = False,
     noise: Noise | None = None,
+    hides: bool = True,
 ) -> Finished:
-    """The rows are those of `parts`, and `held` has any eval_set's."""
+    """The rows are those of `parts`, and `held` has any eval_set's.
+
+    Only a form that nobody will see may keep the counts that would tell of a few rows.
+    """
     form, validation = learned
     if isinstance(form, Additive) and not keeps_scores:
         form = without_thin_effects(form, training.schema, training.min_rows)
@@ -61,7 +65,7 @@ def finished(
         kept += noise.by_columns.used_columns
         noise = replace(noise, shift=noise.shift + float(learned[0].baseline[0] - form.baseline[0]))
     schema, bare = without_unused(training.schema, form, kept)
-    if isinstance(bare, Additive):
+    if hides and isinstance(bare, Additive):
         columns = [column[:: training.pieces] for column in training.sample.columns]
         bare = withheld(bare, training.min_rows, columns if parts.in_memory else None)
     return Finished(schema, bare, without_scores(validation), noise)

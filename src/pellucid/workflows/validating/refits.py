@@ -49,12 +49,16 @@ class Refit:
         estimator: Estimator,
         objective: Loss,
         screened: Training,
-        given: tuple[Sample, tuple[str, ...]],
+        given: tuple[Sample, tuple[str, ...]] | None,
         rng: np.random.Generator,
         threads: int,
     ) -> "Refit":
-        """A fit from screening on. `given` has the rows before that, and its notes."""
-        estimator, (sample, notes) = clone(estimator), given
+        """A fit from screening on. `given` has the rows before that, and its notes.
+
+        Without them it gives the same scores, but has no bands, intervals or counts to monitor by.
+        """
+        estimator, (sample, notes) = clone(estimator), given or (screened.sample, ())
+        estimator._is_throwaway = given is None
         training, recode = estimator._described(screened, rng)
         seen = Seen.of(recode.of(sample), notes)
         return cls(estimator._fit_described(training, objective, seen, rng, threads), recode)
@@ -186,7 +190,7 @@ class Study:
             groups = np.unique(groups[is_used], return_inverse=True)[1]
         part = replace(self.training, sample=_taken(self.training.sample, is_used), groups=groups)
         with noting():  # the fit to all rows has given the warnings that concern the user
-            return Refit.of(self.estimator, self.objective, part, (part.sample, ()), rng, threads)
+            return Refit.of(self.estimator, self.objective, part, None, rng, threads)
 
 
 def _taken(sample: Sample, rows: Array) -> Sample:
