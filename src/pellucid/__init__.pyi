@@ -10,8 +10,10 @@ from .editing.edits import MoveRule as MoveRule
 from .editing.edits import PurifyPairs as PurifyPairs
 from .editing.edits import ScaleEffect as ScaleEffect
 from .editing.edits import SetEffect as SetEffect
+from .editing.edits import SetReason as SetReason
 from .editing.edits import SetThreshold as SetThreshold
 from .editing.edits import ShiftEffect as ShiftEffect
+from .editing.reason_codes import read_reason_codes as read_reason_codes
 from .editing.written import Rule as Rule
 from .editing.written import Where as Where
 from .estimators.bayesian_list import BayesianRuleListClassifier as BayesianRuleListClassifier

@@ -1,12 +1,13 @@
 """The public face of a fitted model. It forwards, and computes nothing itself."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
-
+from typing import TYPE_CHECKING
+from typing import Any
+from typing import Literal
 import pandas as pd
-
 from pellucid.data.frames import is_dask
 from pellucid.data.schema import Schema
 from pellucid.diff.differences import differences
@@ -16,17 +17,19 @@ from pellucid.editing.edits import Edit
 from pellucid.editing.recounting import counted_on
 from pellucid.editing.scorecard import scorecard
 from pellucid.editing.simplifying import simplify
-from pellucid.evaluation.evaluate import Request, evaluate
-from pellucid.forms.fitted import Fitted, Record
+from pellucid.evaluation.evaluate import Request
+from pellucid.evaluation.evaluate import evaluate
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Record
 from pellucid.importers.dispatch import import_fitted
-from pellucid.inspection.complexity import Complexity, complexity
-from pellucid.inspection.explanation import Explanation, explain
+from pellucid.inspection.complexity import Complexity
+from pellucid.inspection.complexity import complexity
+from pellucid.inspection.explanation import Explanation
+from pellucid.inspection.explanation import explain
 from pellucid.inspection.importances import importances
-from pellucid.inspection.intervals import (
-    check_intervals,
-    interval_schema,
-    prediction_intervals,
-)
+from pellucid.inspection.intervals import check_intervals
+from pellucid.inspection.intervals import interval_schema
+from pellucid.inspection.intervals import prediction_intervals
 from pellucid.inspection.ratios import ratios
 from pellucid.inspection.reasons import reasons
 from pellucid.inspection.risk_table import risk_table
@@ -34,11 +37,17 @@ from pellucid.inspection.rules import rules
 from pellucid.inspection.table import model_table
 from pellucid.render.text.difference import Diff
 from pellucid.render.text.evaluation import Evaluation
-from pellucid.render.text.summary import model_view, summary
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.render.text.summary import model_view
+from pellucid.render.text.summary import summary
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns, input_columns, input_schema
+from pellucid.scoring import counted_columns
+from pellucid.scoring import input_columns
+from pellucid.scoring import input_schema
 from pellucid.storage import file
+from pellucid.inspection.reason_codes import code_table
+
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -177,15 +186,18 @@ class Model:
     def reasons(
         self, X: Any, k: int = 4, reference: Literal["mean", "best"] = "mean", toward: Any = None
     ) -> pd.DataFrame:
-        """The terms that push each row hardest toward an outcome.
+        """The columns that push each row hardest toward an outcome.
+
+        The push of a pair or a rule term is shared among its columns, and columns with one code
+        make one reason. In a model of rules, a reason is a rule.
 
         Parameters
         ----------
         X : table
         k : int, default 4
-            The most reasons for a row. A term that does not push that way is never one.
+            The most reasons for a row. A column that does not push that way is never one.
         reference : {"mean", "best"}, default "mean"
-            Measure a term's push from its training mean, or from its bin that least favours
+            Measure a column's push from its training mean, or from its bin that least favours
             the outcome ("points below the maximum").
         toward : label, "higher" or "lower", optional
             The outcome: a class, or a direction for a regression. By default each row's own
@@ -195,9 +207,17 @@ class Model:
         -------
         DataFrame
             A line for each reason: ``row`` (its position in `X`), ``rank``, ``toward``,
-            ``term``, ``condition`` and ``effect``.
+            ``term``, ``condition`` and ``effect``; and after `SetReason`, ``code`` and ``text``.
+            Of a group, ``term`` and ``condition`` are those of the column that pushes hardest.
         """
         return reasons(self._fitted, self._encoded(X), k, reference, toward)
+
+    def reason_codes(self) -> pd.DataFrame:
+        """The ``code`` and ``text`` of each ``column`` in use, and ``where`` they hold.
+
+        Of a column's lines, the first that a row meets counts. Gaps show what has no code yet.
+        """
+        return code_table(self._fitted)
 
     def importances(self, X: Any = None, by: Literal["term", "feature"] = "term") -> pd.DataFrame:
         """Mean absolute contributions over `X`, or over the training rows, largest first.
@@ -385,8 +405,8 @@ class Model:
         *edits : edit, or its JSON form as a dict
             Of terms: `SetEffect`, `ShiftEffect`, `ScaleEffect`, `MakeMonotone`, `MergeBins`,
             `DropTerm` and `PurifyPairs`. Of rules: `AddRule`, `ChangeRule`, `DropRule` and
-            `MoveRule`. Also `CollapseNode` and `SetThreshold`. Rules and nodes go by the numbers
-            that this model prints.
+            `MoveRule`. Also `CollapseNode`, `SetThreshold` and `SetReason`. Rules and nodes go by
+            the numbers that this model prints.
         note : str, optional
             Why, for the record.
 
@@ -616,11 +636,19 @@ class Model:
 
         return to_sql(self._fitted, table, dialect, keep, reasons, toward, reference)
 
-    def to_python(self) -> str:
-        """The source of a module that needs only the standard library. Call its `predict(row)`."""
+    def to_python(
+        self, *, reasons: int = 0, toward: Any = None, reference: Literal["mean", "best"] = "mean"
+    ) -> str:
+        """The source of a module that needs only the standard library. Call its `predict(row)`.
+
+        Parameters
+        ----------
+        reasons, toward, reference : optional
+            As for `to_sql`.
+        """
         from pellucid.export.python import to_python
 
-        return to_python(self._fitted)
+        return to_python(self._fitted, reasons, toward, reference)
 
     def to_onnx(self) -> "ModelProto":
         """An ONNX model with an input for each column. It needs the extra ``pellucid[onnx]``."""

@@ -142,9 +142,10 @@ def test_reasons_and_importance_are_measured_from_the_new_mean(additive, loans, 
     X, y = loans
     model = additive[family].edit(ShiftEffect(Where("age", at_least=40), 2))
     own = part(model, X, "age")
+    push = own + sum(part(model, X, "age", other) for other in X) / 2
     for one, error in (model, 0.08), (model.counted_on(X, y), 1e-9):
         found = one.reasons(X, k=20, toward="yes").query("term == 'age'")
-        assert_allclose(found["effect"], (own - own.mean())[own > own.mean()], atol=error)
+        assert_allclose(found["effect"], (push - push.mean())[push > push.mean()], atol=error)
         size = np.abs(own - own.mean()).mean() if family == "ebm" else own.std()
         assert abs(one.importances().set_index("term")["importance"]["age"] - size) < error
 

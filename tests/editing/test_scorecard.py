@@ -14,6 +14,7 @@ from sklearn.metrics import log_loss
 import pellucid
 from pellucid import (
     AddRule,
+    DropTerm,
     MakeMonotone,
     MergeBins,
     ParameterError,
@@ -65,6 +66,8 @@ def test_the_table_reasons_and_report_all_speak_of_the_same_points(card, loans, 
     assert table["term"][0] == "(base points)" and found.in_points and found.classes == ["no"]
     ages = table.query("term == 'age' and rows > 0")["points"]
     assert ages.diff().ne(0).all()
+    card = card.edit(*(DropTerm(name) for name in found.names if " & " in name))
+    found = card.explain(X)  # a reason is now one term
     best = table.query("rows > 0").groupby("term")["points"].max()
     lost = best[found.names] - found.to_frame()
     first = card.reasons(X, k=1, reference="best", toward="yes")
@@ -146,7 +149,9 @@ def test_a_rule_gives_points_only_to_rows_that_meet_it(additive, loans):
     effects = [one.rules().sort_values("number") for one in (model, card)]
     assert_array_equal(effects[1]["points"], np.rint(-20 / np.log(2) * effects[0]["effect"]))
     assert_allclose(card.predict_proba(X), model.predict_proba(X), atol=0.03)
-    pd.testing.assert_series_equal(card.reasons(X)["points"], card.reasons(X)["points"].round())
+    up, down = (card.reasons(X, k=99, toward=label) for label in ("no", "yes"))
+    net = np.subtract(*(np.bincount(one["row"], one["points"], len(X)) for one in (up, down)))
+    assert_allclose(net, net.round(), atol=1e-9)  # a rule's shares add up to whole points
 
 
 def test_what_cannot_be_a_scorecard_is_told_the_way(additive, fitted, card):

@@ -117,8 +117,8 @@ class Python:
     def __init__(self, folder):
         self.path = folder / "exported.py"
 
-    def run(self, model, X):
-        self.path.write_text(model.to_python(), "utf-8")
+    def run(self, model, X, **options):
+        self.path.write_text(model.to_python(**options), "utf-8")
         columns = [
             SQLite.stored(c) if c.dtype == np.float32 else plain_values(c) for _, c in X.items()
         ]

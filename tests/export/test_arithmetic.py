@@ -140,7 +140,7 @@ def test_more_classes_than_a_function_has_arguments(sqlite, rng):
 
 
 def test_a_query_that_would_be_too_wide_or_long_is_refused():
-    model = additive("x", [steps(0, [1], [0, 1])] * 900)
+    model = additive(map(str, range(900)), [steps(at, [1], [0, 1]) for at in range(900)])
     with pytest.raises(pellucid.ParameterError, match="PostgreSQL cannot hold.*limit is 1,664"):
         model.to_sql(table="t", dialect="postgresql", reasons=1)
     with pytest.raises(pellucid.ParameterError, match="stages, and the limit is 120"):

@@ -136,12 +136,12 @@ def test_the_first_reason_is_the_strongest_push_toward_the_prediction(each_link)
     else:
         upward = parts.sum(axis=1) >= 0 if model.classes is None else model.predict_score(X) > 0
         pushes = np.where(upward, 1, -1) * parts[..., 0]
+    terms = [name.split(" & ") for name in explained.names[: parts.shape[1]]]
+    pushes = pushes @ np.array([[(name in own) / len(own) for name in X] for own in terms])
     first = model.reasons(X).query("rank == 1")
     assert first["row"].tolist() == np.flatnonzero(pushes.max(axis=1) > 0).tolist()
-    assert_array_equal(first["effect"], pushes.max(axis=1)[first["row"]])
-    assert_array_equal(
-        first["term"], np.array(explained.names)[pushes.argmax(axis=1)][first["row"]]
-    )
+    assert_allclose(first["effect"], pushes.max(axis=1)[first["row"]], atol=1e-14)
+    assert_array_equal(first["term"], X.columns[pushes.argmax(axis=1)][first["row"]])
 
 
 @pytest.mark.parametrize(

@@ -112,9 +112,10 @@ def test_reasons_name_the_rows_values_and_measure_from_the_best_row(written):
     found = model.reasons(X, k=8, reference="best", toward=toward)
     ages = found[found["term"] == "age"]
     assert ages["condition"].tolist() == [f"age = {age}" for age in X["age"][ages["row"]]]
-    parts = model.explain(X).contributions[:, 0, -1]
-    assert_allclose(ages["effect"], (parts - parts.min())[ages["row"]])
-    assert set(found["condition"][found["term"] == RULE]) <= {RULE, f"not ({RULE})"}
+    line, rule = (one - one.min() for one in model.explain(X).contributions[:, [0, -1], -1].T)
+    young, other = (X["age"] < 50).to_numpy(), (X["purpose"] != "car").to_numpy()
+    share = np.where(young == other, 0.5, young)
+    assert_allclose(ages["effect"], (line + share * rule)[ages["row"]])
 
 
 def test_a_line_can_be_shown_from_a_base_value(written):

@@ -74,7 +74,11 @@ def test_a_rule_that_is_not_met_adds_nothing_anywhere(both, tmp_path):
     explained = model.explain(X[:4])
     assert (explained.baseline, explained.to_frame().iloc[:, 0].tolist()) == (0, [0, 0, 0, 10])
     assert "a = 1" not in repr(model.explain(X[:3])) + model.explain(X[:3])._repr_html_()
-    assert model.reasons(X[:1])["condition"].item() == "not (a = 1 and b = 1)"
+    assert model.reasons(X[:4])[["row", "condition", "effect"]].to_numpy().tolist() == [
+        *([0, "a = 0", 1.25], [0, "b = 0", 1.25]),
+        *([1, "a = 0", 2.5], [2, "b = 0", 2.5]),  # only the column that fails the rule
+        *([3, "a = 1", 3.75], [3, "b = 1", 3.75]),
+    ]
     halved = model.diff(model.edit(ScaleEffect("a = 1 and b = 1", 0.5)))
     assert halved.bins[["before", "after"]].to_numpy().tolist() == [[10, 5]]
     assert halved.settings.empty

@@ -1,7 +1,7 @@
 """`pellucid edit`: edits, recounts, recalibrates and rounds a saved model, in that order."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,6 +18,9 @@ def edit(
     out: options.NewModel,
     edits: Annotated[Path | None, argument("[EDITS]", "A JSON list of edits.")] = None,
     note: options.Note = "",
+    reason_codes: Annotated[
+        Path | None, flag("TABLE", "Reason codes to set, with a column, code and text each.")
+    ] = None,
     count_on: Annotated[Path | None, flag("DATA", "Training rows, to renew the counts.")] = None,
     recalibrate: Annotated[
         Path | None, flag("DATA", "Then refit the intercept on these rows.")
@@ -37,7 +40,7 @@ def edit(
     reading: ReadArguments,
 ) -> None:
     """Correct or recalibrate a saved model, or make a scorecard of it."""
-    destinations.check_outputs([out], [model, edits, count_on, recalibrate])
+    destinations.check_outputs([out], [model, edits, reason_codes, count_on, recalibrate])
     scale = options.given(points=points, odds=odds, pdo=pdo, good=good)
     if scale and not scorecard:
         raise ParameterError(f"--{next(iter(scale))} needs --scorecard.")
@@ -45,17 +48,20 @@ def edit(
         raise ParameterError("--slope needs --recalibrate DATA.")
     if weight and not (recalibrate or count_on):
         raise ParameterError("--weight needs --recalibrate DATA or --count-on DATA.")
-    if not (edits or count_on or recalibrate or scorecard):
+    if not (edits or reason_codes or count_on or recalibrate or scorecard):
         raise ParameterError(
-            "Name a file of edits, or use --recalibrate, --count-on or --scorecard."
+            "Name a file of edits, or use --reason-codes, --recalibrate, --count-on or --scorecard."
         )
     from pellucid.cli.inputs import read_rows
+    from pellucid.editing.edits import read_edits
     from pellucid.io.reader import naming
     from pellucid.render.text.summary import edit_lines
 
     old = new = pellucid.load(model)
     if edits:
-        new = _edited(new, edits, note)
+        new = _edited(new, edits, read_edits(edits), note)
+    if reason_codes:
+        new = _edited(new, reason_codes, pellucid.read_reason_codes(reason_codes), note)
     if count_on:
         with naming(count_on):
             X, y, weights = read_rows(new._fitted, count_on, reading, weight, needs_target=True)
@@ -70,10 +76,7 @@ def edit(
     say(*edit_lines(new.record, len(old.record.edits)), f"Wrote {out}")
 
 
-def _edited(model: "pellucid.Model", path: Path, note: str) -> "pellucid.Model":
-    from pellucid.editing.edits import read_edits
-
-    edits = read_edits(path)
+def _edited(model: "pellucid.Model", path: Path, edits: list[Any], note: str) -> "pellucid.Model":
     try:
         return model.edit(*edits, note=note)
     except ParameterError as error:

@@ -31,7 +31,7 @@ def export(
     ] = None,
     keep: Annotated[list[str] | None, flag("COL", "SQL: a column to copy, such as an id.")] = None,
     reasons: Annotated[
-        int | None, flag("K", "SQL: add each row's K strongest reasons.", min=0)
+        int | None, flag("K", "SQL, Python: add each row's K strongest reasons.", min=0)
     ] = None,
     toward: options.Toward = None,
     reference: options.ReferenceFlag = None,
@@ -44,11 +44,12 @@ def export(
     ] = None,
 ) -> None:
     """Write a saved model as SQL, Python, ONNX or a workbook."""
-    for_sql = options.given(
-        table=table, dialect=dialect, keep=keep, reasons=reasons, toward=toward, reference=reference
-    )
+    for_sql = options.given(table=table, dialect=dialect, keep=keep)
+    for_code = options.given(reasons=reasons, toward=toward, reference=reference)
     suffix = out.suffix.lower() if out else ".sql"
     _check_flags(suffix, for_sql)
+    if for_code and suffix not in (".sql", ".py"):
+        raise ParameterError(f"--{next(iter(for_code))} is for SQL or Python, not a {suffix} file.")
     if base and suffix != ".xlsx":
         raise ParameterError(f"--base is for a workbook, not for a {suffix} file.")
     destinations.check_outputs([out], [model])
@@ -58,7 +59,8 @@ def export(
     elif suffix == ".onnx":
         _write(loaded.to_onnx().SerializeToString(), out)
     else:
-        _write((loaded.to_sql(**for_sql) if for_sql else loaded.to_python()).encode(), out)
+        code = loaded.to_sql(**for_sql, **for_code) if for_sql else loaded.to_python(**for_code)
+        _write(code.encode(), out)
 
 
 def _check_flags(suffix: str, for_sql: dict[str, Any]) -> None:

@@ -140,14 +140,15 @@ class _Scorer:
         return results
 
     def _reasons(self, columns: list["Array"]) -> dict[str, Any]:
-        from pellucid.inspection.reasons import reasons
+        from pellucid.inspection.reasons import code_columns, most_reasons, reasons
         from pellucid.wording.names import effect_title
 
-        k = min(self.reasons, len(self.fitted.form.parts))
+        k = min(self.reasons, most_reasons(self.fitted))
         found = reasons(self.fitted, columns, max(k, 1), self.reference, self.toward)
-        results, title = {}, effect_title(self.fitted)
+        results, titles = {}, [effect_title(self.fitted), *code_columns(self.fitted)]
         for rank in range(1, k + 1):
             ranked = found[found["rank"] == rank].set_index("row").reindex(range(len(columns[0])))
             results[f"reason_{rank}"] = ranked["condition"].to_numpy()
-            results[f"reason_{rank}_{title}"] = ranked[title].to_numpy()
+            for title in titles:
+                results[f"reason_{rank}_{title}"] = ranked[title].to_numpy()
         return results

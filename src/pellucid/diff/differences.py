@@ -18,6 +18,7 @@ from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Reading, Trees
+from pellucid.inspection.reason_codes import place_text
 from pellucid.inspection.shown import as_shown
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError, listing
@@ -164,6 +165,9 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
         "points": points and f"{points.offset:.10g} {points.factor:+.10g} * log-odds",
         "cut-off": points and output.cutoff,
     }
+    for coded in model.fitted.record.reason_codes:
+        if schema.names.index(coded.column) in form.used_columns:
+            found[f"reason for {place_text(schema, coded)}"] = f"{coded.code}: {coded.text}"
     match form:
         case Rules():
             return found | {"conflict": form.conflict.value}

@@ -13,6 +13,7 @@ from pellucid.editing.edits import (
     Edit,
     PurifyPairs,
     RuleEdit,
+    SetReason,
     SetThreshold,
     TermEdit,
     as_json,
@@ -21,6 +22,7 @@ from pellucid.editing.edits import (
 from pellucid.editing.history import recorded, without_dropped_columns
 from pellucid.editing.levels import with_named_levels
 from pellucid.editing.monotone import check_constraints
+from pellucid.editing.reason_codes import set_reason
 from pellucid.editing.rescoring import MOST_POINTS
 from pellucid.editing.rule_edits import collapse_node, edit_rules
 from pellucid.editing.term_edits import edit_terms
@@ -64,6 +66,8 @@ def _applied(edit: Edit, fitted: Fitted, printed: Fitted) -> tuple[Fitted, str]:
     """Rules and nodes have their numbers in `printed`, whatever earlier edits have moved."""
     if isinstance(edit, SetThreshold):
         return _set_threshold(fitted, edit)
+    if isinstance(edit, SetReason):
+        return set_reason(fitted, edit)
     match form := fitted.form:
         case Additive():
             if isinstance(edit, TermEdit | RuleEdit):

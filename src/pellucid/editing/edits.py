@@ -210,10 +210,31 @@ class SetThreshold:
     points: int | None = None
 
 
+@dataclass(frozen=True)
+class SetReason:
+    """Give a column, a group of columns or a bin the code and text by which its reason goes.
+
+    All that share a code make one reason, whose push is the sum of theirs. No score changes.
+
+    Parameters
+    ----------
+    where : name, Where, or a list of them
+        A name means all of a column. A `Where` means those of its values, and goes before the
+        column's own code and before an earlier `Where`.
+    code : str or int
+    text : str
+        The wording for a notice. A code has only one.
+    """
+
+    where: Place
+    code: str | int
+    text: str
+
+
 EffectEdit = SetEffect | ShiftEffect | ScaleEffect
 RuleEdit = AddRule | ChangeRule | DropRule | MoveRule
 TermEdit = EffectEdit | MakeMonotone | MergeBins | DropTerm | PurifyPairs
-Edit = TermEdit | RuleEdit | CollapseNode | SetThreshold
+Edit = TermEdit | RuleEdit | CollapseNode | SetThreshold | SetReason
 
 _CLASSES = {kind.__name__: kind for kind in get_args(Edit)}
 

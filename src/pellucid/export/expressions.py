@@ -174,7 +174,7 @@ def parts_of(expression: Expression) -> Iterator[Expression]:
 class Speller(ABC):
     """Writes expressions with the brackets that they need. Each language has a subclass.
 
-    A plan calls the functions that `export.python` lists. Reasons in SQL add a few of their own.
+    A plan calls the functions that `export.python` lists.
     """
 
     operators: Mapping[str, str]  # those that the language spells differently

@@ -176,7 +176,7 @@ def _likeliest_class(steps: StepList, shares: list[Step]) -> Step:
 
 
 def _additive_scores(steps: StepList, form: Additive) -> tuple[list[Expression], _Effects]:
-    totals, effects, names = Totals(steps), {}, short_names(steps.schema, form)
+    totals, effects, names = Totals(steps), {}, _short_names(steps.schema, form)
     noun = "effect" if steps.output.points is None else "points"
     for at in form.summing_order:
         own = _contributions(steps, form.terms[at], len(form.intercept))
@@ -186,7 +186,7 @@ def _additive_scores(steps: StepList, form: Additive) -> tuple[list[Expression],
     return totals.sums(), effects
 
 
-def short_names(schema: Schema, form: Additive) -> list[str]:
+def _short_names(schema: Schema, form: Additive) -> list[str]:
     """A rule goes by the number that the printed model gives it."""
     numbers = itertools.count(1)
     return [

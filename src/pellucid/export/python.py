@@ -13,9 +13,10 @@ from importlib import resources
 from pellucid.data.schema import Kind
 from pellucid.export import python_helpers
 from pellucid.export.common import Names, dotted_levels, flag_levels, one_line, origin_lines
-from pellucid.export.expressions import Call, Case, Constant, Expression, Read, Speller, Step
-from pellucid.export.plan import build_plan
+from pellucid.export.expressions import Call, Case, Constant, Expression, Read, Speller, Step, call
+from pellucid.export.reasons import with_reasons
 from pellucid.forms.fitted import Fitted
+from pellucid.wording.caveats import caveats
 
 _INDENT, _WIDTH = "    ", 60  # of an expression that stays on one line
 _LONGEST_NAME = 60
@@ -40,15 +41,24 @@ _FUNCTIONS = {
     "double": "{0}",
     "seconds": "seconds_since_1970({0})",
     "fail": "fail({all})",
+    "microseconds": "round({0} * 1e6)",
+    "modulo": "({0} % {1})",
+    "number text": "number_text({0})",
+    "time text": "time_text({0})",
+    "gap as none": "gap_as_none({0})",
 }
 
 
-def to_python(fitted: Fitted) -> str:
-    plan = build_plan(fitted)
-    speller = _PythonSpeller(plan.steps.needed_for(plan.results))
-    model = [speller.predict(plan.results), *speller.choices()]
+def to_python(fitted: Fitted, reasons: int, toward: object, reference: str) -> str:
+    plan, added = with_reasons(fitted, reasons, reference, toward, "Python")
+    results = dict(plan.results)
+    for name, result in added.items():
+        results[name] = call("gap as none", plan.steps.add(name, result))
+    speller = _PythonSpeller(plan.steps.needed_for(results))
+    model = [speller.predict(results), *speller.choices()]
     imports, helpers = _helpers(speller.used)
-    header = "\n".join(f"# {one_line(line)}" for line in origin_lines(fitted))
+    notes = [*origin_lines(fitted), *caveats(fitted) * bool(reasons)]
+    header = "\n".join(f"# {one_line(line)}" for line in notes)
     top = "\n\n".join(filter(None, [_DOCSTRING, header, "\n".join(imports)]))
     return "\n\n\n".join([top, *model, *helpers]) + "\n"
 
@@ -78,7 +88,7 @@ def _identifier(name: str) -> str:
 class _PythonSpeller(Speller):
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
-        self.operators = {"=": "=="}
+        self.operators = {"=": "==", "||": "+"}
         self.functions = _FUNCTIONS
         self._unique = Names(
             [*keyword.kwlist, *dir(builtins), *dir(python_helpers), "predict", "row"]

@@ -95,3 +95,18 @@ def read_duration(row: Any, name: str) -> Any:
     if not isinstance(value, timedelta):
         fail(f"Column {name!r} should hold timedeltas, but has ", value)
     return value // timedelta(microseconds=1) / 1e6
+
+
+def number_text(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
+
+
+def time_text(moment: datetime) -> str:
+    """With no more parts than it needs."""
+    if moment.microsecond:
+        return moment.isoformat(" ").removesuffix("000")
+    return moment.isoformat(" ").removesuffix(" 00:00:00").removesuffix(":00")
+
+
+def gap_as_none(value: Any) -> Any:
+    return None if value is MISSING else value

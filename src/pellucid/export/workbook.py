@@ -21,6 +21,7 @@ from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.forms.trees import Trees
 from pellucid.inspection.bands import LEVEL, bin_spread, normal_reach
+from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.rules import rules
 from pellucid.inspection.shown import as_shown, shown_evidence
 from pellucid.inspection.table import per_unit, rebased
@@ -79,6 +80,7 @@ def write_workbook(fitted: Fitted, path: str | os.PathLike[str], base: object) -
             content = _of_tree(fitted, form, words)
         case _:
             assert_never(form)
+    content.sheets.extend(_code_sheets(fitted, content.sheets))
     lists = words.sheets()
     write_sheets([_usage_sheet(fitted, content, bool(lists)), *content.sheets, *lists], path)
 
@@ -379,6 +381,13 @@ def _listing(name: str, blocks: list[list[dict[str, SheetCell]]]) -> Sheet:
         sheet.ruled.add(len(sheet.lines))
         sheet.lines += [[line.get(title, SheetCell(None)) for title in titles] for line in block]
     return sheet
+
+
+def _code_sheets(fitted: Fitted, others: list[Sheet]) -> list[Sheet]:
+    if not fitted.record.reason_codes or not (lines := code_table(fitted).to_dict("records")):
+        return []
+    block = [{title: SheetCell(text) for title, text in line.items()} for line in lines]
+    return [_listing(sheet_name("Reason codes", (one.name for one in others)), [block])]
 
 
 def _header(title: str, style: Style) -> SheetCell:

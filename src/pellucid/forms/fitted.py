@@ -12,6 +12,7 @@ from pellucid.forms.axes import Intervals
 from pellucid.forms.condition import Condition
 from pellucid.forms.noise import Noise
 from pellucid.forms.output import Output
+from pellucid.forms.reason_codes import ReasonCode
 from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Trees
 from pellucid.losses.registry import loss_in, usual_loss
@@ -105,6 +106,7 @@ class Record:
     totals: Totals | None = None  # until an edit changes the points
     histograms: Histograms | None = None
     fidelity: Fidelity | None = None  # if it was fitted to another model's predictions
+    reason_codes: tuple[ReasonCode, ...] = ()  # of two that cover a value, the later counts
 
     @property
     def calibrations(self) -> list[object]:

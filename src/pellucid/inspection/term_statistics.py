@@ -41,7 +41,7 @@ def is_withheld(term: Learned) -> Array:
     return np.zeros(term.scores.shape[:-1], bool) if withheld is None else withheld
 
 
-def _has_rows(term: Learned) -> Array:
+def has_rows(term: Learned) -> Array:
     """The bins that are known to have held training rows."""
     return (training_weight(term) > 0) | _has_few_rows(term)
 
@@ -61,7 +61,7 @@ def likely_weight(term: Learned) -> Floats:
 def in_use(term: Learned) -> Array:
     """The bins that held training rows, or whose effect an edit has set."""
     edited = None if term.evidence is None else term.evidence.edited
-    return _has_rows(term) | (False if edited is None else edited)
+    return has_rows(term) | (False if edited is None else edited)
 
 
 def training_mean(term: Learned) -> Floats:
@@ -132,7 +132,7 @@ def deviation(term: Learned) -> Floats:
 def extremes(term: Learned) -> Floats:
     """(2, outputs): the lowest and the highest contribution to a training row."""
     if term.profile is None:
-        return _least_and_most(term.scores[_has_rows(term)])
+        return _least_and_most(term.scores[has_rows(term)])
     bounds = term.profile.extremes  # rounded outward, maybe past all that a curve reaches
     if len(term.axes) > 1 or not isinstance(axis := term.axes[0], Intervals):
         return bounds
@@ -149,7 +149,7 @@ def _along_span(term: Learned, axis: Intervals, span: Floats) -> Floats:
     cuts = np.append(axis.cuts, np.nextafter(axis.cuts, -np.inf)).clip(*span)
     values = np.concatenate([span[0] * (1 - _ALONG) + span[1] * _ALONG, cuts])
     values = values[~np.isin(values, axis.special)]
-    apart = term.scores[axis.n_regular :][_has_rows(term)[axis.n_regular :]]
+    apart = term.scores[axis.n_regular :][has_rows(term)[axis.n_regular :]]
     return np.concatenate([term.contribution([values] * (axis.feature + 1)), apart])
 
 

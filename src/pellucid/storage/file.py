@@ -13,6 +13,7 @@ import numpy as np
 from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.fitted import Fitted, Histogram, Histograms, Record, Totals
 from pellucid.forms.output import Output, Points
+from pellucid.forms.reason_codes import ReasonCode
 from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import STORED, usual_loss
@@ -49,8 +50,20 @@ def _decoded(content: bytes) -> Fitted:
         _check_totals(whole.record.totals, output)
     if whole.record.histograms is not None:
         _check_histograms(whole.record.histograms, schema, output)
+    for coded in whole.record.reason_codes:
+        _check_reason_code(coded, schema)
     noise = None if whole.noise is None else read_noise(whole.noise, schema, output)
     return Fitted(schema, read_form(whole.form, schema, output), output, whole.record, noise)
+
+
+def _check_reason_code(coded: ReasonCode, schema: Schema) -> None:
+    require(coded.column in schema.names, f"the reason code {coded.code!r} has no column")
+    if coded.values is not None:
+        feature = schema.features[at := schema.names.index(coded.column)]
+        one = coded.values.condition(feature, at)
+        values = [*filter(None, coded.values.interval or ()), *one.special, *one.excluded]
+        require(np.isfinite(values).all(), f"the reason code {coded.code!r} is out of range")
+        require_in_range(feature, values)
 
 
 def _check_totals(totals: Totals, output: Output) -> None:

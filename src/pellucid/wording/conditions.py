@@ -49,7 +49,7 @@ def row_text(feature: Feature, value: float) -> str:
     """One encoded value as a statement, such as `age = 41`."""
     if not feature.kind.has_levels:
         return f"{feature.name} " + (
-            "is missing" if np.isnan(value) else f"= {value_text(feature, value)}"
+            "is missing" if math.isnan(value) else f"= {value_text(feature, value)}"
         )
     if value < feature.missing_code:
         return f"{feature.name} = {quoted(feature.levels[int(value)])}"

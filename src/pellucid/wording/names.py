@@ -53,7 +53,7 @@ def find_term(fitted: Fitted, name: object) -> Learned:
     schema, terms = worded_schema(fitted), additive_form(fitted, "terms").learned_terms.values()
     wanted = tuple(map(str, name)) if isinstance(name, tuple | list) else str(name)
     known = [term_name(schema, term) for term in terms]
-    exact = Schema(tuple(replace(one, whole=False) for one in schema.features))
+    exact = unabridged(schema)
     for term, own in zip(terms, known, strict=True):
         columns = [] if term.rule else [schema.names[at] for at in term.features]
         orders = filter(None, itertools.permutations(columns))
@@ -62,6 +62,11 @@ def find_term(fitted: Fitted, name: object) -> Learned:
             return term
     advice = suggestion(name, known) if known else "It has only an intercept."
     raise ParameterError(f"The model has no learned term {name!r}. {advice}")
+
+
+def unabridged(schema: Schema) -> Schema:
+    """One by which conditions on whole numbers are written exactly, and not in short."""
+    return Schema(tuple(replace(one, whole=False) for one in schema.features))
 
 
 def cell_texts(schema: Schema, term: Learned, in_full: bool = False) -> list[str]:

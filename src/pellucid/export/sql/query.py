@@ -4,13 +4,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 
 from pellucid.data.schema import Feature, Kind
 from pellucid.export.common import Names, origin_lines, refusal
 from pellucid.export.expressions import Call, Case, Expression, Read, Step, parts_of, steps_in
-from pellucid.export.plan import build_plan
-from pellucid.export.reasons import reason_columns
+from pellucid.export.reasons import with_reasons
 from pellucid.export.sql.dialects import DIALECTS
 from pellucid.export.sql.dialects.base import Dialect
 from pellucid.export.sql.spelling import SOURCE, SqlSpeller
@@ -37,20 +35,14 @@ def to_sql(
 ) -> str:
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ParameterError(f"There is no dialect {dialect!r}. {suggestion(dialect, DIALECTS)}")
-    if not isinstance(reasons, Integral) or isinstance(reasons, bool) or reasons < 0:
-        raise ParameterError(f"reasons must be a whole number of 0 or more, not {reasons!r}.")
-    if not reasons and (toward is not None or reference != "mean"):
-        raise ParameterError("toward and reference direct the reasons, so ask for some.")
     path = _texts(table.split(".") if isinstance(table, str) else table, "table")
     if not path or not all(path):
         raise ParameterError(
             f"table must be a name such as 'loans' or 'bank.loans', not {table!r}."
         )
     kept = list(dict.fromkeys(_texts([keep] if isinstance(keep, str) else keep, "keep")))
-    plan = build_plan(fitted)
-    results = plan.results
-    if reasons:
-        results = results | reason_columns(fitted, plan, reasons, reference, toward)
+    plan, added = with_reasons(fitted, reasons, reference, toward, "SQL")
+    results = plan.results | added
     query = _Query(DIALECTS[dialect], path, kept, plan.steps.needed_for(results), results)
     notes = [*origin_lines(fitted), *caveats(fitted) * bool(reasons)]
     return query.text(notes, _remedy(fitted, reasons))

@@ -16,6 +16,7 @@ from pellucid.forms.trees import Trees
 from pellucid.inspection.bands import LEVEL, has_bands
 from pellucid.inspection.importances import importances
 from pellucid.inspection.ratios import ratio_name, ratios
+from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
 from pellucid.inspection.shown import as_shown
@@ -50,6 +51,7 @@ def model_sections(fitted: Fitted) -> list[Section]:
         *_parts(as_shown(fitted)),
         *_ratios(fitted),
         *_risks(fitted),
+        *_reason_codes(fitted),
     ]
 
 
@@ -79,6 +81,17 @@ def _risks(fitted: Fitted) -> list[Section]:
         return []
     words = [risk_words(fitted), " ".join(count_notes(fitted))]
     return [Section("risks", "Risks", words, [risk_card("", risk_table(fitted))])]
+
+
+def _reason_codes(fitted: Fitted) -> list[Section]:
+    if not fitted.record.reason_codes:
+        return []
+    words = (
+        "Of a column's lines, the first that a row meets gives its code. Columns with one code "
+        "make one reason, and a pair is shared equally between its columns."
+    )
+    card = Card("", [table_of(code_table(fitted), is_sortable=False)], is_wide=True)
+    return [Section("reason-codes", "Reason codes", [words], [card])]
 
 
 def _overview(fitted: Fitted) -> Section:
