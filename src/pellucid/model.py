@@ -1,13 +1,12 @@
 """The public face of a fitted model. It forwards, and computes nothing itself."""
 
 import os
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
-from typing import Any
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
 import pandas as pd
+
 from pellucid.data.frames import is_dask
 from pellucid.data.schema import Schema
 from pellucid.diff.differences import differences
@@ -17,41 +16,31 @@ from pellucid.editing.edits import Edit
 from pellucid.editing.recounting import counted_on
 from pellucid.editing.scorecard import scorecard
 from pellucid.editing.simplifying import simplify
-from pellucid.evaluation.evaluate import Request
-from pellucid.evaluation.evaluate import evaluate
-from pellucid.forms.fitted import Fitted
-from pellucid.forms.fitted import Record
+from pellucid.evaluation.evaluate import Request, evaluate
+from pellucid.forms.fitted import Fitted, Record
 from pellucid.importers.dispatch import import_fitted
-from pellucid.inspection.complexity import Complexity
-from pellucid.inspection.complexity import complexity
-from pellucid.inspection.explanation import Explanation
-from pellucid.inspection.explanation import explain
+from pellucid.inspection.complexity import Complexity, complexity
+from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
-from pellucid.inspection.intervals import check_intervals
-from pellucid.inspection.intervals import interval_schema
-from pellucid.inspection.intervals import prediction_intervals
+from pellucid.inspection.intervals import check_intervals, interval_schema, prediction_intervals
 from pellucid.inspection.ratios import ratios
+from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.reasons import reasons
 from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
 from pellucid.inspection.table import model_table
 from pellucid.render.text.difference import Diff
 from pellucid.render.text.evaluation import Evaluation
-from pellucid.render.text.summary import model_view
-from pellucid.render.text.summary import summary
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
+from pellucid.render.text.summary import model_view, summary
+from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns
-from pellucid.scoring import input_columns
-from pellucid.scoring import input_schema
+from pellucid.scoring import counted_columns, input_columns, input_schema
 from pellucid.storage import file
-from pellucid.inspection.reason_codes import code_table
-
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from onnx import ModelProto
+    from sklearn.frozen import FrozenEstimator
 
 
 class Model:
@@ -593,6 +582,16 @@ class Model:
         from pellucid.render.charts.models import model_chart
 
         return draw(model_chart(self._fitted, term, toward), ax)
+
+    def as_estimator(self) -> "FrozenEstimator":
+        """This model as a fitted scikit-learn estimator, for pipelines, scorers and calibrators.
+
+        It is frozen: ``fit`` and ``clone`` leave it as it is, with its edits. Cross-validation
+        therefore scores this one model on each fold, so give it rows that the model never saw.
+        """
+        from pellucid.adapter import frozen_estimator  # scoring need not wait for scikit-learn
+
+        return frozen_estimator(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path` as JSON, whole or not at all."""

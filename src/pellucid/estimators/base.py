@@ -6,16 +6,15 @@ import warnings
 from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import d2_pinball_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from pellucid.adapter import TakesTables, decision_scores, feature_importances, regression_score
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.finishing.centring import with_events
 from pellucid.algorithms.finishing.finish import Finished, finished
@@ -52,8 +51,8 @@ if TYPE_CHECKING:
 _NOT_RECORDED = ("n_jobs", "verbose")  # they do not change the model
 
 
-class TableEstimator(BaseEstimator):
-    """A scikit-learn estimator that takes raw tables, and knows their columns by a schema."""
+class TableEstimator(TakesTables):
+    """One that has parameters, some of which declare what its columns are."""
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
@@ -70,27 +69,6 @@ class TableEstimator(BaseEstimator):
 
     def _declarations(self, classify: bool) -> Declarations:
         return Declarations(classify, **self._given(Declarations.__annotations__))
-
-    @property
-    def _schema(self) -> Schema:
-        raise NotImplementedError
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns in the training table."""
-        return len(self._schema.features)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of the training table's columns, if it had any."""
-        if not self._schema.named:
-            raise AttributeError("The training data had no column names.")
-        return np.array(self._schema.names, object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
 
 class Estimator(TableEstimator):
@@ -305,6 +283,11 @@ class Estimator(TableEstimator):
     def _schema(self) -> Schema:
         return self._model.schema
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """``model_.importances(by="feature")``, in the columns' order, with 0 for an exposure."""
+        return feature_importances(self._model)
+
     if not TYPE_CHECKING:  # which would then let any misspelled attribute pass
 
         def __getattr__(self, name):
@@ -352,11 +335,7 @@ class Classifier(ClassifierMixin, Estimator):
     @available_if(lambda self: not self._scores_shares)
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second of two ``classes_``, or a score for each of more."""
-        scores = self._model._fitted.output.linear(self._model.predict_score(X))
-        by_position: Any = getattr(scores, "iloc", scores)  # a Dask frame's are a frame
-        if len(self.classes_) > 2:
-            return scores
-        return by_position[:, 0] * (1 if self._model.positive_class == self.classes_[1] else -1)
+        return decision_scores(self._model, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on `X` and `y`, weighted by any `sample_weight`.
@@ -382,12 +361,7 @@ class Regressor(RegressorMixin, Estimator):
         For several quantiles it is the mean of their D², the share of the pinball loss explained.
         ``model_.evaluate`` gives more, and takes Dask frames.
         """
-        refuse_dask(X)
-        if levels := self._model.quantiles:
-            explained = partial(d2_pinball_score, y, sample_weight=sample_weight)
-            each = zip(self.predict(X).T, levels, strict=True)
-            return float(np.mean([explained(own, alpha=level) for own, level in each]))
-        return super().score(X, y, sample_weight)
+        return regression_score(self._model, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
