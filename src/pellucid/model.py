@@ -28,13 +28,14 @@ from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.reasons import reasons
 from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
+from pellucid.inspection.survival import checked_times, survival, survival_schema
 from pellucid.inspection.table import model_table
 from pellucid.render.text.difference import Diff
 from pellucid.render.text.evaluation import Evaluation
 from pellucid.render.text.summary import model_view, summary
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns, input_columns, input_schema
+from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_schema
 from pellucid.storage import file
 
 if TYPE_CHECKING:
@@ -104,6 +105,8 @@ class Model:
         """A label for each row or, for a regression, the expected target.
 
         Several `quantiles` give (rows, quantiles), which is each row's scores in rising order.
+        For the time to an event it is the hazard ratio, against a row of the same stratum whose
+        score is the training rows' average.
         """
         if is_dask(X):
             return self._lazily("predictions", X)
@@ -146,6 +149,30 @@ class Model:
         return prediction_intervals(
             self._fitted, input_columns(self._fitted, X, needed=needed), level
         )
+
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """For the time to an event, each row's chance of lasting beyond each time: (rows, times).
+
+        It is NaN, with a warning, where a row's stratum was not followed for so long.
+
+        Parameters
+        ----------
+        X : table
+            With the column of strata, if the model has one.
+        times : number or list of numbers
+            In the unit of the training times. If those were durations: durations, or days.
+
+        Raises
+        ------
+        ParameterError
+            If a time lies beyond the follow-up of the training rows.
+        """
+        times, needed = checked_times(self._fitted, times), survival_schema(self._fitted)
+        if is_dask(X):
+            from pellucid.cluster import scoring
+
+            return scoring.lazily(partial(scoring.survivals, times=times), self._fitted, X, needed)
+        return survival(self._fitted, input_columns(self._fitted, X, needed=needed), times)
 
     def predict_score(self, X: Any) -> Floats:
         """Scores on the scale where the parts add up, of shape (rows, outputs).
@@ -412,7 +439,8 @@ class Model:
         """A new model, with the intercept that suits these rows under the model's own objective.
 
         A risk score keeps its points, and gets new risks for its totals. A regression takes its
-        prediction intervals from these rows, which should have had no part in its fit.
+        prediction intervals from these rows, which should have had no part in its fit. A model of
+        the time to an event takes its baseline hazard from them.
 
         Parameters
         ----------
@@ -422,7 +450,8 @@ class Model:
         sample_weight : array-like, optional
         note : str, optional
         """
-        return Model(recalibrated(self._fitted, self._encoded(X), y, slope, sample_weight, note))
+        columns = input_columns(self._fitted, X, needed=outcome_schema(self._fitted))
+        return Model(recalibrated(self._fitted, columns, y, slope, sample_weight, note))
 
     def scorecard(
         self,

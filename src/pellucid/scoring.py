@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.data import options, targets
+from pellucid.data import options, survival, targets
 from pellucid.data.copies import with_counts
 from pellucid.data.encoding import encode, encode_column
 from pellucid.data.frames import as_frame, as_series
@@ -30,6 +30,13 @@ def input_schema(fitted: Fitted) -> Schema:
     schema = fitted.schema
     unused = set(range(len(schema.features))) - fitted.form.used_columns - {schema.exposure}
     return replace(schema, unused=frozenset(unused))
+
+
+@cached_per_model
+def outcome_schema(fitted: Fitted) -> Schema:
+    """That for rows that come with their targets, which need any strata and entry too."""
+    schema = input_schema(fitted)
+    return replace(schema, unused=schema.unused - {schema.strata, schema.entry})
 
 
 def input_columns(
@@ -54,7 +61,7 @@ def counted_columns(fitted: Fitted, table: Any) -> list[Array]:
 
     After the schema's columns come codes for the unread ones, which tell rows from their copies.
     """
-    schema, form = input_schema(fitted), fitted.form
+    schema, form = outcome_schema(fitted), fitted.form
     unused = schema.unused.difference(*(rule.features for rule in form.conjunctions))
     schema = replace(schema, unused=unused)
     columns = encode(schema, table, form.unseen_route, is_marked_whole(fitted))
@@ -75,8 +82,9 @@ def given_rows(
     if sample_weight is not None:
         weight = targets.sample_weights(as_series(sample_weight, "sample_weight", size))
     kept = np.ones(size, bool) if weight is None else weight > 0
+    timed = survival.timed_target(y, size) if y is not None and fitted.output.hazard else None
     if y is not None:
-        labels = as_series(y, "y", size)
+        labels = timed.event if timed else as_series(y, "y", size)
         targets.refuse_gaps(labels, "The target", among=kept)
         target[kept] = targets.encoded_target(labels[kept], classes)
     if schema.exposure is not None:
@@ -88,6 +96,10 @@ def given_rows(
     sample = Sample(
         [one[kept] for one in columns], target[kept], weight if weight is None else weight[kept]
     )
+    if timed:
+        sample = replace(
+            sample, follow_up=survival.follow_up_of(timed, kept, schema, sample.columns)
+        )
     if groups is not None:
         groups = targets.group_numbers(as_series(groups, "groups", size)[kept])
     given = Training(schema, (), sample, groups, classes=classes)

@@ -75,7 +75,7 @@ def test_metrics_are_scikit_learns(loss, metric, options, rng):
     assert loss.evaluate(y, scores, weight) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", OBJECTIVES)
+@pytest.mark.parametrize("name", [name for name in OBJECTIVES if not OBJECTIVES[name].is_timed])
 def test_newton_steps_lead_to_the_best_constant(name, rng):
     loss = OBJECTIVES[name]()
     y, scores = rng.gamma(4, size=2000), np.zeros((2000, 1))

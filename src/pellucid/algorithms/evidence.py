@@ -3,6 +3,7 @@
 import numpy as np
 
 from pellucid.data.training import Training
+from pellucid.losses.cox import PartialLikelihood
 from pellucid.runtime.arrays import Floats
 
 
@@ -36,6 +37,8 @@ def _design_effect(training: Training, weight: Floats, times: Floats) -> float:
     y, groups = training.sample.y, training.groups
     if groups is None:
         return 1.0
+    if follow_up := training.sample.follow_up:  # its residual, as every row may have had the event
+        y = PartialLikelihood(follow_up, weight).gradient_hessian(y, np.zeros(len(y)))[0]
     targets = [y] if training.classes is None else (y == at for at in range(len(training.classes)))
     by_group = by_row = 0.0
     for target in targets:

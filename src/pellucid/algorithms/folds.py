@@ -81,4 +81,5 @@ def on_eval_set(form: Form, training: Training, objective: Loss) -> Validation |
     if form.terms:  # which need not average zero
         constant = objective.best_constant(sample.y, training.offset(sample), sample.weight)
     scores, constant = form.scores(held.columns), constant + training.offset(held)[:, None]
+    objective = objective.among(held.follow_up, held.weight)
     return against_constant(objective, held.y, held.weight, scores, constant, "eval_set")

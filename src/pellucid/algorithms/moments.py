@@ -27,7 +27,9 @@ class Mean:
 
 def mean_loss(objective: Loss, scores: Floats, sample: Sample) -> Mean:
     with np.errstate(over="ignore", invalid="ignore"):
-        loss = objective.evaluate(sample.y, scores, sample.weight)
+        loss = objective.among(sample.follow_up, sample.weight).evaluate(
+            sample.y, scores, sample.weight
+        )
     return Mean(loss, sample.weight.sum(), is_root=objective.is_quadratic)
 
 

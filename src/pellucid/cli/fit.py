@@ -31,6 +31,7 @@ def fit(
     out: Annotated[Path, flag("FILE", "Where to save it.")] = Path("model.json"),
     settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
     report: options.Report = None,
+    event: options.Event = None,
     task: options.TaskFlag = None,
     positive_class: options.PositiveClass = None,
     drop: options.Drop = None,
@@ -49,15 +50,21 @@ def fit(
 
         check_family(model, is_on_dask)
         parameters = options.parse_settings(settings, positive_class)
-        file = TrainingFile(data, reading, task, parameters, target, weight, groups, drop or [])
+        parameters = ({"objective": "cox"} if event else {}) | parameters
+        roles = target, weight, groups, drop or []
+        file = TrainingFile(data, reading, task, parameters, *roles, event=event)
         with file.on_dask(eval_set, scheduler) if is_on_dask else file.in_memory(eval_set) as table:
-            estimator = estimator_of(model, table.classify, table.y.name, parameters)
+            estimator = estimator_of(model, table.classify, target, parameters)
             estimator.fit(table.X, table.y, table.weight, table.groups, table.eval_set)
     fitted = file.recorded_in(estimator.model_)
     fitted.save(out)
     print_result(fitted, out)
     if report:
-        rows = {} if is_on_dask else {"X": table.X, "y": table.y, "sample_weight": table.weight}
+        rows = (
+            {}
+            if is_on_dask or event
+            else {"X": table.X, "y": table.y, "sample_weight": table.weight}
+        )
         fitted.report(report, **rows)
         print()
         say(f"Wrote {report}")

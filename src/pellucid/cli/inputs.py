@@ -7,23 +7,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import pellucid
 from pellucid.cli.options import ReadArguments
 from pellucid.cli.terminal import say
-from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.data.schema import Feature, Kind, Schema, level_text
+from pellucid.data.survival import timed_target
 from pellucid.data.targets import looks_like_classes
-from pellucid.data.values import stored_kind
+from pellucid.data.values import levels, stored_kind
 from pellucid.forms.fitted import Fitted
 from pellucid.io.options import REMEMBERED, fold, match_column
 from pellucid.io.reader import naming, read_table
 from pellucid.render.text.layout import clipped, counted
 from pellucid.runtime.errors import DataError, FileError, ParameterError, listing
 from pellucid.runtime.limits import MAX_CLASSES
-from pellucid.scoring import input_schema
+from pellucid.scoring import input_schema, outcome_schema
 
 _LISTED_COLUMNS = 8
+_ROLES = ("exposure", "strata", "entry")
 _FEW_VALUES = 10  # a numeric target with no more than this might be meant as classes
 
 
@@ -32,7 +35,7 @@ class TrainingTable:
     """The arguments of a fit, as pandas or Dask holds them."""
 
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame  # the second for a time and its event
     weight: pd.Series | None
     groups: pd.Series | None
     time: pd.Series | None
@@ -54,18 +57,20 @@ class TrainingFile:
     groups: str | None
     dropped: list[str]
     time: str | None = None
+    event: str | None = None  # as COL or COL=VALUE, if the target is a time
 
     @contextmanager
     def in_memory(self, eval_set: Path | None = None) -> Iterator[TrainingTable]:
         with nullcontext() if eval_set is None else _blaming(self.path, eval_set):
             frame = read_table(self.path, **self._own_reading)
-            X, y, weight, groups, time = _split(frame, *self._roles)
+            X, y, weight, groups, time, event = _split(frame, *self._roles, self._event_in(frame))
             _print_columns(f"Read {counted(len(X), 'row')} of {self.path}", X, self.parameters)
+            schema, y = self._schema_of(X, y, event), self._with_event(y, frame)
             classify, held = self._decide_task(y), None
             if eval_set is not None:
                 reading: ReadArguments = self.reading | {"types": {}}
                 with naming(eval_set):
-                    rows = read_table(eval_set, schema=self._schema_of(X, y), **reading)
+                    rows = read_table(eval_set, schema=schema, **reading)
                     held = self._eval_set(rows, X)
             yield TrainingTable(X, y, weight, groups, time, classify, held)
 
@@ -74,6 +79,8 @@ class TrainingFile:
         """The table is of use only inside the block, where there is a client."""
         from pellucid.cluster import blocks, files
 
+        if self.event:
+            raise ParameterError("--event needs the rows in memory: one file, and no --scheduler.")
         with naming(self.path):
             frame = files.read_lazily(self.path, self._own_reading)
             X, y, weight, groups, time = _split(frame, *self._roles)
@@ -109,9 +116,16 @@ class TrainingFile:
         types |= {name: kind for name, kind in given.items() if fold(name) not in map(fold, drop)}
         return self.reading | {"types": types, "drop": drop}
 
-    def _schema_of(self, X: pd.DataFrame, y: pd.Series) -> Schema:
+    def _event_in(self, frame: pd.DataFrame) -> str | None:
+        return self.event and _event_parts(self.event, list(frame))[0]
+
+    def _with_event(self, y: pd.Series, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
+        return _timed(y, frame, self.event) if self.event else y
+
+    def _schema_of(self, X: pd.DataFrame, *targets: pd.Series | None) -> Schema:
         """So that an eval_set is read with the training columns' kinds, not a fresh guess."""
-        kinds = {name: stored_kind(column, name) for name, column in [*X.items(), (y.name, y)]}
+        columns = [*X.items(), *((one.name, one) for one in targets if one is not None)]
+        kinds = {name: stored_kind(column, name) for name, column in columns}
         if self.weight:
             kinds.setdefault(self.weight, Kind.NUMERIC)
         return Schema(tuple(Feature(name, kind or Kind.NUMERIC) for name, kind in kinds.items()))
@@ -120,11 +134,18 @@ class TrainingFile:
         """With the columns named as in `X`."""
         held, y, weight = _split(frame, self.target, self.weight)
         names = {match_column(name, list(held.columns)): name for name in X.columns}
-        return held.rename(columns=names), y, weight
+        return held.rename(columns=names), self._with_event(y, frame), weight
 
     def _decide_task(self, y: pd.Series, is_cut: bool = False) -> bool:
         """Say, and return, whether the target is classes. `is_cut` if it has more values."""
         task, parameters = self.task, self.parameters
+        if self.event:
+            if task == "classification":
+                raise ParameterError("With --event the target is a time, and so is not classes.")
+            events = timed_target(y, len(y)).event
+            count = counted(int(events.sum()), "event")
+            say(f"Task: time to an event; {events.name!r} has {count}.")
+            return False
         classify = _is_classification(y, parameters) if task is None else task == "classification"
         line = f"Task: {_task_text(y, classify, task is None, is_cut)}."
         if not (task or classify or "objective" in parameters) and y.nunique() <= _FEW_VALUES:
@@ -139,6 +160,26 @@ def _split(frame: pd.DataFrame, *typed: str | None) -> list[Any]:
     if (X := frame.drop(columns=[name for name in names if name is not None])).columns.empty:
         raise DataError("The table has no column to learn from, apart from the target.")
     return [X, *(None if name is None else frame[name] for name in names)]
+
+
+def _event_parts(typed: str, names: list[str]) -> tuple[str, str | None]:
+    """The event's column, and the value in it that marks one, if that is given."""
+    name, marks, value = typed.rpartition("=")
+    if not marks or fold(typed) in map(fold, names):
+        return match_column(typed, names), None
+    return match_column(name, names), value
+
+
+def _timed(time: pd.Series, frame: pd.DataFrame, typed: str) -> pd.DataFrame:
+    """The event keeps its value in its name, by which a model finds it in later files."""
+    name, value = _event_parts(typed, list(frame))
+    event = frame[name]
+    if value is not None:
+        codes, found = levels(event, name)
+        if not any(marks := [level_text(one) == value for one in found]):
+            raise DataError(f"No row has {value!r} in {name!r}, which has {listing(found)}.")
+        event = pd.Series(np.array([*marks, np.nan])[codes], event.index, name=f"{name}={value}")
+    return pd.concat([time, event], axis=1)
 
 
 @contextmanager
@@ -157,8 +198,8 @@ def _print_columns(opening: str, X: pd.DataFrame, parameters: dict[str, Any]) ->
     declared = parameters.get("feature_types")
     by_kind = defaultdict(list)
     for name, column in X.items():
-        if name == parameters.get("exposure"):
-            by_kind["exposure"].append(name)
+        if roles := [one for one in _ROLES if name == parameters.get(one)]:
+            by_kind[roles[0]].append(name)
         elif isinstance(declared, dict) and name in declared:
             by_kind["as declared"].append(name)
         else:
@@ -206,13 +247,17 @@ def read_rows(
     weight: str | None,
     others: Sequence[str] = (),
     needs_target: bool = False,
-) -> tuple[pd.DataFrame, pd.Series | None, pd.Series | None]:
+) -> tuple[pd.DataFrame, pd.Series | pd.DataFrame | None, pd.Series | None]:
     """A file's table, its target if it has one, and its weights. `others` get their own kinds."""
     with naming(data):
         schema = _schema_for(fitted, others)
         frame = read_table(data, schema=schema, **reading)
         names, target = list(frame), _target(fitted, list(frame), needs_target)
         kinds = {target: _target_kind(fitted)} if target else {}
+        event = _event_of(fitted) if target else None
+        if event:
+            schema = replace(schema, unused=schema.unused & outcome_schema(fitted).unused)
+            others = [*others, _event_parts(event, names)[0]]
         if weight is not None:
             kinds[weight := match_column(weight, names)] = Kind.NUMERIC
         known = {*fitted.schema.names, *kinds}
@@ -221,7 +266,14 @@ def read_rows(
             kinds |= {name: stored_kind(table[name], name) or Kind.CATEGORICAL for name in guessed}
         if kinds:
             frame = _read_as(kinds, data, reading | {"schema": schema})
-    return frame, frame.get(target), frame.get(weight)
+        y = _timed(frame[target], frame, event) if event else frame.get(target)
+    return frame, y, frame.get(weight)
+
+
+def _event_of(fitted: Fitted) -> str | None:
+    if (hazard := fitted.output.hazard) and hazard.event is None:
+        raise ParameterError("The model's event had no name, so it cannot be found in a file.")
+    return hazard.event if hazard else None
 
 
 def _schema_for(fitted: Fitted, asked: Sequence[str]) -> Schema:
@@ -245,5 +297,7 @@ def _target(fitted: Fitted, names: list[str], is_needed: bool) -> str | None:
 
 
 def _target_kind(fitted: Fitted) -> Kind:
+    if fitted.output.hazard and fitted.output.hazard.in_days:
+        return Kind.DURATION
     label = 0.0 if fitted.output.classes is None else fitted.output.classes.tolist()[0]
     return {str: Kind.CATEGORICAL, bool: Kind.BOOLEAN}.get(type(label), Kind.NUMERIC)

@@ -35,6 +35,13 @@ Scheduler = Annotated[
     str | None, flag("ADDRESS", "Work on this Dask cluster, as in tcp://host:8786.")
 ]
 Target = Annotated[str, flag("COL", "The column to predict.")]
+Event = Annotated[
+    str | None,
+    flag("COL[=VALUE]", "Where the target is a time: whether the event ended it, or its value."),
+]
+Horizons = Annotated[
+    list[float] | None, flag("TIME", "Add the chance of lasting beyond this time.", "--at")
+]
 TaskFlag = Annotated[
     Literal["classification", "regression"] | None,
     typer.Option(help="By default, inferred from the target."),

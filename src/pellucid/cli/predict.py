@@ -30,6 +30,7 @@ def predict(
     interval: Annotated[
         float | None, flag("LEVEL", "Add a regression's prediction interval, such as 0.9.")
     ] = None,
+    at: options.Horizons = None,
     reasons: Annotated[int, flag("K", "Add each row's K strongest reasons.", min=0)] = 0,
     toward: options.Toward = None,
     reference: options.ReferenceFlag = None,
@@ -47,7 +48,7 @@ def predict(
         from pellucid.cli.outputs import write_frames
         from pellucid.storage.file import load
 
-        scorer = _Scorer(load(model), reasons, reference or "mean", toward, interval)
+        scorer = _Scorer(load(model), reasons, reference or "mean", toward, interval, at)
         rest = _scored_frames(data, reading | {"keep": keep or []}, scorer, scheduler)
         scored = itertools.chain([next(rest)], rest)  # the inputs are opened before the output
         if out:
@@ -85,12 +86,17 @@ class _Scorer:
     reference: str
     toward: str | None
     interval: float | None
+    times: list[float] | None
 
     @property
     def schema(self) -> "Schema":
         from pellucid.inspection.intervals import check_intervals, interval_schema
+        from pellucid.inspection.survival import checked_times, survival_schema
         from pellucid.scoring import input_schema
 
+        if self.times and self.interval is None:
+            checked_times(self.fitted, self.times)
+            return survival_schema(self.fitted)
         if self.interval is None:
             return input_schema(self.fitted)
         check_intervals(self.fitted, self.interval)
@@ -121,6 +127,7 @@ class _Scorer:
         from pellucid.forms.rules import Rules
         from pellucid.inspection.explanation import fired_rules
         from pellucid.inspection.intervals import prediction_intervals
+        from pellucid.inspection.survival import checked_times, survival, survival_names
 
         form, output = self.fitted.form, self.fitted.output
         scores = form.scores(columns)
@@ -130,6 +137,10 @@ class _Scorer:
         if self.interval is not None:
             limits = prediction_intervals(self.fitted, columns, self.interval)
             results["lower"], results["upper"] = limits.T
+        if self.times:
+            times = checked_times(self.fitted, self.times)
+            chances = survival(self.fitted, columns, times)
+            results |= dict(zip(survival_names(times), chances.T, strict=True))
         if output.classes is not None:
             found = output.probabilities(scores)
             results |= {name: found[:, at] for name, at in probability_names(output).items()}

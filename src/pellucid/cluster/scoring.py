@@ -34,6 +34,7 @@ from pellucid.evaluation.outcomes import ScoredRows, scored_rows
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.explanation import explain
 from pellucid.inspection.intervals import prediction_intervals
+from pellucid.inspection.survival import survival, survival_names
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import ParameterError, noting
 from pellucid.runtime.parts import Parts
@@ -70,6 +71,10 @@ def probabilities(fitted: Fitted, columns: list[Array]) -> pd.DataFrame:
 
 def intervals(fitted: Fitted, columns: list[Array], level: float) -> pd.DataFrame:
     return pd.DataFrame(prediction_intervals(fitted, columns, level), columns=["lower", "upper"])
+
+
+def survivals(fitted: Fitted, columns: list[Array], times: Array) -> pd.DataFrame:
+    return pd.DataFrame(survival(fitted, columns, times), columns=survival_names(times))
 
 
 def scores(fitted: Fitted, columns: list[Array]) -> pd.DataFrame:

@@ -86,7 +86,7 @@ class Copies:
 
     def __init__(self, training: Training) -> None:
         sample = training.sample
-        key = row_hashes(sample.columns, len(sample.y))
+        key = row_hashes(sample.identifying, len(sample.y))
         self.of_row, self.hashes = pd.factorize(_whole_hashes(key, sample.y))
         self.first = np.flatnonzero(np.diff(np.maximum.accumulate(self.of_row), prepend=-1))
         self.rows = np.bincount(self.of_row).astype(np.float64)
@@ -178,11 +178,11 @@ def _without_copies_in_eval_set(
     """Copies of training rows cannot validate them. If most are such, the folds take over."""
     if (held := training.evaluation) is None:
         return training, ()
-    own, hashes = training.sample, _whole_hashes(row_hashes(held.columns, len(held.y)), held.y)
+    own, hashes = training.sample, _whole_hashes(row_hashes(held.identifying, len(held.y)), held.y)
     is_copy = pd.Index(copies.hashes).get_indexer(hashes) >= 0
     if not is_copy.any() or copies.observations.sum() > len(own.y):  # tabulations share their cells
         return training, ()
-    columns = list(map(np.concatenate, zip(own.columns, held.columns, strict=True)))
+    columns = list(map(np.concatenate, zip(own.identifying, held.identifying, strict=True)))
     both = Copies(replace(training, sample=Sample(columns, np.append(own.y, held.y)), groups=None))
     is_copy &= (both.observations == 1)[both.of_row[len(own.y) :]]
     is_used, notes = eval_set_notes(int(is_copy.sum()), len(is_copy))
@@ -194,7 +194,8 @@ def taken_rows(sample: Sample, rows: Integers, weight: Floats) -> Sample:
     columns, own = [column[rows] for column in sample.columns], sample.y[rows]
     predicted = None if sample.predicted is None else sample.predicted[rows]
     given = None if (weight == 1).all() else weight
-    return Sample(columns, own, given, sample.class_weight, predicted=predicted)
+    follow_up = sample.follow_up and sample.follow_up.take(rows)
+    return Sample(columns, own, given, sample.class_weight, None, predicted, follow_up)
 
 
 def count_notes(given: int, observations: float) -> tuple[str, ...]:
@@ -222,7 +223,7 @@ def labels_of(training: Training, y: Floats) -> Integers:
 
 def distinct_rows(training: Training, count: Floats, key: Array) -> DistinctRows:
     sample = training.sample
-    return DistinctRows(sample.columns, sample.y, labels_of(training, sample.y), count, key)
+    return DistinctRows(sample.identifying, sample.y, labels_of(training, sample.y), count, key)
 
 
 def verdict(training: Training, parts: Parts[DistinctRows], is_weights: bool) -> Verdict:
@@ -237,7 +238,7 @@ def verdict(training: Training, parts: Parts[DistinctRows], is_weights: bool) ->
     if (counts.total <= (1 + _HARMLESS) * counts.distinct).all():
         return Verdict(np.full(labels, np.inf if is_weights else 1.0))
     has_levels = [feature.kind.has_levels for feature in training.schema.features]
-    has_levels += [True] * (len(training.sample.columns) - len(has_levels))
+    has_levels += [True] * (len(training.sample.identifying) - len(has_levels))
     by_chance = _by_chance(parts, counts.total, has_levels, is_weights)
     by_chance = np.pad(by_chance, (0, labels - len(by_chance)))
     # Counts that differ, and yet all divide by one number, are those of a table stacked on itself.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pellucid.data import options, targets, values
+from pellucid.data import options, survival, targets, values
 from pellucid.data.encoding import check_exposure, encode, level_codes
 from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import position_of
@@ -47,6 +47,9 @@ class Declarations:
     positive_class: Any = None
     interactions: Any = None
     required_columns: Any = None
+    strata: Any = None
+    entry: Any = None
+    timed: bool = False  # whether y is times and events
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,8 @@ class DeclaredColumns:
     exposure: int | None
     types: list[Any]
     directions: list[Any]
+    strata: int | None = None
+    entry: int | None = None
 
     @classmethod
     def of(cls, frame: Frame, declared: Declarations) -> "DeclaredColumns":
@@ -74,7 +79,10 @@ class DeclaredColumns:
             if directions[exposure] or types[exposure] not in (None, "numeric"):
                 raise ParameterError(f"The exposure {names[exposure]!r} takes no other option.")
             types[exposure] = "numeric"
-        return cls(declared, frame.named, exposure, types, directions)
+        strata, entry = (_role(declared, one, names, directions) for one in ("strata", "entry"))
+        if strata is not None:
+            types[strata] = "categorical"
+        return cls(declared, frame.named, exposure, types, directions, strata, entry)
 
     def described(self, features: list[Feature]) -> tuple[Schema, tuple[Hints, ...]]:
         special = options.special_values(self.declared.special_values, features)
@@ -87,7 +95,21 @@ class DeclaredColumns:
             replace(own, is_declared=True) if names[at] in paired or at in required else own
             for at, own in enumerate(hints)
         )
-        return Schema(tuple(features), self.named, self.exposure), hints
+        schema = Schema(tuple(features), self.named, self.exposure)
+        return replace(schema, strata=self.strata, entry=self.entry), hints
+
+
+def _role(declared: Declarations, role: str, names: list[str], directions: list[Any]) -> int | None:
+    """The position of the column of strata or of entry."""
+    if (name := getattr(declared, role)) is None:
+        return None
+    if not declared.timed:
+        raise ParameterError(f"{role} is for the time to an event, so it needs objective='cox'.")
+    if options.is_list(name):
+        raise ParameterError(f"{role} names one column. Join several into one first.")
+    if directions[at := position_of(name, names, role)]:
+        raise ParameterError(f"The column of {role}, {names[at]!r}, has no effect to constrain.")
+    return at
 
 
 def prepare(
@@ -96,6 +118,8 @@ def prepare(
     """Check and encode everything, before any learning starts."""
     frame = _checked(as_frame(X))
     known = DeclaredColumns.of(frame, declared)
+    timed = survival.timed_target(y, frame.rows) if declared.timed else None
+    y = timed.event if timed else y
     frame, labels, weight, kept = present_rows(frame, y, sample_weight, declared.exposure)
     series = map(frame.column, range(len(frame.names)))
     inferred = list(map(infer_feature, frame.names, series, known.types))
@@ -110,8 +134,13 @@ def prepare(
         class_weight = targets.class_weights(declared.class_weight, classes, target, weight)
     if groups is not None:
         groups = targets.group_numbers(as_series(groups, "groups", len(kept))[kept])
-    held = None if eval_set is None else _evaluation(eval_set, schema, classes, class_weight)
     sample = Sample([column for _, column in inferred], target, weight, class_weight)
+    if timed:
+        follow_up = survival.follow_up_of(timed, kept, schema, sample.columns)
+        survival.refuse_target_among(schema, sample.columns, timed, follow_up)
+        sample, labels = replace(sample, follow_up=follow_up), timed.time
+        groups = survival.matched_sets(follow_up) if groups is None else groups
+    held = None if eval_set is None else _evaluation(eval_set, schema, classes, sample)
     return Training(schema, hints, sample, groups, held, target_name(labels), classes)
 
 
@@ -134,6 +163,11 @@ def _weighted_rows(y: Any, sample_weight: Any, rows: int) -> tuple[pd.Series, Fl
     """The targets, the weights, and which rows have a weight."""
     if y is None:
         raise DataError(NO_TARGET)
+    if survival.has_two_columns(y):
+        raise DataError(
+            "y should be a 1d array, but has two columns. If they are a time and an event, use "
+            "objective='cox', as in EBMRegressor(objective='cox')."
+        )
     labels, weight = as_series(y, "y", rows), None
     kept = np.ones(rows, bool)
     if sample_weight is not None:
@@ -160,14 +194,12 @@ def _checked(frame: Frame) -> Frame:
     return frame
 
 
-def _evaluation(
-    eval_set: Any, schema: Schema, classes: Array | None, class_weight: Floats | None
-) -> Sample:
+def _evaluation(eval_set: Any, schema: Schema, classes: Array | None, own: Sample) -> Sample:
     try:
-        sample = evaluation_sample(evaluation_parts(eval_set), schema, classes)
+        sample = evaluation_sample(evaluation_parts(eval_set), schema, classes, bool(own.follow_up))
     except DataError as error:
         raise DataError(f"In eval_set: {error}") from None
-    return replace(sample, class_weight=class_weight)
+    return replace(sample, class_weight=own.class_weight)
 
 
 def evaluation_parts(eval_set: Any) -> tuple[Any, Any, Any]:
@@ -180,14 +212,18 @@ def evaluation_parts(eval_set: Any) -> tuple[Any, Any, Any]:
     return X, y, weight
 
 
-def evaluation_sample(given: tuple[Any, Any, Any], schema: Schema, classes: Array | None) -> Sample:
+def evaluation_sample(
+    given: tuple[Any, Any, Any], schema: Schema, classes: Array | None, is_timed: bool = False
+) -> Sample:
     X, y, weight = given
     frame, exposure = _checked(as_frame(X)), schema.exposure
     by_name = exposure is not None and schema.names[exposure] in frame.names
     key = schema.names[exposure] if exposure is not None and by_name else exposure
-    frame, labels, weight, _ = present_rows(frame, y, weight, key)
+    timed = survival.timed_target(y, frame.rows) if is_timed else None
+    frame, labels, weight, kept = present_rows(frame, timed.event if timed else y, weight, key)
     columns = encode(schema, frame, "are scored as they will be at prediction")
-    return Sample(columns, targets.encoded_target(labels, classes), weight)
+    follow_up = timed and survival.follow_up_of(timed, kept, schema, columns)
+    return Sample(columns, targets.encoded_target(labels, classes), weight, follow_up=follow_up)
 
 
 def prepare_unlabelled(X: Any, sample_weight: Any, groups: Any, declared: Declarations) -> Training:

@@ -84,6 +84,8 @@ class Schema:
     # The positions of columns that scoring neither needs nor reads. They follow from a model's
     # form, so only `input_schema` sets them, and no file holds them.
     unused: frozenset[int] = field(default=frozenset(), compare=False)
+    strata: int | None = None  # the column whose levels each have a baseline hazard of their own
+    entry: int | None = None  # the column of the times from which rows were at risk
 
     @property
     def names(self) -> list[str]:

@@ -214,6 +214,8 @@ def leak_messages(training: Training) -> list[str]:
     y, columns = training.sample.y[rows], training.sample.columns
     # A count of claims gives away which rows have an amount, though not how large.
     tests = [_leak_test(y, is_quantity), _leak_test(y != 0, False) if is_quantity else None]
+    if follow_up := training.sample.follow_up:
+        tests[1] = _leak_test(follow_up.time[rows], True)
     orders = ((at, columns[at][rows].argsort(kind="stable")) for at in training.predictors)
     return [
         f"Column {training.schema.names[at]!r} alone predicts the target almost perfectly. If it "

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from pellucid.data.follow_up import FollowUp
 from pellucid.data.schema import Schema
 from pellucid.runtime.arrays import Array, Floats, Integers
 
@@ -37,6 +38,12 @@ class Sample:
     class_weight: Floats | None = None  # for each class
     counts: Floats | None = None  # the observations that each stands for, if not one
     predicted: Floats | None = None  # (rows, classes or 1), if a model's answers are the targets
+    follow_up: FollowUp | None = None  # if `y` is whether an event ended a time
+
+    @property
+    def identifying(self) -> list[Array]:
+        """All but `y` in which a row's copies agree with it."""
+        return self.columns if self.follow_up is None else [*self.columns, self.follow_up.time]
 
     @property
     def weight_given(self) -> Floats:
@@ -75,7 +82,14 @@ class Training:
     @property
     def predictors(self) -> list[int]:
         """The positions of the columns to learn from."""
-        return [at for at in range(len(self.schema.features)) if at != self.schema.exposure]
+        given = self.schema.exposure, self.schema.strata, self.schema.entry
+        return [at for at in range(len(self.schema.features)) if at not in given]
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        """That of the training rows, and then of the eval_set."""
+        own, held = self.sample.follow_up, self.evaluation and self.evaluation.follow_up
+        return own.then(held) if own and held else own
 
     def offset(self, sample: Sample) -> Floats:
         """The part of each row's score that is given, not learned."""

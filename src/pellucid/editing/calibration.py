@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from pellucid.algorithms.finishing.baseline import baseline_hazard
 from pellucid.algorithms.finishing.noise import noise_on_rows
 from pellucid.data.training import (
     Hints,
@@ -44,7 +45,8 @@ def recalibrated(
     if y is None or not isinstance(slope, bool | np.bool_):
         raise ParameterError("recalibrate needs the rows' y, and True or False for slope.")
     given, _ = given_rows(fitted, columns, y, sample_weight)
-    rows, loss = given.sample, output.loss
+    rows = given.sample
+    loss = output.loss.among(rows.follow_up, rows.weight)
     _check_targets(output, rows.y)
 
     def scores(of: Fitted) -> Floats:
@@ -58,6 +60,11 @@ def recalibrated(
     after, done = refitted(
         fitted, factor, lambda one: loss.best_shift(rows.y, scores(one), rows.weight)
     )
+    if output.hazard:
+        given = replace(given, min_rows=fewest_rows(fitted.record))
+        hazard = replace(baseline_hazard(given, scores(after)), event=output.hazard.event)
+        after = replace(after, output=replace(after.output, hazard=hazard))
+        done += ", under a new baseline hazard"
     words = (
         f"Recalibrated on {len(rows.y):,} rows: {done}. "
         f"Their {loss.metric} went from {loss.evaluate(rows.y, before, rows.weight):.4g} "
@@ -74,7 +81,7 @@ def recalibrated(
 
 
 def _noise(fitted: Fitted, given: Training, freedom: int) -> Noise | None:
-    if fitted.output.classes is not None or fitted.output.loss.quantiles:
+    if fitted.output.classes is not None or fitted.output.loss.quantiles or fitted.output.hazard:
         return None
     hints = tuple(Hints(special=one.special) for one in fitted.schema.features)
     given = replace(given, hints=hints, min_rows=fewest_rows(fitted.record))

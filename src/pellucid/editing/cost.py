@@ -10,6 +10,7 @@ from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.terms import RuleTerm, Table
 from pellucid.inspection.term_statistics import training_weight
 from pellucid.losses.base import Loss
+from pellucid.losses.registry import usual_loss
 from pellucid.runtime.arrays import Floats, Integers
 
 _PRIOR_ROWS = 50  # a bin with this many rows is believed half; the rest comes from its score
@@ -30,6 +31,8 @@ class CostEstimator:
     def __init__(self, fitted: Fitted) -> None:
         output, record, terms = fitted.output, fitted.record, fitted.form.learned_terms.values()
         self._loss, self._link = output.loss, output.link
+        if output.loss.is_timed:  # whose events are then taken as counts
+            self._loss = usual_loss(output.link)
         self._factor = output.points.factor if output.points else 1.0
         self._prior = _PRIOR_ROWS / max(record.rows, 1)
         # Events are counted without class weights, so they are then not what the model predicts.

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pellucid.adapter import TakesTables, decision_scores, feature_importances, regression_score
 from pellucid.algorithms.finishing.bands import with_bands
+from pellucid.algorithms.finishing.baseline import with_timed_bands
 from pellucid.algorithms.finishing.centring import with_events
 from pellucid.algorithms.finishing.finish import Finished, finished
 from pellucid.algorithms.finishing.noise import noise_of_fit
@@ -115,6 +116,7 @@ class Estimator(TableEstimator):
             Numbers, text, booleans, dates and gaps, as they are. The EBM, GAM and lasso also take
             a Dask DataFrame, with Dask series of the same partitions for what follows.
         y : array-like of shape (rows,)
+            For objective "cox", two columns: the time, and whether the event ended it.
         sample_weight : array-like of shape (rows,), optional
             How much each row matters. Zero leaves it out. In a table of counts, the counts.
         groups : array-like of shape (rows,), optional
@@ -208,6 +210,8 @@ class Estimator(TableEstimator):
     ) -> Form:
         if not self._wants_bands or self._is_throwaway or not isinstance(form, Additive):
             return form
+        if objective.is_timed:
+            return with_timed_bands((form, validation), training)
         return with_bands((form, validation), training, parts, objective)
 
     @property
@@ -230,6 +234,11 @@ class Estimator(TableEstimator):
     ) -> None:
         from pellucid.cluster import blocks, preparation  # only a Dask frame may import Dask
 
+        if declared.timed:
+            raise ParameterError(
+                "objective='cox' compares each row with all others at risk, so it needs them in "
+                "memory, and not on Dask. Fit a sample, or the frame's compute()."
+            )
         self._check_for_dask(eval_set)
         with blocks.current_client(threads) as client:
             seed, least = int(rng.integers(2**63)), self._min_rows(math.inf)
@@ -258,14 +267,14 @@ class Estimator(TableEstimator):
         return objective
 
     def _assembled(self, training: Training, objective: Loss, done: Finished, seen: Seen) -> Fitted:
-        (schema, form, validation, noise), options = done, self.get_params()
+        (schema, form, validation, noise, hazard), options = done, self.get_params()
         recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
         name, plain = type(self).__name__, parameters.plain(recorded)
         notes = (*seen.notes, *self._notes)
         record = Record(
             name, seen.rows, plain, validation, notes=notes, fingerprint=seen.fingerprint
         )
-        output = Output(objective, training.target, training.classes)
+        output = Output(objective, training.target, training.classes, hazard=hazard)
         if isinstance(objective, CheckedLoss):
             output = replace(output, loss=usual_loss(objective.link), custom_loss=objective.metric)
         return Fitted(schema, form, output, record, noise)
@@ -305,7 +314,7 @@ class Estimator(TableEstimator):
 
 
 def _warn_of_column_vector(y: Any) -> None:
-    if len(getattr(y, "shape", ())) == 2:
+    if tuple(getattr(y, "shape", ()))[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
 
@@ -354,6 +363,23 @@ class Regressor(RegressorMixin, Estimator):
     def _objective(self, training: Training) -> Loss:
         given = self._given(("objective", *parameters.LOSS_OPTIONS))
         return regression_loss(training, self._objectives, **given)
+
+    def _declarations(self, classify: bool) -> Declarations:
+        if self._is_timed and self.objective not in self._objectives:
+            raise ParameterError(
+                f"{type(self).__name__} does not offer objective={self.objective!r}. The EBM, GAM, "
+                "lasso, RuleFit, compact model and boosting do."
+            )
+        return replace(super()._declarations(classify), timed=self._is_timed)
+
+    @property
+    def _is_timed(self) -> bool:
+        return OBJECTIVES.get(str(getattr(self, "objective", None)), Loss).is_timed
+
+    @available_if(lambda self: self._is_timed)
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """Each row's chance of lasting beyond each of the `times`, of shape (rows, times)."""
+        return self._model.predict_survival(X, times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on `X` and `y`, weighted by any `sample_weight`.

@@ -124,6 +124,8 @@ class BoostingRegressor(_Boosting, Regressor):
         quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        strata: str | int | None = None,
+        entry: str | int | None = None,
         n_estimators: int = 3000,
         learning_rate: float = 0.05,
         early_stopping: bool = True,

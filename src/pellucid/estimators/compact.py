@@ -95,6 +95,8 @@ class CompactRegressor(_Compact, Regressor):
         quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        strata: str | int | None = None,
+        entry: str | int | None = None,
         max_items: int = 20,
         interactions: Any = "auto",
         feature_types: Any = None,

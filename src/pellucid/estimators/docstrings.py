@@ -36,19 +36,32 @@ COUNT_OBJECTIVE = """objective : {"squared_error", "poisson"}, default "squared_
     exposure : str, optional
         For "poisson", the column of `X` that multiplies the prediction."""
 
-OBJECTIVE = f"""objective : {{"squared_error", "poisson", "gamma", "tweedie"}}
-        The first is the default. The last three use a log link, so their effects multiply.
-    {_RATES}"""
+_TIMES = """strata : str, optional
+        For "cox", the column of `X` whose levels each have a baseline hazard of their own.
+    entry : str, optional
+        For "cox", the column of `X` with the time from which each row was at risk."""
+
+LINEAR_OBJECTIVE = f"""objective : {{"squared_error", "poisson", "cox"}}, default "squared_error"
+    exposure : str, optional
+        For "poisson", the column of `X` that multiplies the prediction.
+    {_TIMES}"""
+
+OBJECTIVE = f"""objective : {{"squared_error", "poisson", "gamma", "tweedie", "cox"}}
+        The first is the default. The others use a log link, so their effects multiply.
+    {_RATES}
+    {_TIMES}"""
 
 _OTHER_OBJECTIVES = "Also " + ", ".join(f'"{name}"' for name in list(OBJECTIVES)[1:])
 
 ANY_OBJECTIVE = f"""objective : str or CustomLoss, default "squared_error"
         {_OTHER_OBJECTIVES}.
-        The first three use a log link, so that their effects multiply.
+        The first three use a log link, so that their effects multiply. So does "cox", which is
+        for the time to an event.
     quantile : float or list of float, default 0.5
         For objective "quantile": the share of targets that should fall below the prediction.
         With a rising list, `predict` has a column for each, and they never cross.
-    {_RATES}"""
+    {_RATES}
+    {_TIMES}"""
 
 SEED_AND_THREADS = """random_state : int, generator or None, default 0
         The seed of any folds and samples. One seed gives one result.

@@ -171,6 +171,8 @@ class EBMRegressor(_EBM, Regressor):
         quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        strata: str | int | None = None,
+        entry: str | int | None = None,
         interactions: Any = "auto",
         feature_types: Any = None,
         special_values: Any = None,

@@ -13,7 +13,7 @@ from pellucid.data.options import position_of
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
-from pellucid.estimators.parameters import MEAN_OBJECTIVES
+from pellucid.estimators.parameters import MEAN_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Form, Validation
 from pellucid.inspection.term_statistics import freedom
@@ -113,6 +113,7 @@ def _reported(result: GAMFit, objective: Loss) -> tuple[str, ...]:
 
 def _freedom_text(result: GAMFit, objective: Loss) -> str:
     terms, intercepts = result.form.learned_terms.values(), max(objective.outputs - 1, 1)
+    intercepts *= not objective.is_timed
     text = f"{sum(map(freedom, terms)) + intercepts:.1f} effective degrees of freedom (edf)"
     if result.noise is None:
         return text
@@ -128,10 +129,10 @@ def _curves(option: str, given: Mapping[Any, Any], training: Training) -> dict[i
 def _curve_position(option: str, name: Any, training: Training) -> int:
     at = position_of(name, training.schema.names, option)
     has_bins = training.schema.features[at].kind.has_levels or training.hints[at].cuts is not None
-    if has_bins or at == training.schema.exposure:
+    if has_bins or at not in training.predictors:
         raise ParameterError(
             f"{option} names {name!r}, which has no curve: it has levels or cuts, or is the "
-            "exposure. Leave it out, or make it numeric in feature_types."
+            "exposure or the entry. Leave it out, or make it numeric in feature_types."
         )
     return at
 
@@ -192,7 +193,7 @@ class GAMRegressor(_GAM, Regressor):
     {_SHARED_DOC}
     """
 
-    _objectives = MEAN_OBJECTIVES
+    _objectives = MEAN_OBJECTIVES + TIMED_OBJECTIVES
 
     def __init__(
         self,
@@ -200,6 +201,8 @@ class GAMRegressor(_GAM, Regressor):
         objective: str = "squared_error",
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        strata: str | int | None = None,
+        entry: str | int | None = None,
         n_splines: Any = _SPLINES,
         linear: Any = None,
         cyclic: Any = None,

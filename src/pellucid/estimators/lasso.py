@@ -14,7 +14,7 @@ from pellucid.data.options import is_list
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
-from pellucid.estimators.parameters import COUNT_OBJECTIVES
+from pellucid.estimators.parameters import COUNT_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Form, Validation
 from pellucid.inspection.lasso_path import coefficient_frame, path_frame
@@ -155,16 +155,18 @@ class LassoRegressor(_Lasso, Regressor):
 
     Parameters
     ----------
-    {docstrings.COUNT_OBJECTIVE}
+    {docstrings.LINEAR_OBJECTIVE}
     {_SHARED_DOC}
     """
-    _objectives = COUNT_OBJECTIVES
+    _objectives = COUNT_OBJECTIVES + TIMED_OBJECTIVES
 
     def __init__(
         self,
         *,
         objective: str = "squared_error",
         exposure: str | int | None = None,
+        strata: str | int | None = None,
+        entry: str | int | None = None,
         alpha: float | None = None,
         interactions: Any = 0,
         feature_types: Any = None,

@@ -79,9 +79,10 @@ def named_pairs(interactions: Any, training: Training) -> list[tuple[int, int]]:
                 f"interactions lists {pair!r}, which is not a pair like ['age', 'income']."
             )
         first, second = (position_of(name, names, "interactions") for name in pair)
-        if first == second or training.schema.exposure in (first, second):
+        if first == second or not {first, second} <= {*training.predictors}:
             raise ParameterError(
-                f"The pair {pair!r} needs two different columns, neither the exposure."
+                f"The pair {pair!r} needs two different columns, neither the exposure, nor "
+                "another that has no effect of its own."
             )
         for at in (first, second):
             if training.hints[at].direction:
@@ -106,6 +107,7 @@ def plain(value: Any) -> Any:
 
 MEAN_OBJECTIVES = tuple(name for name, loss in OBJECTIVES.items() if loss.estimates_mean)
 COUNT_OBJECTIVES = ("squared_error", "poisson")
+TIMED_OBJECTIVES = tuple(name for name, loss in OBJECTIVES.items() if loss.is_timed)
 LOSS_OPTIONS = {
     "tweedie_power": (1.5, 1, 2),
     "quantile": (0.5, 0.001, 0.999),
@@ -140,6 +142,10 @@ def _check_targets(training: Training, loss: Loss, name: str) -> None:
     if training.schema.exposure is not None and not loss.link.multiplies:
         raise ParameterError(
             "exposure multiplies a rate, so it needs objective 'poisson' or another log link."
+        )
+    if training.schema.exposure is not None and loss.is_timed:
+        raise ParameterError(
+            f"Objective {name!r} takes no exposure: y has each row's time at risk."
         )
     for sample in filter(None, (training.sample, training.evaluation)):
         loss.check_targets(sample.y)

@@ -10,7 +10,7 @@ from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Regressor
 from pellucid.estimators.lasso import ALPHA_DOC, ATTRIBUTES_DOC, Penalised
-from pellucid.estimators.parameters import COUNT_OBJECTIVES
+from pellucid.estimators.parameters import COUNT_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.losses.base import Loss
@@ -111,16 +111,18 @@ class RuleFitRegressor(_RuleFit, Regressor):
 
     Parameters
     ----------
-    {docstrings.COUNT_OBJECTIVE}
+    {docstrings.LINEAR_OBJECTIVE}
     {_SHARED_DOC}
     """
-    _objectives = COUNT_OBJECTIVES
+    _objectives = COUNT_OBJECTIVES + TIMED_OBJECTIVES
 
     def __init__(
         self,
         *,
         objective: str = "squared_error",
         exposure: str | int | None = None,
+        strata: str | int | None = None,
+        entry: str | int | None = None,
         max_rules: int | None = 30,
         max_conditions: int = 3,
         ensemble: str = "boosting",

@@ -135,6 +135,8 @@ def check_request(fitted: Fitted, request: Request) -> None:
     has_idle_by = request.by is not None and request.against is None
     if request.y is None and (has_idle_by or request.costs is not None):
         raise ParameterError("Without y there is only stability to evaluate: no by, and no costs.")
+    if request.y is not None and fitted.output.hazard:
+        raise ParameterError("For the time to an event there is only stability: leave out y.")
     decisions.class_costs(fitted.output, request.costs)
     reference = request.reference
     if isinstance(reference, tuple) and len(reference) != 2:

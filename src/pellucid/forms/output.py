@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pellucid.forms.hazard import BaselineHazard
 from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, read_only
@@ -31,6 +32,7 @@ class Output:
     custom_loss: str | None = (
         None  # the name of a user's loss, for which its link's usual one stands
     )
+    hazard: BaselineHazard | None = None  # if the target is the time to an event
 
     def __post_init__(self) -> None:
         if self.classes is not None:

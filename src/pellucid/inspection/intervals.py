@@ -54,6 +54,10 @@ def check_intervals(fitted: Fitted, level: float) -> None:
     """Say why, if the model has no intervals of this level."""
     if fitted.output.classes is not None:
         raise ParameterError("Only a regression has prediction intervals. Use predict_proba.")
+    if fitted.output.hazard:
+        raise ParameterError(
+            "The time to an event has no prediction interval. Use predict_survival."
+        )
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ParameterError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
     if quantiles := fitted.output.loss.quantiles:

@@ -46,6 +46,8 @@ def ratio_name(fitted: Fitted) -> str | None:
     output = fitted.output
     if not isinstance(fitted.form, Additive) or output.points is not None:
         return None
+    if output.hazard:
+        return "hazard ratio"
     if output.link.multiplies:
         return "ratio of means" if not output.loss.counts_events else "rate ratio"
     return "odds ratio" if output.positive_class is not None else None

@@ -1,7 +1,7 @@
 """What every loss can do, and what it gets for free from its gradient and hessian.
 
-Learners call a loss with all of their rows at once, and with the weights. So one that is no sum
-over rows, such as Cox's, overrides `evaluate`, `newton_steps` and `best_shift`, and none else.
+Learners ask for the loss `among` their rows, and call that with all of them at once. So one that is
+no sum over rows, such as Cox's, overrides `among` and `by_rows`.
 A loss's own parameters are those of its constructor, and the model file stores them.
 """
 
@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pellucid.data.follow_up import FollowUp
 from pellucid.losses.links import Link
-from pellucid.runtime.arrays import Array, Floats, typical_size
+from pellucid.runtime.arrays import Array, Floats, Integers, typical_size
 from pellucid.runtime.errors import DataError
 
 _LONGEST_STEP = 20.0  # in log-odds or logarithms
@@ -32,6 +33,7 @@ class Loss:
     # Whether the fit is the same in any unit of the target, so that learners may rescale it.
     is_scale_free: ClassVar[bool] = False
     needs_line_search: ClassVar[bool] = False  # if its hessian may say nothing of a step's length
+    is_timed: ClassVar[bool] = False  # whether targets are events, each with its `FollowUp`
     quantile: float | None = None  # the one that it estimates, if any
     quantiles: tuple[float, ...] = ()  # those of its outputs, if it estimates several
 
@@ -81,6 +83,16 @@ class Loss:
                 f"Objective {self.name!r} needs targets of zero or more, but one is {y.min():g}. "
                 "Try 'squared_error'."
             )
+
+    def among(
+        self, follow_up: FollowUp | None, weight: Floats, rows: Integers | None = None
+    ) -> "Loss":
+        """The loss of the rows that have these weights: all that were followed, or these `rows`."""
+        return self
+
+    def by_rows(self, scores: Floats) -> tuple["Loss", Floats]:
+        """A sum over rows that has this loss's gradient here, once each score gets this offset."""
+        return self, np.zeros(len(scores))
 
     def losses(self, y: Array, scores: Floats) -> Floats:
         """Each row's loss."""

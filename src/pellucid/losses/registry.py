@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, assert_never
 
-from pellucid.losses import deviances, robust
+from pellucid.losses import cox, deviances, robust
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import BrierScore, LogLoss, MultinomialLoss
 from pellucid.losses.links import Link
@@ -16,6 +16,7 @@ _FITTED = (  # a new objective goes here
     robust.AbsoluteError,
     robust.Quantile,
     robust.Huber,
+    cox.Cox,
 )
 _IMPORTED = (robust.FixedHuber, robust.PseudoHuber, robust.Fair, robust.PercentageError)
 

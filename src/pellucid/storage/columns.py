@@ -1,6 +1,7 @@
 """Writes the columns, and the axes and conditions that read them, and checks and rebuilds them."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from pellucid.storage.document import LATEST_SECOND, require, require_in_range
 
 def write_schema(schema: Schema) -> document.SchemaPart:
     features = [document.FeaturePart(**_fields(one)) for one in schema.features]
-    return document.SchemaPart(
+    part = document.SchemaPart(
         features, schema.named, schema.exposure, schema.gap_words, dict(schema.reading)
     )
+    part.strata, part.entry = schema.strata, schema.entry
+    return part
 
 
 def _fields(feature: Feature | document.FeaturePart) -> dict[str, Any]:
@@ -33,7 +36,10 @@ def read_schema(part: document.SchemaPart) -> Schema:
     if (exposure := schema.exposure) is not None:
         numeric = exposure < count and schema.features[exposure].kind is Kind.NUMERIC
         require(numeric, "the exposure is not a numeric column")
-    return schema
+    for at, has_levels in ((part.strata, True), (part.entry, False)):
+        suits = at is None or (at < count and features[at].kind.has_levels == has_levels)
+        require(suits, "its column of strata or of entry is of the wrong kind")
+    return replace(schema, strata=part.strata, entry=part.entry)
 
 
 def _feature(part: document.FeaturePart) -> Feature:

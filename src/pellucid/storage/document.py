@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from pellucid.data.schema import Feature, Kind, Level
 from pellucid.forms.fitted import Record
+from pellucid.forms.hazard import BaselineHazard
 from pellucid.forms.noise import ByScore
 from pellucid.forms.rules import Conflict
 from pellucid.forms.trees import Combine
@@ -51,6 +52,8 @@ class SchemaPart(Part):
     exposure: Position | None = None
     gap_words: tuple[str, ...] | None = None
     reading: dict[str, str | int] = {}
+    strata: Position | None = None
+    entry: Position | None = None
 
 
 class IntervalsPart(Part, tag="intervals"):
@@ -212,6 +215,7 @@ class OutputPart(Part):
     points: PointsPart | None = None
     loss: LossPart | None = None
     custom_loss: str | None = None
+    hazard: BaselineHazard | None = None
 
 
 class NoisePart(Part):

@@ -52,6 +52,7 @@ def _decoded(content: bytes) -> Fitted:
         _check_histograms(whole.record.histograms, schema, output)
     for coded in whole.record.reason_codes:
         _check_reason_code(coded, schema)
+    _check_hazard(schema, output)
     noise = None if whole.noise is None else read_noise(whole.noise, schema, output)
     return Fitted(schema, read_form(whole.form, schema, output), output, whole.record, noise)
 
@@ -64,6 +65,18 @@ def _check_reason_code(coded: ReasonCode, schema: Schema) -> None:
         values = [*filter(None, coded.values.interval or ()), *one.special, *one.excluded]
         require(np.isfinite(values).all(), f"the reason code {coded.code!r} is out of range")
         require_in_range(feature, values)
+
+
+def _check_hazard(schema: Schema, output: Output) -> None:
+    require(
+        output.loss.is_timed == bool(output.hazard), "its baseline hazard does not suit its loss"
+    )
+    require(output.hazard or schema.strata is schema.entry is None, "it has strata, but no hazard")
+    last = 0 if schema.strata is None else schema.features[schema.strata].missing_code
+    for curve in output.hazard.curves if output.hazard else ():
+        suits = 0 <= curve.stratum <= last and 0 < len(curve.times) == len(curve.cumulative)
+        rises = (np.diff(curve.times) > 0).all() and (np.diff([0, *curve.cumulative]) >= 0).all()
+        require(suits and rises, "a baseline hazard does not rise, or has no stratum")
 
 
 def _check_totals(totals: Totals, output: Output) -> None:
@@ -155,7 +168,7 @@ def _record(record: Record) -> Record:
 def _output_part(output: Output) -> document.OutputPart:
     points = None if output.points is None else document.PointsPart(**vars(output.points))
     part = document.OutputPart(output.link, output.target, None, None, output.threshold, points)
-    part.custom_loss = output.custom_loss
+    part.custom_loss, part.hazard = output.custom_loss, output.hazard
     if output.classes is None:
         part.loss = document.LossPart(output.loss.name, output.loss.parameters)
     else:
@@ -181,7 +194,7 @@ def _output(part: document.OutputPart) -> Output:
         require(is_sane, "its points have no scale")
     if not labels:
         loss = usual_loss(part.link) if part.loss is None else _loss(part.loss, part.link)
-        return Output(loss, part.target, custom_loss=part.custom_loss)
+        return Output(loss, part.target, custom_loss=part.custom_loss, hazard=part.hazard)
     require(part.loss is None, "it has classes, but a regression's loss")
     is_text = part.class_type == "text"
     suits = part.class_type is not None and all(isinstance(one, str) == is_text for one in labels)

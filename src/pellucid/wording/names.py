@@ -169,6 +169,8 @@ def _predicted(output: Output, label: Level | None) -> str:
         *rest, last = map(str, output.loss.quantiles)
         which = f"{', '.join(rest)} and {last} quantiles" if label is None else f"{label} quantile"
         return f"{which} of {target}"
+    if output.hazard:
+        return f"hazard ratio for {output.hazard.event or 'the event'}"
     if output.classes is None:
         return target if quantile is None else f"{quantile:g} quantile of {target}"
     label = output.positive_class if label is None else label

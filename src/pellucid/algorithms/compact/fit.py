@@ -75,8 +75,12 @@ class _Teaching:
     def __init__(
         self, training: Training, loss: Loss, scores: Floats, rng: np.random.Generator
     ) -> None:
-        self._training, self._loss, self._rng, self._true_scores = training, loss, rng, scores
-        link, offset = loss.link, training.offset(training.sample)[:, None]
+        self._training, self._rng, self._best_shift = training, rng, loss.best_shift
+        loss, implied = loss.among(training.sample.follow_up, training.sample.weight).by_rows(
+            scores
+        )
+        self._loss, self._true_scores = loss, (scores := scores + implied[:, None])
+        link, offset = loss.link, (training.offset(training.sample) + implied)[:, None]
         self._weight = weight = evidence_weights(training)
         means = link.mean(scores)[:, 0] if loss.outputs == 1 else link.mean(scores)
         self._scale = scale = TargetScale.of(link, means.ravel(), weight.repeat(loss.outputs))
@@ -122,7 +126,7 @@ class _Teaching:
 
     def intercept(self, form: Additive) -> Floats:
         sample = self._training.sample
-        return self._loss.best_shift(sample.y, form.scores(sample.columns), sample.weight)
+        return self._best_shift(sample.y, form.scores(sample.columns), sample.weight)
 
     def _noise(self) -> float:
         """The deviance that an item would save by fitting nothing but the targets' noise."""

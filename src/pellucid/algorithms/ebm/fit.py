@@ -125,7 +125,8 @@ def _validation(
     else:
         source, y, (scores, weight) = "out-of-fold", rows.y, held_out
     constant = working.true_scores(working.start[-len(y) :])
-    return against_constant(working.loss, y, weight, scores, constant, source)
+    loss = working.loss.among((sample or training.sample).follow_up, weight)
+    return against_constant(loss, y, weight, scores, constant, source)
 
 
 class Booster:

@@ -17,6 +17,7 @@ from pellucid.algorithms.ebm import tuning
 from pellucid.algorithms.ebm.grids import BinnedRows
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import LogLoss, MultinomialLoss
+from pellucid.losses.cox import PartialLikelihood
 from pellucid.losses.deviances import Gamma, Poisson, SquaredError, Tweedie
 from pellucid.losses.robust import Huber, Quantile
 from pellucid.runtime.arrays import Array, Floats, root_mean_square, typical_size
@@ -82,7 +83,10 @@ class WorkingLoss:
         self._true_y = y = rows.y
         own = (part[: rows.training] for part in (rows.y, rows.weight, rows.offset))
         targets, weight, offset = whole or own
-        if loss.link.has_classes:  # one row can stand for each class
+        self._timed = rows.follow_up and PartialLikelihood(rows.follow_up, rows.weight)
+        if self._timed:
+            self.start = rows.offset[:, None] + loss.best_shift(targets, offset[:, None], weight)
+        elif loss.link.has_classes:  # one row can stand for each class
             totals: Array = np.bincount(targets.astype(np.intp), weight, max(loss.outputs, 2))
             zeros = np.zeros((len(totals), loss.outputs))
             self.start = loss.best_shift(np.arange(len(totals), dtype=float), zeros, totals)[None]
@@ -121,15 +125,39 @@ class WorkingLoss:
         They are the validation loss, and the squared gradients in the training bags, from which
         the level of noise follows.
         """
+        if self._timed:
+            return self._refresh_timed(self._timed, targets, state)
         if type(self.loss) not in KERNELS:
             return self._refresh_any(targets, state)
-        refresh, parameters = KERNELS[type(self.loss)]
-        last = parameters(self.loss, self.y[: self._rows.training], state)
+        return self._refresh_by_kernel(self.loss, targets, state)
+
+    def _refresh_by_kernel(
+        self, of: Loss, targets: FoldedTargets, state: RowState
+    ) -> tuple[float, float]:
+        refresh, parameters = KERNELS[type(of)]
+        last = parameters(of, self.y[: self._rows.training], state)
         sums = self._rows.workers.map(
             lambda block: refresh(targets, state, *block, *last), row_blocks(len(self.y))
         )
         loss, squares = map(sum, zip(*sums, strict=True))
         return loss, squares
+
+    def _refresh_timed(
+        self, timed: PartialLikelihood, targets: FoldedTargets, state: RowState
+    ) -> tuple[float, float]:
+        """Renew the baseline, which the bags share. Events are then counts on its exposures."""
+        ratio, shares = np.empty(len(self.y)), targets.trains / np.float32(WIDTH - 1)
+        shares[WIDTH] = 1 / WIDTH  # the eval_set has a baseline of its own
+        self._rows.workers.map(
+            lambda block: _mean_ratios(targets.fold, shares, state, *block, ratio),
+            row_blocks(len(ratio)),
+        )
+        hazards = timed.hazards(ratio)
+        rate, weight = self.y / hazards.exposure, targets.weight * hazards.exposure
+        counts = targets._replace(y=rate.astype(np.float32), weight=weight.astype(np.float32))
+        loss, squares = self._refresh_by_kernel(Poisson(), counts, state)
+        held = slice(self._rows.training % len(ratio), None)  # the eval_set, or else all rows
+        return loss + np.sum(targets.weight[held] * timed.event_losses(hazards)[held]), squares
 
     def _refresh_any(self, targets: FoldedTargets, state: RowState) -> tuple[float, float]:
         """The loss sees true units, and all rows of a bag at once."""
@@ -174,6 +202,17 @@ class WorkingLoss:
         change = np.abs(self.loss.losses(y, true + nudge) - self.loss.losses(y, true - nudge))
         found, expected = np.sum(weight * change) / (2 * _NUDGE), np.sum(hessians * steps * steps)
         return found / expected if found and expected else 1.0
+
+
+@kernel
+def _mean_ratios(
+    fold: Array, shares: Array, state: RowState, start: int, stop: int, ratio: Floats
+) -> None:
+    """Each row's hazard ratio, averaged over the bags by its fold's `shares`."""
+    for row in range(np.uintp(start), np.uintp(stop)):
+        update = load(state.pending, state.cell[0, row])
+        score = load(state.anchor, row) - load(state.residual, row) + update
+        ratio[row] = total(exp(score) * load(shares, fold[row]))
 
 
 # Each kernel does what `WorkingLoss.refresh` says, for the rows from `start` to `stop`.

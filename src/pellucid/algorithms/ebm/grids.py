@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pellucid.algorithms.bins import Binning, bin_column, merged_axis
+from pellucid.data.follow_up import FollowUp
 from pellucid.data.training import Training
 from pellucid.forms.axes import Axis
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -94,6 +95,7 @@ class BinnedRows:
     training: int  # how many rows come before the eval_set
     groups: Integers | None
     workers: Workers = field(default_factory=Workers)
+    follow_up: FollowUp | None = None
     _cells: dict[GridSide, list[Array]] = field(default_factory=dict)
     _without_cell: dict[TermGrid, tuple[Integers, Floats] | None] = field(default_factory=dict)
 
@@ -185,4 +187,5 @@ def bin_rows(training: Training, bins: int | Mapping[int, Binning], workers: Wor
         len(training.sample.y),
         training.groups,
         workers,
+        training.follow_up,
     )

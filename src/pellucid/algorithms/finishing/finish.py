@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pellucid.algorithms.finishing.baseline import baseline_hazard
 from pellucid.algorithms.finishing.centring import curve_extremes
 from pellucid.algorithms.finishing.privacy import withheld, without_unused
 from pellucid.algorithms.folds import without_scores
@@ -14,6 +15,7 @@ from pellucid.data.schema import Kind, Schema
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Form, Validation
+from pellucid.forms.hazard import BaselineHazard
 from pellucid.forms.noise import Noise
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned, Piecewise, Profile
@@ -29,6 +31,7 @@ class Finished(NamedTuple):
     form: Form
     validation: Validation | None
     noise: Noise | None
+    hazard: BaselineHazard | None = None
 
 
 def finished(
@@ -61,6 +64,10 @@ def finished(
         )
         form = replace(form, terms=tuple(terms))
     kept = [at for at, hints in enumerate(training.hints) if hints.is_listed]
+    hazard = None
+    if objective.is_timed:
+        form, hazard = _with_hazard(form, objective, training, keeps_scores)
+        kept += [] if training.schema.strata is None else [training.schema.strata]
     if noise:
         kept += noise.by_columns.used_columns
         noise = replace(noise, shift=noise.shift + float(learned[0].baseline[0] - form.baseline[0]))
@@ -68,7 +75,19 @@ def finished(
     if hides and isinstance(bare, Additive):
         columns = [column[:: training.pieces] for column in training.sample.columns]
         bare = withheld(bare, training.min_rows, columns if parts.in_memory else None)
-    return Finished(schema, bare, without_scores(validation), noise)
+    return Finished(schema, bare, without_scores(validation), noise, hazard)
+
+
+def _with_hazard(
+    form: Form, objective: Loss, training: Training, keeps_scores: bool
+) -> tuple[Form, BaselineHazard]:
+    """Hazard ratios are against a row of the average score, whose hazard is the baseline."""
+    sample, scores = training.sample, form.scores(training.sample.columns)
+    if keeps_scores or isinstance(form, Rules):
+        return form, baseline_hazard(training, scores)
+    intercept = (form.intercept + objective.best_shift(sample.y, scores, sample.weight)).round(9)
+    hazard = baseline_hazard(training, scores + intercept - form.intercept)
+    return replace(form, intercept=intercept + 0.0), hazard
 
 
 def without_thin_effects(form: Additive, schema: Schema, least: int) -> Additive:

@@ -42,7 +42,8 @@ def noise_of_fit(
     training: Training, loss: Loss, form: Form, validation: Validation | None, freedom: float | None
 ) -> Noise | None:
     """From the eval_set, or else the learner's folds, or else the training rows and `freedom`."""
-    if training.classes is not None or loss.quantiles:  # which are their own intervals
+    # Quantiles are their own intervals, and a time's are read from its survival curve.
+    if training.classes is not None or loss.quantiles or loss.is_timed:
         return None
     if (held := training.evaluation) is not None:
         return noise_on_rows(replace(training, sample=held, groups=None), loss, form, 0)

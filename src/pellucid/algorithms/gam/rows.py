@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -13,6 +13,7 @@ from pellucid.algorithms.gam.design import Expander, GAMDesign, Margins, layout
 from pellucid.algorithms.gam.margins import CurveSpec, Margin, margin
 from pellucid.data.training import Sample, Training
 from pellucid.losses.base import Loss
+from pellucid.losses.cox import PartialLikelihood
 from pellucid.losses.links import TargetScale
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.parts import Parts, added
@@ -46,7 +47,8 @@ class GAMSource:
         self, design: GAMDesign, objective: Loss, scale: TargetScale, worth: float
     ) -> Parts["GAMRows"]:
         weight = self.weight * worth
-        return Parts(GAMRows(design, objective, self.training, scale, weight, self._workers))
+        kind = TimedRows if objective.is_timed else GAMRows
+        return Parts(kind(design, objective, self.training, scale, weight, self._workers))
 
     def held_out(self) -> Parts[Sample]:
         """The eval_set."""
@@ -202,6 +204,32 @@ class GAMRows:
                 if len(self._y) * entries <= _KEPT_ENTRIES:
                     self._kept[first] = rows
             yield span, rows
+
+
+class TimedRows(GAMRows):
+    """Each pass first renews the baseline hazard, and then sums the events as counts."""
+
+    def __init__(self, design: GAMDesign, objective: Loss, part: Training, *rest: Any) -> None:
+        super().__init__(design, objective, part, *rest)
+        assert part.sample.follow_up is not None
+        self._timed, self._given = (
+            PartialLikelihood(part.sample.follow_up, self._weight),
+            self._offset,
+        )
+
+    def sums(self, coefficients: Floats, by_errors: bool = False) -> GAMSums:
+        design, amounts = self._design, self._design.amounts(coefficients)
+        scores = np.concatenate([rows @ amounts for _, rows in self._chunks(0, len(self._y))])
+        scores += self._given
+        self._objective, offset = self._timed.by_rows(scores)
+        self._offset = self._given + offset[:, None]
+        sums = super().sums(coefficients)
+        if not design.wide_terms:  # whose share of the hessian would need a square matrix of them
+            taken = self._timed.taken_by_baseline(scores[:, 0], self._expander.rows)
+            # The intercept keeps its information, which makes no difference to the others' errors.
+            [hessian], kept = sums.hessian, sums.hessian[0, 0] / np.sqrt(sums.hessian[0, 0, 0])
+            hessian += np.outer(kept, kept) - design.reduced(design.reduced(taken).T)
+        return sums._replace(deviance=2 * float(self._weight @ self._timed.losses(self._y, scores)))
 
 
 def ungrouped_weights(training: Training) -> Floats:

@@ -229,6 +229,7 @@ def _adjusted(training: Training, wide: list[int]) -> list[int]:
 def _derivatives(form: Additive, objective: Loss, sample: Sample) -> tuple[Floats, Floats]:
     """(outputs, rows): each row's weighted gradient and hessian."""
     scores = objective.link.bounded(form.scores(sample.columns))
+    objective = objective.among(sample.follow_up, sample.weight)
     with np.errstate(over="ignore"):
         gradient, hessian = objective.fisher_derivatives(sample.y, scores)
         return gradient.T * sample.weight, hessian.T * sample.weight

@@ -82,7 +82,7 @@ class LassoTask:
             self.evaluation_weight = np.append(np.zeros(len(y)), held.weight)
             self.weight = np.append(self.weight, np.zeros(len(held.y)))
             y = np.append(y, held.y)
-        self.y = self.scale.working(y)
+        self.y, self.follow_up = self.scale.working(y), training.follow_up
 
     def intercept(self, weight: Floats) -> Floats:
         """The best constant for the rows that have weight."""
@@ -92,6 +92,10 @@ class LassoTask:
         self, candidates: Candidates, weight: Floats, held: Floats | None = None
     ) -> LassoSolver:
         design, objective = candidates.design, self.objective
+        if self.follow_up:
+            is_held = np.zeros(len(weight), bool) if held is None else held > 0
+            both = weight if held is None else weight + held / held.max()
+            objective = objective.among(self.follow_up.apart(is_held), both)
         rows = Parts(LassoRows(design, objective, self.y, self.offset, weight / weight.sum(), held))
         intercept = self.intercept(weight)
         return LassoSolver(rows, candidates.penalty, intercept, objective.is_quadratic, design.rows)

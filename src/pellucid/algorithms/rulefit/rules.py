@@ -84,7 +84,8 @@ class RuleGrower:
             if not (output := number % outputs):  # each class has a tree in each round
                 used = self._sampled(rows, size, rng)
                 y, own = task.y.take(used), scores.take(used, axis=1).T
-                steps, hessians = task.objective.newton_steps(y, own, weight[used])
+                objective = task.objective.among(task.follow_up, weight[used], used)
+                steps, hessians = objective.newton_steps(y, own, weight[used])
             unit = np.abs(steps[output]).max() or 1.0
             # Most trees are small, and a few can hold deep interactions.
             most = 2 + int(rng.exponential(ensemble.mean_leaves - 2))

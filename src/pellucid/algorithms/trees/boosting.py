@@ -64,7 +64,7 @@ def fit_boosting(
     stopping = monitor if settings.early_stopping else None
     trees, trained, held = _boost(boosters, settings.rounds, stopping, workers)
     shift: Floats | float = 0.0
-    if objective.estimates_mean:  # a model of a mean balances on its training rows
+    if objective.estimates_mean or objective.is_timed:  # these balance on the training rows
         shift = objective.best_shift(sample.y, trained, sample.weight)
     validation = None
     if monitor:
@@ -116,6 +116,8 @@ def _held_out_rows(
         return [np.arange(0)]
     y = training.sample.y
     rare = len(y) / target_kurtosis(training, objective)
+    if objective.is_timed:
+        rare = y.sum() / _ROWS_PER_RARE_ROW
     if training.classes is not None:
         rare = len(y) - np.bincount(y.astype(np.intp)).max()
     worth = min(evidence_weights(training).sum(), len(y), _ROWS_PER_RARE_ROW * rare)
@@ -146,6 +148,7 @@ class _Booster:
         self._y, self._weight = training.sample.y, training.sample.weight.copy()
         if self._is_fold:
             self._weight[held_out] = 0.0
+        self._among: Loss | None = None  # the loss of the rows in use
         self.scores = training.offset(training.sample)[:, None] + intercept
         self.held_scores = training.offset(held)[held_out, None] + intercept
         held_columns = [column[held_out] for column in held.columns]
@@ -156,7 +159,10 @@ class _Booster:
         weight = self._subsampled()
         used = np.flatnonzero(weight > 0)
         y, scores = self._y.take(used), self.scores.take(used, axis=0)
-        steps, hessians = self._objective.newton_steps(y, scores, weight.take(used))
+        if self._among is None or self._settings.subsample < 1:
+            follow_up = self._grower.columns.training.sample.follow_up
+            self._among = self._objective.among(follow_up, weight.take(used), used)
+        steps, hessians = self._among.newton_steps(y, scores, weight.take(used))
         seeds = self._rng.integers(2**62, size=len(steps)).tolist()
 
         def grow(output: int) -> Tree:
@@ -215,6 +221,7 @@ class _Monitor:
         sample, start = training.evaluation or training.sample, _held_out_scores(boosters)
         rows = np.concatenate([booster.held_out for booster in boosters])
         y, weight = sample.y[rows], sample.weight[rows]
+        objective = objective.among(sample.follow_up, weight, rows)
         self._objective, self._y, self._share, self._unit = objective, y, weight / weight.sum(), 1.0
         if objective.link.has_units and objective.is_scale_free:  # so that squares stay in range
             self._unit = root_mean_square(y - start[:, 0], weight) or 1.0

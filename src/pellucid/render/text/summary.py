@@ -83,6 +83,7 @@ def heading(fitted: Fitted) -> list[str]:
         + f", fitted on {counted(record.rows, 'row')}" * bool(record.rows),
         f"Predicts the {scale_name(fitted)} as {text.formula}",
         *_scale_lines(fitted.output),
+        *_hazard_lines(fitted),
         *_quality_lines(fitted),
         *risk_caveats(record),
         *("Before the edits: " * bool(record.edits) + note for note in record.notes),
@@ -112,6 +113,19 @@ def _scale_lines(output: Output) -> list[str]:
         f"and double with every {rounded(pdo)}",
         f"Cut-off: {decision_text(output)}",
     ]
+
+
+def _hazard_lines(fitted: Fitted) -> list[str]:
+    if (hazard := fitted.output.hazard) is None:
+        return []
+    at, reach = fitted.schema.strata, "No baseline hazard is kept: too few events"
+    if hazard.curves:
+        unit = " days" * hazard.in_days
+        reach = (
+            f"Survival is known up to {fitted.output.target or 'time'} = {hazard.end:.10g}{unit}"
+        )
+    beside = "" if at is None else f" with the same {fitted.schema.names[at]}"
+    return [f"Hazard ratios are against a row of the average training score{beside}", reach]
 
 
 def _quality_lines(fitted: Fitted) -> list[str]:

@@ -63,6 +63,12 @@ def distill(
         raise ParameterError("A student follows one prediction, so it takes no list of quantiles.")
     frame = as_frame(X)
     answers = ask(teacher, X, None if student is None else is_classifier(student))
+    is_timed = student is not None and student._declarations(False).timed
+    if is_timed or (answers.fitted and answers.fitted.output.hazard):
+        raise ParameterError(
+            "A student cannot learn a baseline hazard from predictions. For a small model of the "
+            "time to an event, fit CompactRegressor(objective='cox'), or use simplify."
+        )
     if student is None:
         student = CompactRegressor() if answers.classes is None else CompactClassifier()
     answers = answers.speaking_of(student.get_params().get("positive_class"))

@@ -159,6 +159,8 @@ def validate(
     refits = parameters.whole_number("n_refits", n_refits, _LEAST_REFITS, MAX_REFITS)
     rng, jobs = parameters.generator(random_state), parameters.thread_count(n_jobs)
     declared = estimator._declarations(is_classifier(estimator))
+    if declared.timed:
+        raise ParameterError("validate does not take the time to an event. Hold out rows instead.")
     given = prepare(X, y, sample_weight, groups, None, declared)
     objective, (training, notes) = estimator._checked_objective(given), screened(given)
     batches, seed = batches_of(training, refits, rng), parameters.generator(estimator.random_state)

@@ -1,0 +1,118 @@
+"""Gives a model of the time to an event its baseline hazard, and allows for that in its bands."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pellucid.algorithms.bins import runs
+from pellucid.algorithms.evidence import observations
+from pellucid.algorithms.finishing.bands import with_bands
+from pellucid.data.follow_up import FollowUp
+from pellucid.data.training import Training
+from pellucid.forms.additive import Additive
+from pellucid.forms.fitted import Validation
+from pellucid.forms.hazard import BaselineHazard, HazardCurve
+from pellucid.forms.terms import Learned, Offset, Piecewise
+from pellucid.losses.cox import PartialLikelihood
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.parts import Parts
+from pellucid.runtime.threads import single_threaded
+
+_STEPS = 100  # at least, of the grid of round times
+_SHARED = 0.005  # a time that this share of the rows have is on the grid too, as a study's end is
+_MOST_WIDENING = 10.0
+
+
+def baseline_hazard(training: Training, scores: Floats) -> BaselineHazard:
+    """Efron's estimate under these scores, kept at round times with several events between."""
+    sample, schema = training.sample, training.schema
+    follow_up = sample.follow_up
+    assert follow_up is not None
+    line, people = follow_up.timeline, observations(training)
+    steps = PartialLikelihood(follow_up, sample.weight).hazards(np.exp(scores[:, 0])).steps
+    codes = follow_up.stratum if schema.strata is None else sample.columns[schema.strata]
+    unnamed = -1 if schema.strata is None else schema.features[schema.strata].unseen_code
+    order, curves = follow_up.stratum.argsort(kind="stable"), []
+    for rows in np.split(order, np.flatnonzero(np.diff(follow_up.stratum[order])) + 1):
+        own, code = follow_up.take(rows), int(codes[rows[0]])
+        if code != unnamed and people[rows] @ own.event >= training.min_rows:
+            start, stop = line.stratum.searchsorted(own.stratum[0] + np.arange(2))
+            times = _knots(own, people[rows], training.min_rows)
+            passed = line.time[start:stop].searchsorted(times, "right") - 1
+            cumulative = (float(f"{one:.8g}") for one in steps[start:stop].cumsum()[passed])
+            curves += [HazardCurve(code, tuple(times.tolist()), tuple(cumulative))] * bool(
+                len(times)
+            )
+    return BaselineHazard(tuple(curves), follow_up.event_name, follow_up.in_days)
+
+
+def _knots(own: FollowUp, people: Floats, least: int) -> Floats:
+    """The times at which a stratum's curve is kept: with a `least` of one, its exact steps."""
+    if least == 1:
+        ends = own.time[own.event]
+        return np.unique([*ends, *np.nextafter(ends, 0), own.time.max()])
+    times, rank = np.unique(own.time, return_inverse=True)
+    leaving, events = np.bincount(rank, people), np.bincount(rank, people * own.event)
+    end = times[leaving[::-1].cumsum()[::-1] >= least][-1]
+    grid = _round_times(max(own.entry.min(), 0.0), end)
+    grid = np.union1d(grid, times[leaving >= max(least, _SHARED * people.sum())])
+    counts = np.bincount(grid.searchsorted(times), events, len(grid) + 1)[:-1]
+    if counts.sum() < least:
+        return grid[:0]
+    ends = grid[np.diff(runs(counts, least), append=-1) != 0]
+    return np.union1d(grid[:1] if counts[0] == 0 else np.minimum(grid[:1], 0), ends)
+
+
+def _round_times(start: float, end: float) -> Floats:
+    """Even steps up to `end`, and finer ones at first, where many events often are."""
+    if end <= start:
+        return np.zeros(1)
+    power = math.floor(math.log10((end - start) / _STEPS))
+    size = next(one for one in (5, 2, 1) if one * 10.0**power <= (end - start) / _STEPS or one == 1)
+    first = math.floor(start / 10.0**power / size) * size
+    even = [f"{first + size * at}e{power}" for at in range(3 * _STEPS)]
+    early = [f"{digits}e{power - finer}" for finer in (0, 1, 2) for digits in range(10, 100, 2)]
+    grid = np.unique(np.array(even + early, float))
+    return grid[(grid >= float(even[0])) & (grid <= end)]
+
+
+def with_timed_bands(learned: tuple[Additive, Validation | None], training: Training) -> Additive:
+    """The bands of a model of counts, widened by what the baseline could explain as well."""
+    (form, validation), sample = learned, training.sample
+    assert sample.follow_up is not None
+    loss, scores = PartialLikelihood(sample.follow_up, sample.weight), form.scores(sample.columns)
+    of_counts, offset = loss.by_rows(scores)
+    counted = replace(training, sample=replace(sample, columns=[*sample.columns, np.exp(offset)]))
+    exposed = replace(form, terms=(*form.terms, Offset(len(sample.columns))))
+    terms = with_bands((exposed, validation), counted, Parts(counted), of_counts).terms[:-1]
+    form = replace(form, terms=terms)
+    # A GAM's own errors have allowed for it already.
+    seen = {at: one for at, one in form.learned_terms.items() if one.evidence}
+    plain = {at: one for at, one in seen.items() if one.evidence and one.evidence.edf is None}
+    if not (plain := {at: one for at, one in plain.items() if len(one.axes) < 2}):
+        return form
+    directions = np.column_stack([_direction(one, sample.columns) for one in plain.values()])
+    expected = sample.weight * np.exp(scores[:, 0] + offset)
+    with single_threaded():
+        directions -= expected / expected.sum() @ directions
+        held = expected @ directions**2
+        taken = loss.taken_by_baseline(scores[:, 0], directions.__getitem__).diagonal()
+    left = 1 - np.divide(taken, held, np.zeros(len(held)), where=held > 0)
+    factors = dict(zip(plain, (left.clip(_MOST_WIDENING**-2, 1) ** -0.5).tolist(), strict=True))
+    return form.with_terms({at: _widened(plain[at], factors[at]) for at in plain})
+
+
+def _direction(term: Learned, columns: list[Array]) -> Floats | Integers:
+    """In which it mostly errs: along itself or, if it is flat, along its column."""
+    if not term.is_flat:
+        return term.contribution(columns)[:, 0]
+    column = columns[term.features[0]]
+    return np.unique(column[:: 1 + len(column) // _STEPS]).searchsorted(column).astype(float)
+
+
+def _widened(term: Learned, factor: float) -> Learned:
+    term = replace(term, evidence=term.evidence and term.evidence.scaled(factor))
+    if not isinstance(term, Piecewise) or term.profile is None:
+        return term
+    return replace(term, profile=replace(term.profile, error_unit=term.profile.error_unit * factor))

@@ -1,0 +1,37 @@
+"""The baseline hazard, by which a hazard ratio becomes a chance of lasting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pellucid.runtime.arrays import Floats
+
+
+@dataclass(frozen=True)
+class HazardCurve:
+    """The cumulative hazard at a ratio of one: zero before the first time, and straight between."""
+
+    stratum: int  # its code in the column of strata, or zero
+    times: tuple[float, ...]
+    cumulative: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class BaselineHazard:
+    """A stratum with too few events has no curve."""
+
+    curves: tuple[HazardCurve, ...]
+    event: str | None = None  # the name of its column
+    in_days: bool = False  # whether the times were given as durations
+
+    @property
+    def end(self) -> float:
+        """The last time at which some curve is known."""
+        return max(curve.times[-1] for curve in self.curves)
+
+    def at(self, times: Floats, codes: int) -> Floats:
+        """(codes of strata, times): the cumulative hazard, and NaN where it is unknown."""
+        found = np.full((codes, len(times)), np.nan)
+        for curve in self.curves:
+            found[curve.stratum] = np.interp(times, curve.times, curve.cumulative, 0.0, np.nan)
+        return found

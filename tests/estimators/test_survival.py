@@ -1,0 +1,199 @@
+"""Models of the time to an event. R's answers come from benchmarks/coxph.R."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pellucid
+from examples.make_cohort import cohort
+from pellucid import DataError, GAMRegressor, LassoRegressor, OutOfRangeWarning, ParameterError
+from pellucid.data.follow_up import FollowUp
+from pellucid.losses import cox
+from tests.cli.conftest import run  # noqa: F401
+
+ROWS = cohort()
+X, Y = ROWS[["age", "dose", "site", "entry"]], ROWS[["time", "event"]]
+ROLES = {"objective": "cox", "strata": "site", "entry": "entry"}
+NEW = pd.DataFrame({"age": 60, "dose": 1, "site": ["north", "south"]})
+ONE_UNIT = {"age": (50, 51), "dose": (1, 2)}
+
+R_WEIGHTED = [0.02975146345, -0.6208184509]
+R_SURVIVAL = [[0.815126675, 0.6608532522, 0.4931236689], [0.5380952008, 0.2642746228, 0.0490944098]]
+R_PLAIN, R_ERRORS = [0.02816234371, -0.5655286435], [0.006367985198, 0.07481857403]
+
+
+def linear(X=X, y=Y, sample_weight=None, **options):
+    return LassoRegressor(alpha=0, **ROLES | options).fit(X, y, sample_weight).model_
+
+
+@pytest.fixture(scope="module")
+def model():
+    return linear()
+
+
+def test_an_unpenalised_fit_is_rs():
+    found = linear(sample_weight=ROWS["weight"], min_samples_bin=1)
+    assert_allclose(np.log(found.ratios(between=ONE_UNIT)["ratio"]), R_WEIGHTED, atol=1e-7)
+    assert_allclose(found.predict_survival(NEW, [5, 10.5, 20.99]), R_SURVIVAL, atol=1e-7)
+
+
+def test_a_gams_lines_have_rs_errors():
+    found = GAMRegressor(linear=["age", "dose"], **ROLES).fit(X, Y).model_.ratios(between=ONE_UNIT)
+    assert_allclose(np.log(found["ratio"]), R_PLAIN, rtol=1e-4)
+    assert_allclose(np.log(found["upper"] / found["ratio"]) / 1.959964, R_ERRORS, atol=1e-5)
+
+
+@pytest.mark.parametrize("chunk", [7, 2**20])
+def test_derivatives_are_those_of_rs_likelihood(chunk, monkeypatch):
+    monkeypatch.setattr(cox, "_CHUNK_VALUES", chunk)
+    time, y, entry, weight = ROWS[["time", "event", "entry", "weight"]].to_numpy(float).T
+    loss = cox.Cox().among(FollowUp(time, y == 1, entry, pd.factorize(X["site"])[0]), weight)
+    design = X[["age", "dose"]].to_numpy()
+    score = design @ R_WEIGHTED
+    gradient, hessian = loss.gradient_hessian(y, score)
+    assert_allclose(weight * gradient @ design, 0, atol=1e-4)
+    information = design.T * (weight * hessian) @ design
+    information -= loss.taken_by_baseline(score, design.__getitem__)
+    assert_allclose(np.linalg.inv(information).diagonal() ** 0.5, [0.005784175, 0.06930879], 1e-6)
+    fall = weight @ (loss.loss(y, score + 1e-5 * time) - loss.loss(y, score - 1e-5 * time))
+    assert fall / 2e-5 == pytest.approx(weight * gradient @ time, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["EBM", "GAM", "Lasso", "RuleFit", "Compact", "Boosting"])
+def test_each_learner_finds_the_hazard_ratios(name, tmp_path):
+    held = cohort(300, seed=1)
+    estimator = getattr(pellucid, f"{name}Regressor")(**ROLES)
+    eval_set = (held[X.columns], held[Y.columns]) if name in ("Boosting", "Compact") else None
+    found = estimator.fit(X, Y, eval_set=eval_set).model_
+    scores = found.predict_score(X[["age", "dose"]])[:, 0]
+    assert np.corrcoef(scores, 0.04 * X["age"] - 0.6 * X["dose"])[0, 1] > 0.8
+    assert abs(scores.mean()) < 1e-3
+    assert_allclose(found.predict(X), np.exp(scores))
+    assert "hazard ratio for event" in str(found)
+    again = pickle.loads(pickle.dumps(found))
+    assert_array_equal(again.predict_survival(X, [3, 9]), estimator.predict_survival(X, [3, 9]))
+
+
+def test_the_baseline_tells_of_no_few_rows_and_is_close(rng):
+    rows = pd.DataFrame({"x": rng.normal(size=600)})
+    y = pd.DataFrame({"time": rng.weibull(0.7, 600) * 90, "event": rng.random(600) < 0.7})
+    private, exact = (
+        LassoRegressor(objective="cox", alpha=0, min_samples_bin=least).fit(rows, y).model_
+        for least in (None, 1)
+    )
+    [curve] = private._fitted.output.hazard.curves
+    assert not np.isin(curve.times, y["time"]).any()
+    assert np.histogram(y["time"][y["event"]], curve.times)[0].min() >= 5
+    assert (y["time"] >= curve.times[-1]).sum() >= 5
+    times = np.linspace(0, curve.times[-1], 500)
+    ours, theirs = (one.predict_survival(rows[:1], times) for one in (private, exact))
+    assert_allclose(ours, theirs, atol=0.02)
+
+
+def test_survival_is_not_extrapolated(model):
+    with pytest.raises(ParameterError, match="known up to time 38"):
+        model.predict_survival(NEW, 39)
+    with pytest.warns(OutOfRangeWarning, match="1 row has a stratum"):
+        assert np.isnan(model.predict_survival(NEW, 35)[:, 0]).tolist() == [False, True]
+    for times in (-1, [], np.nan, pd.Timedelta(days=1)):
+        with pytest.raises(DataError, match="times"):
+            model.predict_survival(NEW, times)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        Y.to_numpy(),
+        Y[["event", "time"]],
+        Y.assign(event=Y["event"] == 1)[["event", "time"]].to_records(index=False),
+        Y.assign(event=Y["event"].map({0: "Alive", 1: "Dead"})),
+    ],
+)
+def test_spellings_of_the_target(y, model):
+    assert_array_equal(linear(y=y).predict_survival(X, 9), model.predict_survival(X, 9))
+
+
+def test_durations_are_days(model):
+    days = pd.Timedelta(days=1)
+    found = linear(X.assign(entry=X["entry"] * days), Y.assign(time=Y["time"] * days))
+    assert_array_equal(found.predict_survival(X, [9 * days]), model.predict_survival(X, 9))
+
+
+def test_an_event_at_time_zero_counts():
+    rows = X.assign(entry=0)
+    early, late = (linear(rows, y, min_samples_bin=1) for y in (Y - [1, 0], Y))
+    assert_allclose(early.predict_survival(X, 0), late.predict_survival(X, 1))
+
+
+def test_periods_of_one_row_give_its_fit(model):
+    is_long = (Y["time"] > 7).to_numpy()
+    first = ROWS[is_long].assign(time=7, event=0)
+    periods = pd.concat([first, ROWS.assign(entry=np.where(is_long, 7, X["entry"]))])
+    found = linear(periods[X.columns], periods[Y.columns])
+    assert_allclose(found.predict_survival(X, 5), model.predict_survival(X, 5), rtol=0.02)
+    assert_allclose(*(one.ratios(between=ONE_UNIT)["ratio"] for one in (found, model)), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "y", "cause"),
+    [
+        (X, Y["time"], "two columns"),
+        (X, Y.assign(time=Y["time"] - 2), "'time' must be a number of zero or more"),
+        (X, Y.assign(time=Y["time"].mask(Y.index == 3)), "'time' is missing"),
+        (X, Y.assign(time=pd.Timestamp("2020") + pd.to_timedelta(Y["time"], "D")), "dates"),
+        (X, Y.assign(event=0), "no events"),
+        (X, Y.assign(event=Y["event"] + 1), "--event event=2"),
+        (X, Y.assign(event=Y["event"] + 1)[["event", "time"]], "--event event=2"),
+        (X, Y.assign(event=Y.index % 3), "Competing risks"),
+        (X.assign(entry=30), Y, "must come before"),
+        (X.assign(entry=pd.Timedelta(0)), Y, "must hold numbers"),
+        (X.assign(months=Y["time"]), Y.to_numpy(), "'months' of X is the target's time"),
+        (X.assign(event=Y["event"] + 1), Y, "is the target's event"),
+    ],
+)
+def test_bad_targets_name_their_cause(rows, y, cause):
+    with pytest.raises(DataError, match=cause):
+        linear(rows, y)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (pellucid.EBMRegressor(), "objective='cox'"),
+        (pellucid.EBMClassifier(), "objective='cox'"),
+        (GAMRegressor(strata="site"), "needs objective='cox'"),
+        (GAMRegressor(objective="cox", exposure="age"), "no exposure"),
+        (GAMRegressor(**ROLES, interactions=[("site", "age")]), "no effect of its own"),
+    ],
+)
+def test_bad_options_name_their_cause(estimator, cause):
+    with pytest.raises(pellucid.PellucidError, match=cause):
+        estimator.fit(X, Y)
+
+
+def test_rows_that_differ_only_in_time_are_no_copies(rng):
+    rows = pd.DataFrame({"arm": rng.integers(2, size=300), "sex": rng.integers(2, size=300)})
+    y = np.column_stack([rng.exponential(size=300), np.ones(300)])
+    once = LassoRegressor(objective="cox", alpha=0).fit(rows, y).model_
+    twice = LassoRegressor(objective="cox", alpha=0).fit(pd.concat([rows] * 2), np.vstack([y, y]))
+    assert not once.record.notes
+    assert_allclose(twice.predict(rows), once.predict(rows), 1e-6)
+
+
+def test_recalibrating_renews_the_baseline(model):
+    slower = model.recalibrate(X.assign(entry=2 * X["entry"]), Y.assign(time=2 * Y["time"]))
+    assert_allclose(slower.predict_survival(NEW, 20), model.predict_survival(NEW, 10), 1e-6)
+
+
+def test_the_commands(run, model):  # noqa: F811
+    ROWS.drop(columns="weight").assign(event=Y["event"] + 1).to_csv("rows.csv", index=False)
+    options = "--set alpha=0 --set strata=site --set entry=entry --model lasso --target time"
+    assert "--event event=2" in run("fit", "rows.csv", *options.split(), "--event", "event").err
+    assert run("fit", "rows.csv", *options.split(), "--event", "event=2").status == 0
+    edit = run("edit", "model.json", "--recalibrate", "rows.csv", "--out", "new.json")
+    assert edit.status == 0, edit.err
+    assert run("predict", "new.json", "rows.csv", "--at", 9, "--out", "out.csv").status == 0
+    assert_allclose(pd.read_csv("out.csv")[["survival_9"]], model.predict_survival(X, 9), 1e-6)
