@@ -14,6 +14,7 @@ from pellucid.editing.apply import edited
 from pellucid.editing.calibration import recalibrated
 from pellucid.editing.edits import Edit
 from pellucid.editing.recounting import counted_on
+from pellucid.editing.refitting import refitted
 from pellucid.editing.scorecard import scorecard
 from pellucid.editing.simplifying import simplify
 from pellucid.evaluation.evaluate import Request, evaluate
@@ -452,6 +453,42 @@ class Model:
         """
         columns = input_columns(self._fitted, X, needed=outcome_schema(self._fitted))
         return Model(recalibrated(self._fitted, columns, y, slope, sample_weight, note))
+
+    def refit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        keep: str | Sequence[str | Sequence[str]] = (),
+        shrink: bool = True,
+        sample_weight: Any = None,
+        groups: Any = None,
+        note: str = "",
+    ) -> "Model":
+        """A new model with the same terms and bins, whose effects are estimated on these rows.
+
+        Effects that an edit set, shifted or scaled stay as they are, and the others make up for
+        them. Monotone constraints hold, and a scorecard stays in whole points.
+
+        Parameters
+        ----------
+        X, y : table and array-like
+        keep : list of str, optional
+            What else stays: a column, with every term that uses it, or one pair or rule.
+        shrink : bool, default True
+            Move each effect from its current value only as far as its evidence warrants. With
+            False it is the plain GLM on these bins, with that GLM's standard errors.
+        sample_weight, groups : array-like, optional
+            As in a fit. Groups of like rows count for less evidence.
+        note : str, optional
+            Why, for the record.
+
+        Raises
+        ------
+        ParameterError
+            If the model is no sum of terms, or its loss is not one of a mean or a hazard.
+        """
+        return Model(refitted(self._fitted, (X, y, sample_weight, groups), keep, shrink, note))
 
     def scorecard(
         self,

@@ -1,7 +1,7 @@
 """Reads the rows that a fitted model is given, and warns of values that it cannot vouch for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -56,13 +56,14 @@ def input_columns(
     return columns
 
 
-def counted_columns(fitted: Fitted, table: Any) -> list[Array]:
+def counted_columns(fitted: Fitted, table: Any, also: Collection[int] = ()) -> list[Array]:
     """The same for counting rows in each part, which needs those of a rule of no effect too.
 
     After the schema's columns come codes for the unread ones, which tell rows from their copies.
+    The columns in `also` are read whatever their effect.
     """
     schema, form = outcome_schema(fitted), fitted.form
-    unused = schema.unused.difference(*(rule.features for rule in form.conjunctions))
+    unused = schema.unused.difference(also, *(rule.features for rule in form.conjunctions))
     schema = replace(schema, unused=unused)
     columns = encode(schema, table, form.unseen_route, is_marked_whole(fitted))
     frame, unread = as_frame(table), {schema.names[at] for at in unused}

@@ -68,3 +68,13 @@ def test_a_new_term_is_counted_before_it_is_weighed(run, model):
     assert not Path("small.json").exists()
     assert run("edit", "new.json", "--count-on", "rows.csv", "--out", "counted.json").status == 0
     assert run("simplify", "counted.json", *limit).status == 0
+
+
+def test_refit_does_what_the_method_does(run, model, loans):
+    X, y = loans[0][:900], loans[1][:900].rename("bad")
+    X.assign(bad=y, client=X.index // 2).to_csv("new.csv", index=False)
+    flags = "--keep age --keep income --target bad --groups client --note why --out new.json"
+    done = run("refit", "model.json", "new.csv", *flags.split())
+    assert done.status == 0 and "Kept 'age', 'income'." in done.out
+    expected = model.refit(X, y, keep=["age", "income"], groups=X.index // 2)
+    pd.testing.assert_frame_equal(pellucid.load("new.json").table(), expected.table())

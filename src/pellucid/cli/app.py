@@ -20,6 +20,7 @@ from pellucid.cli.fit import fit
 from pellucid.cli.inspect import inspect
 from pellucid.cli.predict import predict
 from pellucid.cli.ratios import ratios
+from pellucid.cli.refit import refit
 from pellucid.cli.report import report
 from pellucid.cli.show import show
 from pellucid.cli.simplify import simplify
@@ -48,6 +49,7 @@ _COMMANDS = (
     evaluate,
     report,
     edit,
+    refit,
     simplify,
     diff,
     export,

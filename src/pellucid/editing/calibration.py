@@ -47,7 +47,7 @@ def recalibrated(
     given, _ = given_rows(fitted, columns, y, sample_weight)
     rows = given.sample
     loss = output.loss.among(rows.follow_up, rows.weight)
-    _check_targets(output, rows.y)
+    check_targets(output, rows.y, RECALIBRATE)
 
     def scores(of: Fitted) -> Floats:
         return of.output.linear(of.form.scores(rows.columns))
@@ -56,15 +56,7 @@ def recalibrated(
     if slope:
         offset = given.offset(rows)[:, None]
         factor = _best_slope(loss, rows, before - offset, offset, output.linear(form.baseline))
-    refitted = _with_new_scale if is_checklist(fitted) else _with_new_scores
-    after, done = refitted(
-        fitted, factor, lambda one: loss.best_shift(rows.y, scores(one), rows.weight)
-    )
-    if output.hazard:
-        given = replace(given, min_rows=fewest_rows(fitted.record))
-        hazard = replace(baseline_hazard(given, scores(after)), event=output.hazard.event)
-        after = replace(after, output=replace(after.output, hazard=hazard))
-        done += ", under a new baseline hazard"
+    after, done = balanced(fitted, given, factor)
     words = (
         f"Recalibrated on {len(rows.y):,} rows: {done}. "
         f"Their {loss.metric} went from {loss.evaluate(rows.y, before, rows.weight):.4g} "
@@ -76,11 +68,30 @@ def recalibrated(
     call = {"type": RECALIBRATE, "slope": bool(slope), "fingerprint": mark}
     check_constraints(fitted, after)
     after = recorded(fitted, after, words, call | {ON_TRAINING_ROWS: is_seen}, note)
-    noise = None if is_seen else _noise(after, given, 1 + bool(slope))  # or they would flatter it
+    noise = None if is_seen else noise_on(after, given, 1 + bool(slope))  # or they would flatter it
     return without_dropped_columns(fitted, replace(after, noise=noise))
 
 
-def _noise(fitted: Fitted, given: Training, freedom: int) -> Noise | None:
+def balanced(fitted: Fitted, given: Training, factor: float | None = None) -> tuple[Fitted, str]:
+    """With the best intercept or baseline for these rows, after any `factor`; and what was done."""
+    rows, output = given.sample, fitted.output
+
+    def scores(of: Fitted) -> Floats:
+        return of.output.linear(of.form.scores(rows.columns))
+
+    refitted = _with_new_scale if is_checklist(fitted) else _with_new_scores
+    after, done = refitted(
+        fitted, factor, lambda one: output.loss.best_shift(rows.y, scores(one), rows.weight)
+    )
+    if output.hazard:
+        given = replace(given, min_rows=fewest_rows(fitted.record))
+        hazard = replace(baseline_hazard(given, scores(after)), event=output.hazard.event)
+        after = replace(after, output=replace(after.output, hazard=hazard))
+        done += ", under a new baseline hazard"
+    return after, done
+
+
+def noise_on(fitted: Fitted, given: Training, freedom: float) -> Noise | None:
     if fitted.output.classes is not None or fitted.output.loss.quantiles or fitted.output.hazard:
         return None
     hints = tuple(Hints(special=one.special) for one in fitted.schema.features)
@@ -132,11 +143,11 @@ def _refittable_form(fitted: Fitted) -> Additive | Trees:
     return form
 
 
-def _check_targets(output: Output, y: Array) -> None:
+def check_targets(output: Output, y: Array, action: str) -> None:
     if output.classes is not None:
         counts = np.bincount(y.astype(np.intp), minlength=len(output.classes))
         if absent := output.classes[counts == 0].tolist():
-            raise DataError(f"To recalibrate, every class needs rows; {listing(absent)} has none.")
+            raise DataError(f"To {action}, every class needs rows; {listing(absent)} has none.")
     elif not _has_best_intercept(output.loss, y):
         raise DataError(
             f"The {output.loss.metric} has no best intercept for targets from {y.min():g} to "

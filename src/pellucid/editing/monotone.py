@@ -103,6 +103,36 @@ def _least_steps(
     return (direction * np.diff(scores, axis=0) + slack).min(axis=1)
 
 
+def free_steps(
+    fitted: Fitted, term: Learned, at: int, direction: int
+) -> tuple[Integers, Floats] | None:
+    """Pairs of bins whose scores must rise, in order, and by how much each step may shrink.
+
+    They keep a column monotone while its terms change. None says that this term must not: a pair
+    has too many steps, and only a shape's bins can allow for a term that steps back.
+    """
+    terms = terms_using(fitted, at)
+    others = [one for one in terms if one is not term]
+    if len(term.axes) == 2:
+        return None
+    if (term.rule or term.bases) and any(_reversal(fitted, [one], at, direction) for one in terms):
+        return None
+    if term.bases:  # whose steps are those of its control points
+        return np.empty((0, 2), np.intp), np.empty(0)
+    if term.rule:
+        unit = term.with_scores(np.array([[0.0], [1.0]]))
+        is_barred = [_reversal(fitted, [unit], at, way * direction) for way in (-1, 1)]
+        steps, back = np.array([[0, 1], [1, 0]])[list(map(bool, is_barred))], 0.0
+    else:
+        values = _ordered_values(fitted, [term], at)
+        bins = term.axes[0].bins(values).astype(np.intp)
+        edges = np.flatnonzero(np.diff(bins))[::direction]
+        steps = np.column_stack([bins[edges], bins[edges + 1]])[:, ::direction]
+        least = (_least_steps(fitted, one, at, values, direction, 0.0) for one in others)
+        back = np.sum([own[edges].clip(max=0) for own in least], axis=0) if len(edges) else 0.0
+    return steps, (np.diff(term.scores[steps, 0])[:, 0] + back).clip(0)
+
+
 def _ordered_values(fitted: Fitted, terms: list[Learned], at: int) -> Array:
     feature, codes = fitted.schema.features[at], declared_codes(fitted, at)
     if feature.kind.has_levels:

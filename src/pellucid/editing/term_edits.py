@@ -118,7 +118,7 @@ def _selected(fitted: Fitted, place: Place) -> _Selection:
     term, sides = original or _flat_table(fitted, features), {}
     for condition in conditions:
         side, feature = term.features.index(condition.feature), schema.features[condition.feature]
-        finer = common_axis(term.axes[side], _axis_of(condition, feature))
+        finer = common_axis(term.axes[side], axis_of(condition, feature))
         term = divided(term, side, finer, feature)
         sides[side] = condition.holds(feature, bin_examples(term.axes[side]))
     words = f"{term_name(schema, term)} where {rule_text(schema, conditions)}"
@@ -147,7 +147,7 @@ def _flat_table(fitted: Fitted, features: list[int]) -> Table:
     return Table(tuple(axes), np.zeros((*(a.n_bins for a in axes), len(fitted.form.baseline))))
 
 
-def _axis_of(condition: Condition, feature: Feature) -> Axis:
+def axis_of(condition: Condition, feature: Feature) -> Axis:
     """One whose every bin is wholly in or out of the condition."""
     if feature.kind.has_levels:
         return LevelGroups(
@@ -258,7 +258,7 @@ def _common_score(fitted: Fitted, term: Binned, side: int, bins: Array) -> Float
 
 
 def _drop_term(fitted: Fitted, form: Additive, edit: DropTerm) -> tuple[Fitted, str]:
-    terms = _terms_to_drop(fitted, edit.term)
+    terms = named_terms(fitted, edit.term)
     names = "; ".join(term_name(fitted.schema, term) for term in terms)
     words = f"Dropped the term {names}."
     if terms[1:]:
@@ -274,8 +274,8 @@ def _drop_term(fitted: Fitted, form: Additive, edit: DropTerm) -> tuple[Fitted, 
     return replace(fitted, form=Additive(form.intercept + shift, kept)), words
 
 
-def _terms_to_drop(fitted: Fitted, name: TermName) -> list[Learned]:
-    """Whoever drops a column takes it to be gone, so its pairs and rules go too."""
+def named_terms(fitted: Fitted, name: TermName) -> list[Learned]:
+    """Whoever drops or keeps a column means all of it, so its pairs and rules go too."""
     parts, columns = [name] if isinstance(name, str) else list(name), fitted.schema.names
     is_column = len(parts) == 1 and parts[0] in columns
     using = terms_using(fitted, columns.index(parts[0])) if is_column else []

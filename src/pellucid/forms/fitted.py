@@ -22,7 +22,7 @@ from pellucid.runtime.version import __version__
 # All three have `scores`, `contributions`, `baseline`, `parts`, `learned`, `terms`,
 # `learned_terms`, `conjunctions`, `axes`, `offset`, `used_columns`, `noun` and `is_listed`.
 Form = Additive | Rules | Trees
-RECALIBRATE = "recalibrate"  # as the "type" of a change's call
+RECALIBRATE, REFIT = "recalibrate", "refit"  # as the "type" of a change's call
 ON_TRAINING_ROWS = "on_training_rows"  # a key of such a call
 
 
@@ -110,9 +110,11 @@ class Record:
 
     @property
     def calibrations(self) -> list[object]:
-        """The fingerprint of each table on which the model was recalibrated."""
+        """The fingerprint of each table of a recalibration, or from before a refit."""
         calls = (change.call for change in self.edits)
-        return [call.get("fingerprint") for call in calls if call.get("type") == RECALIBRATE]
+        return [
+            call.get("fingerprint") for call in calls if call.get("type") in (RECALIBRATE, REFIT)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

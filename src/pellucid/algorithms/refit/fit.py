@@ -1,0 +1,248 @@
+"""A refit from start to finish: the design of the changes, their estimates, and the new terms.
+
+The model's own scores are the offset. So a penalty draws each effect toward what it is now, as an
+actuary takes the current rate for the complement of credibility.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pellucid.algorithms.compact.assemble import Rounding
+from pellucid.algorithms.evidence import observations
+from pellucid.algorithms.finishing.bands import with_bands
+from pellucid.algorithms.finishing.baseline import with_timed_bands
+from pellucid.algorithms.finishing.centring import measured_form
+from pellucid.algorithms.gam.design import GAMDesign, dense_function_count, is_wide
+from pellucid.algorithms.gam.fit import least_dispersion
+from pellucid.algorithms.gam.rows import GAMRows, GAMSource, TimedRows
+from pellucid.algorithms.gam.solver import solve
+from pellucid.algorithms.outliers.targets import with_capped_targets
+from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
+from pellucid.algorithms.refit.items import as_items
+from pellucid.algorithms.refit.plain import PlainGLM
+from pellucid.data.training import Training
+from pellucid.forms.additive import Additive
+from pellucid.forms.terms import Learned, Piecewise, constants
+from pellucid.losses.base import Loss
+from pellucid.losses.links import TargetScale
+from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.errors import DataError
+from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
+from pellucid.runtime.parts import Parts
+from pellucid.runtime.threads import Workers, single_threaded
+
+_PAIR_RUNS = (8, 4, 2)  # along a column, tried in turn until the coefficients are few enough
+_ENOUGH_COEFFICIENTS = 1_000
+# Of a row, so that a change must be worth Akaike's price. At full worth, every third term of two
+# bins would move by chance, and an effect in use should move only for a reason.
+_WORTH = 0.5
+_LARGEST_HESSIAN = 2**26  # values, over all classes
+_DUST = 1e-8  # of a monotone table's largest effect: a smaller step is what rounding left of none
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """The new form, with these rows' evidence. Terms are known by their positions."""
+
+    form: Additive
+    held: dict[int, Array]  # (*bins): those that did not move, for whatever reason
+    freedom: float
+    converged: bool
+    aliased: list[int] = field(default_factory=list)
+    separated: list[int] = field(default_factory=list)
+    loss_before: float = math.nan  # on these rows
+
+
+def refit_terms(
+    form: Additive,
+    training: Training,
+    loss: Loss,
+    given: Mapping[int, Restrictions],
+    shrinks: bool,
+    is_compact: bool,
+) -> Refit:
+    """`given` has the restrictions of each learned term."""
+    sample = training.sample
+    scores = form.scores(sample.columns)
+    with np.errstate(all="ignore"):
+        shift = loss.best_shift(sample.y, scores, sample.weight)
+        before = loss.among(sample.follow_up, sample.weight).evaluate(
+            sample.y, scores, sample.weight
+        )
+    if not np.isfinite(shift).all() or not np.isfinite(scores).all():
+        raise DataError("Some of these rows get scores too far out to start from.")
+    with single_threaded():
+        changes = _changes(form, training, given, shrinks)
+        problem = _Problem(form.shifted(shift), scores + shift, training, loss, changes, shrinks)
+        if is_compact:
+            size = max((np.abs(one.scores).max() for one in form.learned_terms.values()), default=0)
+            problem.rounding = Rounding.within((size or 1.0) * (1e-2 if shrinks else 1e-9))
+        return replace(problem.shrunk() if shrinks else problem.plain(), loss_before=before)
+
+
+def _changes(
+    form: Additive, training: Training, given: Mapping[int, Restrictions], shrinks: bool
+) -> dict[int, TermChange]:
+    maker, outputs = Changes(training, shrinks), len(form.intercept)
+    terms = {at: term for at, term in form.learned_terms.items() if not given[at].held.all()}
+    most = min(MAX_GAM_COEFFICIENTS, int((_LARGEST_HESSIAN / outputs) ** 0.5))
+    if not shrinks:
+        most = MAX_GAM_COEFFICIENTS // max(outputs - 1, 1)
+    for runs in _PAIR_RUNS if shrinks else [math.inf]:
+        changes, size, functions, is_too_large = {}, 0, 0, False
+        for at, term in terms.items():
+            if (change := maker.of(term, given[at], runs)).can_move:
+                changes[at], margins = change, change.margins
+                size += 0 if is_wide(margins) else math.prod(one.free.shape[1] for one in margins)
+                functions += dense_function_count(margins)
+            if is_too_large := size > most or outputs * functions**2 > _LARGEST_HESSIAN:
+                break
+        if size <= _ENOUGH_COEFFICIENTS and not is_too_large:
+            return changes
+    if is_too_large:
+        raise too_many_effects(most, shrinks)
+    return changes
+
+
+class _Problem:
+    rounding: Rounding | None = None  # for a compact model
+
+    def __init__(
+        self,
+        form: Additive,
+        scores: Floats,
+        training: Training,
+        loss: Loss,
+        changes: dict[int, TermChange],
+        shrinks: bool,
+    ) -> None:
+        self._form, self._training, self._loss, self._changes = form, training, loss, changes
+        sample, self._source = training.sample, GAMSource(training, Workers())
+        self._least = least_dispersion(loss, sample.y)
+        # A dispersion that is known, or has a floor, fixes the target's unit.
+        is_free = self._least == 0 and (shrinks or not loss.counts_events)
+        self._scale = (
+            TargetScale.of(loss.link, sample.y, sample.weight) if is_free else TargetScale()
+        )
+        self._offset = (scores - self._scale.origin) / self._scale.unit
+        terms = [(), *(one.margins for one in changes.values())]
+        inflation = self._source.inflation(terms) if shrinks else 1.0
+        self._design = design = GAMDesign(terms, [0] * len(terms), inflation)
+        self._functions = dict(zip(changes, design.functions[1:], strict=True))
+        for change, place in zip(changes.values(), design.coefficients[1:], strict=True):
+            rises, room = change.rises()
+            rises = np.pad(rises, [(0, 0), (place.start, design.size - place.stop)])
+            design.rises = np.vstack([design.rises, rises])
+            design.room = np.append(design.room, room / self._scale.unit)
+
+    def shrunk(self) -> Refit:
+        """As in a fit, wild targets are capped, the total is balanced, and residuals give bands."""
+        training, loss, design = self._training, self._loss, self._design
+        sample, weight = training.sample, _WORTH * self._source.weight
+        has_lines = any(one.term.bases for one in self._changes.values())
+        with Workers() as workers:
+            capped = with_capped_targets(training, loss, workers, has_lines=has_lines)
+            kind = TimedRows if loss.is_timed else GAMRows
+            rows = kind(design, loss, capped, self._scale, weight, workers, self._offset)
+            start = np.zeros(loss.outputs)
+            found = solve(design, Parts(rows), loss, start, self._least, weight.sum(), len(weight))
+        form = self._moved(design.amounts(found.coefficients))
+        form = form.shifted(loss.best_shift(sample.y, form.scores(sample.columns), sample.weight))
+        if self.rounding:
+            form = replace(form, intercept=self.rounding.effects(form.intercept, finer=1))
+        for at, place in zip(self._changes, design.coefficients[1:], strict=True):
+            if len(form.terms[at].axes) == 2:  # whose errors the bands only widen
+                form = self._with_errors(form, at, self._factor(place, found.covariances))
+        if loss.is_timed:
+            form = with_timed_bands((form, None), training)
+        else:
+            form = with_bands((form, None), capped, Parts(capped), loss)
+        return Refit(form, self._held(), float(found.freedom.sum()), found.converged)
+
+    def _factor(self, place: slice, covariances: Floats) -> Floats:
+        """(functions, outputs, rank), of one term's covariance."""
+        values, vectors = np.linalg.eigh(covariances[:, place, place])
+        mixture = self._design.mixtures[self._design.coefficients.index(place)]
+        return (mixture @ (vectors * np.sqrt(values.clip(0))[:, None])).swapaxes(0, 1)
+
+    def plain(self) -> Refit:
+        """Weights are taken as they are, as by any GLM, but copies of a row count once."""
+        training, sample = self._training, self._training.sample
+        count = float(observations(training).clip(max=1).sum())
+        weight, y = sample.weight * (count / len(sample.y)), self._scale.working(sample.y)
+        is_pair = [False, *(len(one.term.axes) == 2 for one in self._changes.values())]
+        loss = self._loss.among(sample.follow_up, weight)
+        glm = PlainGLM(self._design, loss, y, self._offset, weight, is_pair)
+        found = glm.fit(count, training.groups)
+        aliased, separated = (
+            [at for at, place in self._functions.items() if marks[place].any()]
+            for marks in (found.is_aliased, found.is_separated)
+        )
+        aliased = [at for at in aliased if len(self._form.terms[at].axes) < 2]
+        form = self._moved(found.amounts)
+        for at in self._functions.keys() - aliased:
+            form = self._with_errors(form, at, _narrowed(found.factor[self._functions[at]]))
+        return Refit(form, self._held(), found.factor.shape[2], found.converged, aliased, separated)
+
+    def _held(self) -> dict[int, Array]:
+        terms = self._form.learned_terms.items()
+        whole = {at: np.ones(term.scores.shape[:-1], bool) for at, term in terms}
+        return whole | {at: one.is_held for at, one in self._changes.items()}
+
+    def _moved(self, amounts: Floats) -> Additive:
+        """With these changes, and these rows' evidence."""
+        amounts, terms = self._scale.unit * amounts, dict(self._form.learned_terms)
+        for at, change in self._changes.items():
+            values = terms[at].coefficients + change.coefficients(amounts[self._functions[at]])
+            terms[at] = terms[at].with_coefficients(_without_dust(values, change))
+            if self.rounding and not change.given.held.any() and len(change.term.axes) < 2:
+                terms[at], shift = as_items(change.term, terms[at], self.rounding)
+                amounts[0] += shift
+        measured = measured_form(self._training, self._form.intercept, terms.values())
+        terms = dict(zip(terms, measured.learned_terms.values(), strict=True))
+        return self._form.with_terms(terms).shifted(amounts[0])
+
+    def _with_errors(self, form: Additive, at: int, factor: Floats) -> Additive:
+        """From a (functions, outputs, rank) factor of the term's covariance."""
+        term = form.learned_terms[at]
+        found = self._changes[at].coefficients(factor.reshape(len(factor), -1))
+        found = found.reshape(*term.coefficients.shape, -1)
+        return form.with_terms({at: _with_exact_errors(term, found, self._scale.unit)})
+
+
+def _narrowed(factor: Floats) -> Floats:
+    """For each output, a factor of the same covariance that is no wider than it is long."""
+    return np.asarray(np.linalg.qr(factor.transpose(1, 2, 0), mode="r")).transpose(2, 0, 1)
+
+
+def _with_exact_errors(term: Learned, factor: Floats, unit: float) -> Learned:
+    """Unlike a band's, the factor is kept whole and unrounded, so that differences are exact."""
+    assert term.evidence is not None
+    heights = constants(factor, len(term.bases)) if term.bases else factor
+    errors = np.sqrt((heights**2).sum(axis=-1))
+    evidence = replace(term.evidence, spread=unit * errors)
+    if len(term.axes) == 2:
+        return replace(term, evidence=evidence)
+    if not isinstance(term, Piecewise):
+        loadings = factor / np.where(errors > 0, errors, 1)[..., None]
+        return replace(term, evidence=replace(evidence, loadings=loadings.clip(-1, 1)))
+    assert term.profile is not None
+    covariance = np.einsum("bpor,bqor->bpqo", factor, factor)
+    profile = replace(term.profile, covariance=covariance, factor=factor, error_unit=unit)
+    return replace(term, evidence=evidence, profile=profile)
+
+
+def _without_dust(values: Floats, change: TermChange) -> Floats:
+    """Makes the steps that a constraint has closed exactly level."""
+    is_held, dust = change.is_held.ravel().copy(), _DUST * np.abs(values).max()
+    is_held[0] |= change.term.rule is not None
+    for low, high in change.given.steps:
+        if values[high] < values[low] + dust and not is_held[high]:
+            values[high] = values[low]
+    for low, high in change.given.steps[::-1]:
+        if values[high] < values[low] and not is_held[low]:
+            values[low] = values[high]
+    return values
