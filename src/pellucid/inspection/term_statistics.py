@@ -6,7 +6,7 @@ from typing import assert_never
 
 import numpy as np
 
-from pellucid.data.schema import Kind, Schema
+from pellucid.data.schema import TIME_UNITS, Kind, Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Form
@@ -14,7 +14,6 @@ from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.runtime.arrays import Array, Floats
 
-_DAY = 86_400
 _ROUNDING = 1e-9
 _FEW_ROWS = 2  # taken to be in a bin whose count is withheld
 _ALONG = np.linspace(0, 1, 1025)
@@ -189,7 +188,7 @@ def slopes(schema: Schema, term: Learned) -> Floats:
 
 def _unit(schema: Schema, basis: Powers) -> float:
     is_time = schema.features[basis.axis.feature].kind is not Kind.NUMERIC
-    return basis.unit / _DAY if is_time else basis.unit
+    return basis.unit / TIME_UNITS["days"] if is_time else basis.unit
 
 
 def is_straight(term: Learned) -> bool:

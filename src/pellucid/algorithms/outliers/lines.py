@@ -4,7 +4,7 @@ import numpy as np
 
 from pellucid.algorithms.bins import readable_cuts
 from pellucid.algorithms.outliers.bulk import Bulk, is_ordinary, special_values
-from pellucid.data.schema import Kind
+from pellucid.data.schema import TIME_UNITS, Kind
 from pellucid.data.training import Training
 from pellucid.forms.axes import Intervals
 from pellucid.forms.powers import Powers
@@ -13,7 +13,6 @@ from pellucid.runtime.arrays import Floats
 
 _ORDINARY_RANGES = (1e-12, 1e12)  # within which powers of the user's own unit cannot overflow
 _CLIP_LEEWAY, _CLIP_BEYOND_A_TAIL = 0.1, 100  # in the bulk's ranges, from its end
-_DAY = 86_400.0
 _CENTRE_LEEWAY = 0.01  # the share of its range by which a line's origin moves to be a short number
 
 
@@ -99,7 +98,8 @@ def unit_for(kind: Kind, low: float, high: float) -> float:
     """The unit of distances: the user's own, a day, or for an extreme range a power of ten."""
     width = min(float(high) - float(low), 1e308)
     if kind is not Kind.NUMERIC:
-        return _DAY if width >= _DAY else 1.0
+        day = float(TIME_UNITS["days"])
+        return day if width >= day else 1.0
     if width == 0 or _ORDINARY_RANGES[0] <= width <= _ORDINARY_RANGES[1]:
         return 1.0
     return float(f"1e{int(np.floor(np.log10(width)))}") or width

@@ -30,8 +30,6 @@ _COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _COLOURS_OF_MANY = (*_COLOURS, "#332288", "#8C510A", "#999933", "#882255", "#1C2127", "#7B3FE4")
 _GOLDEN_ANGLE = 0.382  # of a turn; each further hue falls in a wide gap between the earlier ones
 
-_DAY = 86_400
-
 
 @dataclass(frozen=True)
 class ChartAxis:
@@ -246,7 +244,7 @@ def column_axis(name: str, kind: Kind, span: float) -> ChartAxis:
     """For a column's encoded values, once they are divided by its `unit`."""
     title = clipped(name, 50)
     if kind is Kind.DATE:
-        return ChartAxis(title, scale="date", unit=_DAY)
+        return ChartAxis(title, scale="date", unit=TIME_UNITS["days"])
     if kind is Kind.DURATION:
         unit = next((unit for unit, size in TIME_UNITS.items() if span >= 3 * size), "seconds")
         return ChartAxis(f"{title} ({unit})", unit=TIME_UNITS[unit])
