@@ -34,10 +34,14 @@ class Proposer:
         """`pairs` are the columns that act together, strongest first. If `is_free`, others may."""
         self._rows, self._columns, self._pairs = rows, _scanned_columns(rows), pairs
         self._allowed = None if is_free else {frozenset(pair) for pair in pairs}
-        self.has_pairs = True
 
     def candidates(
-        self, items: list[CodedItem], design: Floats, weight: Floats, targets: Floats
+        self,
+        items: list[CodedItem],
+        design: Floats,
+        weight: Floats,
+        targets: Floats,
+        has_pairs: bool = True,
     ) -> list[CodedItem]:
         """For least squares on (rows, outputs) targets, beside the items of this `design`."""
         found: list[CodedItem] = []
@@ -50,7 +54,7 @@ class Proposer:
             )
             moves = [_Task(one.column, None, at) for at, one in enumerate(items) if not one.is_pair]
             found += [*singles, *scanner.best(moves)]
-            if self.has_pairs and (self._allowed is None or self._allowed):
+            if has_pairs and (self._allowed is None or self._allowed):
                 found += self._pair_items(scanner, items, singles)
         return found
 

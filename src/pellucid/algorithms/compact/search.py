@@ -135,23 +135,23 @@ class ItemSearch:
 
         Only a short model, which needs them most, also tries them from the start.
         """
-        self._proposer.has_pairs = False
-        simple = self._grown(self._constant, most, self._price, 0)
-        self._proposer.has_pairs = True
+        simple = self._grown(self._constant, most, self._price, 0, has_pairs=False)
         late = self._grown(simple, most, self._price, _LAST_ROUNDS)
         if not len(late.items) == most <= _SHORT:
             return late
         early = self._grown(self._constant, most, self._price, _LAST_ROUNDS)
         return early if late.deviance - early.deviance > _CLEAR * self._gain else late
 
-    def _grown(self, student: Student, most: int, price: float, last_rounds: int) -> Student:
+    def _grown(
+        self, student: Student, most: int, price: float, last_rounds: int, has_pairs: bool = True
+    ) -> Student:
         """The best of the rounds, which go on while they add items, and then while they help."""
         best = student
         while True:
             count = len(student.items)
             size = min(max(math.ceil(_GROWTH * count), count + 2), most)
             report("Choosing", f"{size:,} items")
-            student = self._improved(student, size, price)
+            student = self._improved(student, size, price, has_pairs)
             saved = _cost(best, price) - _cost(student, price)
             best = student if saved > 0 else best
             if len(student.items) <= count or len(student.items) == most:
@@ -159,10 +159,12 @@ class ItemSearch:
                 if last_rounds < 0 or saved < _SETTLED * self._gain:
                     return best
 
-    def _improved(self, student: Student, size: int, price: float) -> Student:
+    def _improved(
+        self, student: Student, size: int, price: float, has_pairs: bool = True
+    ) -> Student:
         scores = student.design.T @ student.coefficients
         problem = self._lesson.least_squares(scores)
-        proposed = self._proposer.candidates(student.items, student.design, *problem)
+        proposed = self._proposer.candidates(student.items, student.design, *problem, has_pairs)
         pool = list(dict.fromkeys([*student.items, *proposed]))
         design, sizes = self._rows.design(pool, np.float32), (len(student.items), size)
         kept = selected(self._rows, pool, design[1:], problem, _prices(pool, price), sizes)
