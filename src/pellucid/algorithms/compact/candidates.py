@@ -16,6 +16,7 @@ _DIRECTIONS = 3  # in which the scores of many classes are scanned
 _SINGLES, _PAIRS = 20, 30  # the new items of each kind that a scan proposes
 _PARTNERS = 10  # the columns that may join a condition, and the teacher's pairs that are tried
 _PROMISING = 4  # new conditions that are tried with partners, before they are in the model
+_RIDGE = 1e-9
 _ALL_CODES = (1 << CODES) - 1
 
 Parent = tuple[int, int]  # a column and a set of its codes
@@ -143,14 +144,19 @@ def _scanned_columns(rows: CodedRows) -> scan.ScannedColumns:
     return scan.ScannedColumns(rows.codes, ordered, named, direction, rows.met, knots, means)
 
 
+def ridged_gram(weighted: Floats, design: Floats) -> Floats:
+    """With a diagonal that is a little larger, so that items which coincide can be solved for."""
+    gram = weighted @ design.T
+    return gram + _RIDGE * np.diag(gram.diagonal())
+
+
 def _row_channels(
     rows: CodedRows, items: list[CodedItem], design: Floats, weight: Floats, targets: Floats
 ) -> list[tuple[Array, scan.ItemArrays]]:
     """What a scan adds up, for each of the main directions in which the outputs are wrong."""
     weight = weight / weight.sum()
     weighted = design * weight
-    gram = weighted @ design.T
-    root = np.linalg.cholesky(gram + 1e-9 * np.diag(gram.diagonal()))
+    root = np.linalg.cholesky(ridged_gram(weighted, design))
     whitening = solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)
     basis = whitening @ weighted
     fitted = basis @ targets

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pellucid.algorithms.compact.candidates import Proposer
+from pellucid.algorithms.compact.candidates import Proposer, ridged_gram
 from pellucid.algorithms.compact.items import CodedItem, CodedRows
 from pellucid.algorithms.compact.selection import selected
 from pellucid.losses.base import Loss
@@ -78,8 +78,7 @@ class Lesson:
         coefficients, deviance = start, self.deviance(scores := design.T @ start)
         for _ in range(1 if self.loss.is_quadratic else steps):
             gradient, hessian = self.derivatives(scores)
-            grams = np.array([(design * own) @ design.T for own in hessian.T])
-            grams += 1e-9 * grams * np.eye(len(design))
+            grams = np.array([ridged_gram(design * own, design) for own in hessian.T])
             step = np.linalg.solve(grams, (design @ gradient).T[:, :, None])[:, :, 0].T
             for share in 0.5 ** np.arange(8):
                 if (
@@ -170,8 +169,8 @@ class ItemSearch:
         kept = selected(self._rows, pool, design[1:], problem, _prices(pool, price), sizes)
         design = design[np.append(0, 1 + kept)].astype(np.float64)
         # From the nearest scores that the new items can give, since a full step may overshoot.
-        gram = (weighted := design * problem[0]) @ design.T
-        start = np.linalg.solve(gram + 1e-9 * np.diag(gram.diagonal()), weighted @ scores)
+        weighted = design * problem[0]
+        start = np.linalg.solve(ridged_gram(weighted, design), weighted @ scores)
         return Student([pool[at] for at in kept], design, *self._lesson.refitted(design, start, 2))
 
 
