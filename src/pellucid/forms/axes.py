@@ -52,6 +52,18 @@ class Intervals:
         special = [Condition(self.feature, special=(value,)) for value in self.special]
         return [*regular, *special, Condition(self.feature, missing=True)]
 
+    def condition(self, interval: tuple[float, float] | None, bins: Array) -> Condition:
+        """For an interval, and for those special values and gaps whose `bins` are flagged."""
+        special = dict(zip(self.special, bins[self.n_regular : -1], strict=True))
+        inside = self.special_within(*interval) if interval else ()
+        return Condition(
+            self.feature,
+            interval,
+            excluded=tuple(value for value in inside if not special[value]),
+            special=tuple(value for value in special if special[value] and value not in inside),
+            missing=bool(bins[-1]),
+        )
+
     def special_within(self, low: float, high: float) -> tuple[float, ...]:
         return tuple(v for v in self.special if low <= v < high or v == high == np.inf)
 
@@ -91,6 +103,11 @@ class LevelGroups:
             Condition(self.feature, missing=True),
             Condition(self.feature, unseen=True),
         ]
+
+    def condition(self, bins: Array) -> Condition:
+        """For the `bins` that are flagged."""
+        levels = tuple(np.flatnonzero(bins[self.group_of_level]).tolist())
+        return Condition(self.feature, levels=levels, missing=bool(bins[-2]), unseen=bool(bins[-1]))
 
 
 Axis = Intervals | LevelGroups

@@ -39,19 +39,10 @@ class Region:
     def condition(self) -> Condition:
         axis, bins = self.reading.axis, self.bins.copy()
         if isinstance(axis, Intervals):
-            special = dict(zip(axis.special, bins[1:-1], strict=True))
-            inside = axis.special_within(self.low, self.high) if bins[0] else ()
-            return Condition(
-                axis.feature,
-                (self.low, self.high) if bins[0] else None,
-                excluded=tuple(value for value in inside if not special[value]),
-                special=tuple(value for value in special if special[value] and value not in inside),
-                missing=bool(bins[-1]),
-            )
+            return axis.condition((self.low, self.high) if bins[0] else None, bins)
         places = np.arange(self.reading.ordered)
         bins[places] &= (self.low <= places) & (places < self.high)
-        levels = tuple(np.flatnonzero(bins[axis.group_of_level]).tolist())
-        return Condition(axis.feature, levels=levels, missing=bool(bins[-2]), unseen=bool(bins[-1]))
+        return axis.condition(bins)
 
 
 def _whole(reading: Reading) -> Region:

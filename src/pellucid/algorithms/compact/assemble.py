@@ -139,20 +139,8 @@ def condition_of(column: CodedColumn, codes: int) -> Condition:
     bins: Array = members(codes).astype(bool)[column.code_of_bin]
     if not isinstance(axis, Intervals):
         bins[-2] &= column.code_of_bin[-2] < CODES - 1  # no word of gaps where training had none
-        levels = tuple(np.flatnonzero(bins[axis.group_of_level]).tolist())
-        return Condition(axis.feature, levels=levels, missing=bool(bins[-2]), unseen=bool(bins[-1]))
+        return axis.condition(bins)
     bins &= column.code_of_bin < CODES - 1
-    edges, inside = (
-        [-math.inf, *axis.cuts.tolist(), math.inf],
-        np.flatnonzero(bins[: axis.n_regular]),
-    )
-    interval = (edges[inside[0]], edges[inside[-1] + 1]) if len(inside) else None
-    within = axis.special_within(*interval) if interval else ()
-    special = dict(zip(axis.special, bins[axis.n_regular : -1], strict=True))
-    return Condition(
-        axis.feature,
-        interval,
-        excluded=tuple(value for value in within if not special[value]),
-        special=tuple(value for value in special if special[value] and value not in within),
-        missing=bool(bins[-1]),
-    )
+    edges = [-math.inf, *axis.cuts.tolist(), math.inf]
+    inside = np.flatnonzero(bins[: axis.n_regular])
+    return axis.condition((edges[inside[0]], edges[inside[-1] + 1]) if len(inside) else None, bins)
