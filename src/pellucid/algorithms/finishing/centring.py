@@ -63,9 +63,7 @@ def centred_form(
     for term, mean in _all_centred(training, list(terms), parts):
         finished.append(term)
         intercept = intercept + mean
-    if training.schema.exposure is not None:
-        finished.append(Offset(training.schema.exposure))
-    return with_outlines(Additive(intercept, tuple(finished)), training, parts)
+    return _completed(training, intercept, finished, parts)
 
 
 def measured_form(training: Training, intercept: Floats, terms: Iterable[Learned]) -> Additive:
@@ -76,9 +74,15 @@ def measured_form(training: Training, intercept: Floats, terms: Iterable[Learned
         if isinstance(term, Piecewise):
             term = replace(term, profile=measured_profile(training, term))
         measured.append(term)
+    return _completed(training, intercept, measured, Parts(training))
+
+
+def _completed(
+    training: Training, intercept: Floats, terms: list[Term], parts: Parts[Training]
+) -> Additive:
     if training.schema.exposure is not None:
-        measured.append(Offset(training.schema.exposure))
-    return with_outlines(Additive(intercept, tuple(measured)), training, Parts(training))
+        terms = [*terms, Offset(training.schema.exposure)]
+    return with_outlines(Additive(intercept, tuple(terms)), training, parts)
 
 
 def centred(training: Training, term: Learned) -> tuple[Learned, Floats]:
