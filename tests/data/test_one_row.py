@@ -106,7 +106,7 @@ def test_rows_score_alone_as_they_do_together(rng):
 @pytest.mark.filterwarnings("ignore::pellucid.UnseenLevelWarning")
 @pytest.mark.parametrize(
     "file",
-    sorted(set(SAVED.glob("*.json")) - {SAVED / "expected.json"}),
+    sorted(set(SAVED.glob("*.json")) - {SAVED / "expected.json", SAVED / "quantiles.json"}),
     ids=lambda file: file.stem,
 )
 def test_a_row_has_the_same_reasons_alone(file, monkeypatch):

@@ -86,9 +86,11 @@ def test_exports_give_the_same_codes_with_the_same_ties(coded, target, request):
     assert_same_reasons(engine, model.scorecard(pdo=3), X, 5, toward="yes", reference="best")
 
 
-def test_codes_outlast_every_change(coded, reloaded):
+def test_codes_outlast_every_change(coded, loans, reloaded):
     model, X = coded
-    changed = model.edit(ShiftEffect("age", 1), DropTerm("purpose")).simplify(max_bins=3)
+    changed = (
+        model.refit(*loans).edit(ShiftEffect("age", 1), DropTerm("purpose")).simplify(max_bins=3)
+    )
     changed = reloaded(changed.scorecard())
     assert changed.record.reason_codes == model.record.reason_codes
     assert {"1", "02"} <= set(changed.reasons(X)["code"])
