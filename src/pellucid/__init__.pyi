@@ -63,6 +63,7 @@ from .runtime.errors import PellucidError as PellucidError
 from .runtime.errors import PellucidWarning as PellucidWarning
 from .runtime.errors import UnseenLevelWarning as UnseenLevelWarning
 from .runtime.version import __version__ as __version__
+from .workflows.combine import combine as combine
 from .workflows.comparing.compare import Comparison as Comparison
 from .workflows.comparing.compare import compare as compare
 from .workflows.dependence import HStatistic as HStatistic
@@ -74,5 +75,6 @@ from .workflows.dependence import partial_dependence as partial_dependence
 from .workflows.distilling.distill import distill as distill
 from .workflows.network import NetworkTree as NetworkTree
 from .workflows.network import network_to_tree as network_to_tree
+from .workflows.tariffs.table_model import table_model as table_model
 from .workflows.validating.validate import InternalValidation as InternalValidation
 from .workflows.validating.validate import validate as validate

@@ -280,9 +280,12 @@ class Model:
             also ``class`` for classes, ``points_for`` for a scorecard, ``relativity`` (and for a
             line ``relativity_per_unit``) under a log link, and ``withheld`` where a bin had too few
             rows to count. For lines and curves, ``plus`` is the formula that a row adds to its
-            bin's effect. ``attrs["legend"]`` says what conditions on whole numbers mean for others.
+            bin's effect. ``attrs["legend"]`` says what conditions on whole numbers mean for others,
+            and ``in_full`` has each such condition in full.
         """
-        return model_table(self._fitted, base, level)
+        frame = model_table(self._fitted, base, level)
+        frame.attrs["output"] = file.output_text(self._fitted.output)  # for `table_model`
+        return frame
 
     def ratios(
         self,
@@ -729,7 +732,8 @@ class Model:
         """Write an xlsx workbook from which a person can score a row, whole or not at all.
 
         It holds a scorecard's points; under a log link, the base rate and relativities; any other
-        sum's effects; or the rules, or a single tree's leaves.
+        sum's effects; or the rules, or a single tree's leaves. A sum also gets a calculator and a
+        sheet of numeric bounds, and `table_model` reads it back with any changed numbers.
 
         Parameters
         ----------
@@ -737,7 +741,7 @@ class Model:
         base : "commonest" or dict, optional
             As for `table`.
         """
-        from pellucid.export.workbook import write_workbook
+        from pellucid.export.workbook.book import write_workbook
 
         write_workbook(self._fitted, path, base)
 

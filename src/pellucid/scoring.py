@@ -14,7 +14,7 @@ from pellucid.data.encoding import encode, encode_column
 from pellucid.data.frames import as_frame, as_series
 from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.data.training import Sample, Training, is_by_column
-from pellucid.forms.fitted import Fitted, cached_per_model, special_values
+from pellucid.forms.fitted import TABLE_MODEL, Fitted, cached_per_model, special_values
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, NoRowsError, OutOfRangeWarning, warn
 from pellucid.wording.conditions import value_text
@@ -48,10 +48,10 @@ def input_columns(
     `needed` is a schema that asks for more columns than the scores do.
     """
     columns = encode(
-        shown or needed or input_schema(fitted), table, fitted.form.unseen_route, bool(shown)
+        shown or needed or input_schema(fitted), table, _unseen_route(fitted), bool(shown)
     )
     for at in _gapless(fitted):
-        _warn_of_gaps(fitted.schema.features[at], columns[at])
+        _warn_of_gaps(fitted, fitted.schema.features[at], columns[at])
     _check_ranges(fitted, columns)
     return columns
 
@@ -65,7 +65,7 @@ def counted_columns(fitted: Fitted, table: Any, also: Collection[int] = ()) -> l
     schema, form = outcome_schema(fitted), fitted.form
     unused = schema.unused.difference(also, *(rule.features for rule in form.conjunctions))
     schema = replace(schema, unused=unused)
-    columns = encode(schema, table, form.unseen_route, is_marked_whole(fitted))
+    columns = encode(schema, table, _unseen_route(fitted), is_marked_whole(fitted))
     frame, unread = as_frame(table), {schema.names[at] for at in unused}
     present = (frame.column(at) for at, name in enumerate(frame.names) if name in unread)
     return [*columns, *(pd.factorize(one.astype(str))[0] for one in present)]
@@ -132,15 +132,23 @@ def _gapless(fitted: Fitted) -> list[int]:
     return [at for at in sorted(fitted.form.used_columns) if fitted.schema.features[at].gapless]
 
 
-def _warn_of_gaps(feature: Feature, column: Array) -> None:
+def _unseen_route(fitted: Fitted) -> str:
+    if fitted.record.learner == TABLE_MODEL and not fitted.record.rows:
+        return "add nothing to the score, unless the table has a line for them"
+    return fitted.form.unseen_route
+
+
+def _warn_of_gaps(fitted: Fitted, feature: Feature, column: Array) -> None:
     is_gap = column == feature.missing_code if feature.kind.has_levels else np.isnan(column)
     if count := np.count_nonzero(is_gap):
         rows = "1 row has a gap" if count == 1 else f"{count:,} rows have gaps"
-        warn(
-            f"Column {feature.name!r}: {rows}, which the imported model's original would refuse. "
-            "Here a gap adds nothing to the score. Fill it as the training rows were filled.",
-            OutOfRangeWarning,
-        )
+        words = "for which the table had no line. Fill them, or add a line named missing."
+        if fitted.record.learner != TABLE_MODEL:
+            words = (
+                "which the imported model's original would refuse. Here a gap adds nothing to the "
+                "score. Fill it as the training rows were filled."
+            )
+        warn(f"Column {feature.name!r}: {rows}, {words}", OutOfRangeWarning)
 
 
 class _RangeCheck(NamedTuple):
@@ -177,8 +185,12 @@ def _warn_of_far_values(feature: Feature, check: _RangeCheck, values: Floats) ->
         return
     distinct, counts = np.unique(far, return_counts=True)
     shown = (distinct[counts.argmax()], *(feature.span or ()))
-    example, low, high = (value_text(feature, float(one)) for one in shown)
+    example, *ends = (value_text(feature, float(one)) for one in shown)
     rows = "1 row has a value" if len(far) == 1 else f"{len(far):,} rows have values"
+    if not ends:  # so the fences are those of a typed table
+        words = f"outside the table's bands, such as {example}. It is scored by the nearest band."
+        return warn(f"Column {feature.name!r}: {rows} {words}", OutOfRangeWarning)
+    low, high = ends
     warn(
         f"Column {feature.name!r}: {rows} far outside the training range of {low} to {high}, such "
         f"as {example}. It is scored as an ordinary value. If it is a code, declare it in "
@@ -192,8 +204,9 @@ def _range_checks(fitted: Fitted) -> list[_RangeCheck]:
     """For the used columns whose range is known. A cycle has no outside."""
     form, features = fitted.form, fitted.schema.features
     cyclic = {basis.axis.feature for term in form.terms for basis in term.bases if basis.cycle}
+    known = (at for at, one in enumerate(features) if one.span or one.plausible != (None, None))
     return [
-        _range_check(fitted, at) for at in sorted(form.used_columns - cyclic) if features[at].span
+        _range_check(fitted, at) for at in sorted(form.used_columns.intersection(known) - cyclic)
     ]
 
 
@@ -202,7 +215,7 @@ def _range_check(fitted: Fitted, at: int) -> _RangeCheck:
     (least, most), (start, stop) = feature.span or (0, 0), feature.plausible
     fences = -math.inf if start is None else start, math.inf if stop is None else stop
     reach, codes = _CODE_WIDTHS * (most - least), []
-    if feature.kind is Kind.NUMERIC:
+    if feature.kind is Kind.NUMERIC and feature.span:
         codes = [code for code in _NINES if not least - reach <= code <= most + reach]
         codes += (_NEGATIVE_CODES + _NINES[1::2]) * (least >= 0)
     low = max([fences[0], *(math.nextafter(code, math.inf) for code in codes if code < least)])

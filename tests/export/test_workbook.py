@@ -9,7 +9,7 @@ import pytest
 
 import pellucid
 from pellucid import Rule, SetEffect, SetThreshold, Where
-from pellucid.export import sheets
+from pellucid.export.workbook import sheets
 from tests.by_hand import meets_rule
 from tests.readers import frame, grid_lines, instructions, read_workbook, spelled_out, total
 
@@ -155,8 +155,8 @@ def test_sheet_names_suit_excel(rng, written):
     pairs = [(names[a], names[b]) for a, b in [(0, 2), (1, 2), (3, 0), (4, 0), (2, 3)]]
     book = written(pellucid.EBMRegressor(interactions=pairs).fit(X, X.prod(axis=1)).model_)
     links = [bin for bin in frame(book["Effects"])["bin"] if bin.startswith("see the sheet")]
-    assert [link.removeprefix("see the sheet ") for link in links] == list(book)[2:]
-    assert len({name.lower() for name in book}) == 7 and max(map(len, book)) == 31
+    assert [link.removeprefix("see the sheet ") for link in links] == list(book)[4:-1]
+    assert len({name.lower() for name in book}) == 10 and max(map(len, book)) == 31
 
 
 def test_a_refusal_leaves_the_old_file(fitted, loans, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from pellucid.cli.combine import combine
 from pellucid.cli.compare import compare
 from pellucid.cli.diff import diff
 from pellucid.cli.distill import distill
@@ -51,6 +52,7 @@ _COMMANDS = (
     edit,
     refit,
     simplify,
+    combine,
     diff,
     export,
 )

@@ -1,8 +1,11 @@
 """`pellucid fit`: chooses an estimator, fits it in memory or on Dask, and says how it went."""
 
+import inspect
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 import pellucid
 from pellucid.cli import destinations, options
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
 
 MODELS = (
     "ebm, compact, riskscore, gam, lasso, rulefit, tree, forest, boosting, oner, covering, "
-    "ripper or brl."
+    "ripper or brl. Or table, if DATA is itself a rating table, a scorecard or our workbook."
 )
 SETTINGS = (
     "A parameter of the estimator, such as interactions=0, objective=poisson or "
@@ -26,7 +29,7 @@ SETTINGS = (
 @with_reading_flags
 def fit(
     data: options.LargeData,
-    target: options.Target,
+    target: Annotated[str | None, flag("COL", "The column to predict.")] = None,
     model: Annotated[str, flag("NAME", MODELS)] = "ebm",
     out: Annotated[Path, flag("FILE", "Where to save it.")] = Path("model.json"),
     settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
@@ -44,6 +47,13 @@ def fit(
 ) -> None:
     """Fit a model to a table, print its main terms, and save it."""
     destinations.check_outputs([out, report], [data, eval_set])
+    if model == "table":
+        for_rows = options.given(task=task, positive_class=positive_class, drop=drop, weight=weight)
+        for_rows |= options.given(groups=groups, eval_set=eval_set, scheduler=scheduler)
+        parameters = options.parse_settings(settings, None) | options.given(target=target)
+        return _read_model(data, parameters, reading | for_rows, out, report)
+    if target is None:
+        raise typer.BadParameter("it is needed to fit a model.", param_hint="'--target'")
     is_on_dask = scheduler is not None or data.expanduser().is_dir()
     with showing_progress("Reading"):
         from pellucid.cli.inputs import TrainingFile
@@ -67,6 +77,23 @@ def fit(
         )
         fitted.report(report, **rows)
         print()
+        say(f"Wrote {report}")
+
+
+def _read_model(
+    path: Path, parameters: dict[str, Any], flags: dict[str, Any], out: Path, report: Path | None
+) -> None:
+    known = list(inspect.signature(pellucid.table_model).parameters)[1:]
+    flags = options.given(feature_types=flags.pop("types") or None, **flags)
+    for name in flags.keys() - known:
+        raise ParameterError(f"--model table takes no --{name.replace('_', '-')}.")
+    for name in parameters.keys() - known:
+        raise ParameterError(f"table_model has no parameter {name!r}. {suggestion(name, known)}")
+    model = pellucid.table_model(path, **flags | parameters)
+    model.save(out)
+    print_result(model, out)
+    if report:
+        model.report(report)
         say(f"Wrote {report}")
 
 

@@ -159,6 +159,8 @@ def _text_codes(feature: Feature, texts: pa.Array | pa.ChunkedArray) -> Integers
 def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers, route: str) -> None:
     unseen = codes == feature.unseen_code
     count = int(np.count_nonzero(unseen))
+    if count and feature.unnamed == 1 and feature.levels:  # as with a table's line "other"
+        return _warn_of_near_misses(feature, values.levels(series[unseen], feature.name)[1])
     if not count or (feature.unnamed and not _are_too_many(count, len(codes), feature.unnamed)):
         return
     examples = listing(values.levels(series[unseen], feature.name)[1], most=3)
@@ -171,6 +173,18 @@ def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers, route:
             "rare levels were."
         )
     warn(f"Column {feature.name!r}: {rows} {words}", UnseenLevelWarning)
+
+
+def _warn_of_near_misses(feature: Feature, unseen: list[Level]) -> None:
+    """Any other level is expected, but not another spelling of one that is named."""
+    known = {text.strip().casefold() for text in feature.code_of_text} | {"missing"}
+    parts = ((level, level_text(level).casefold().split(",")) for level in unseen)
+    if near := [level for level, own in parts if known.issuperset(map(str.strip, own))]:
+        warn(
+            f"Column {feature.name!r}: scored {listing(near, most=3)} as any other level, though "
+            "the model has a line that is spelled nearly so.",
+            UnseenLevelWarning,
+        )
 
 
 def _are_too_many(count: int, rows: int, unnamed: float) -> bool:

@@ -17,8 +17,8 @@ from pellucid.forms.terms import Distribution, Evidence, Learned, Piecewise, Tab
 from pellucid.inspection.term_statistics import training_weight
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.limits import MAX_TERM_CELLS
 
-_MAX_CELLS = 2**22
 _NEXT_TO_NONE = 1e-30
 
 Binned = Table | Piecewise
@@ -97,8 +97,10 @@ def divided(term: _Term, side: int, finer: Axis, feature: Feature | None = None)
     axis = term.axes[side]
     if finer.n_bins == axis.n_bins:
         return term
-    if (cells := term.scores.size // axis.n_bins * finer.n_bins) > _MAX_CELLS:
-        raise ParameterError(f"The term would have {cells:,} effects; the limit is {_MAX_CELLS:,}.")
+    if (cells := term.scores.size // axis.n_bins * finer.n_bins) > MAX_TERM_CELLS:
+        raise ParameterError(
+            f"The term would have {cells:,} effects; the limit is {MAX_TERM_CELLS:,}."
+        )
     parent, evidence = parent_bins(axis, finer), with_distributions(term)
     evidence = evidence and _divided_evidence(evidence, side, axis, finer, feature)
     new = with_axis(term, side, finer, parent, evidence)

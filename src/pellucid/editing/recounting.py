@@ -79,7 +79,8 @@ def _terms(fitted: Fitted, form: Additive, given: Training, is_training: bool) -
     if not record.rows:  # with no training rows to match, any will do
         terms = {at: _as_if_trained(term, given) for at, term in terms.items()}
         note = f"Counts and importances are of {len(given.sample.y):,} rows given after the import."
-        record = replace(record, notes=(note,))
+        kept = (one for one in record.notes if not one.startswith("Counts and importances"))
+        record = replace(record, notes=(*kept, note))
     form = withheld(form.with_terms(terms), given.min_rows, given.sample.columns)
     fitted = replace(fitted, form=form, record=record)
     return fitted if fitted.output.points is None else with_totals(fitted, given)

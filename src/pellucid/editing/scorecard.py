@@ -23,10 +23,8 @@ def scorecard(
     fitted: Fitted, points: float, odds: float, pdo: float, good: object, note: str
 ) -> Fitted:
     form = _steps_of(fitted)
-    points = _number("points", points, -MOST_POINTS)
-    odds, pdo = _number("odds", odds, _LEAST), _number("pdo", pdo, _LEAST)
-    position, per_log_odds = 0 if good is None else find_class(fitted, good), pdo / math.log(2)
-    scale = Points(points - per_log_odds * math.log(odds), per_log_odds * (1 if position else -1))
+    scale = points_scale(points, odds, pdo, 0 if good is None else find_class(fitted, good))
+    points, odds, pdo = float(points), float(odds), float(pdo)
     exact = _in_points(form, scale)
     card = replace(fitted, form=exact, output=replace(fitted.output, points=scale))
     if good is None and _positive_is_commoner(form):
@@ -38,7 +36,7 @@ def scorecard(
     most_error = _most_error(card.schema, exact, whole)
     check_constraints(fitted, card := replace(card, form=_shortest(card.schema, whole)))
     # The logistic curve is steepest in the middle, where this is what a step changes.
-    most_chance = math.tanh(most_error / per_log_odds / 4)
+    most_chance = math.tanh(most_error / abs(scale.factor) / 4)
     words = (
         f"Made a scorecard with {points:g} points at odds of {odds:g} to 1 for "
         f"{quoted(good)}, and {pdo:g} to double them. Rounding moved no total by over "
@@ -46,6 +44,13 @@ def scorecard(
     )
     call = {"type": "scorecard", "points": points, "odds": odds, "pdo": pdo, "good": good}
     return recorded(fitted, card, words, call, note)
+
+
+def points_scale(points: float, odds: float, pdo: float, good: int) -> Points:
+    """`good` is the position of the class that more points speak for."""
+    points, odds = _number("points", points, -MOST_POINTS), _number("odds", odds, _LEAST)
+    per_log_odds = _number("pdo", pdo, _LEAST) / math.log(2)
+    return Points(points - per_log_odds * math.log(odds), per_log_odds * (1 if good else -1))
 
 
 def in_whole_points(card: Fitted) -> Additive:

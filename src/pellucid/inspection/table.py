@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.encoding import encode_column
+from pellucid.data.schema import Schema
 from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
 from pellucid.inspection.bands import (
@@ -23,7 +24,14 @@ from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.conditions import model_legend, worded_schema
 from pellucid.wording.formulas import NumberText, formula_texts, wrapping_texts
-from pellucid.wording.names import cell_texts, class_columns, effect_title, find_term, term_name
+from pellucid.wording.names import (
+    cell_texts,
+    class_columns,
+    effect_title,
+    find_term,
+    term_name,
+    unabridged,
+)
 
 _COLUMNS = ["term", "bin", "rows", "weight", "events", "effect", "plus", "spread"]
 MARKS = ["edited", "estimated", "withheld"]
@@ -33,10 +41,11 @@ def model_table(fitted: Fitted, base: object, level: float | None = None) -> pd.
     form = additive_form(rebased(fitted, base), "table of bins")
     name = "(intercept)" if fitted.output.points is None else "(base points)"
     parts = [_lines(fitted, name, ["every row"], form.intercept)]
+    exact = unabridged(fitted.schema)
     for term in form.terms:
         match term:
             case Table() | Piecewise() | RuleTerm():
-                parts.append(_term_lines(fitted, term, repr, in_full=True))
+                parts.append(_term_lines(fitted, term, repr, exact))
             case Offset():
                 name = term_name(fitted.schema, term)
                 parts.append(_lines(fitted, name, [f"adds log({name})"], np.array([np.nan])))
@@ -67,7 +76,7 @@ def with_intervals(fitted: Fitted, frame: pd.DataFrame, level: float | None) -> 
 def term_table(fitted: Fitted, term: Learned, number: NumberText = repr) -> pd.DataFrame:
     if term.rule:
         term = term.with_scores(term.scores - term.scores[0])
-    return _finished(fitted, _term_lines(fitted, term, number, in_full=False))
+    return _finished(fitted, _term_lines(fitted, term, number))
 
 
 def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
@@ -80,6 +89,7 @@ def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
         if "slope" in lines and lines["slope"].notna().any():
             frame["relativity_per_unit"] = per_unit(lines["slope"].to_numpy())
     marks = {name: lines[name].eq(True) for name in MARKS if name in lines}
+    marks |= {"in_full": lines["in_full"].fillna("")} if "in_full" in lines else {}
     frame = frame.assign(**marks).astype({"rows": "Int64"})
     if fitted.output.points is not None and not (frame["effect"] % 1 != 0).any():
         frame = frame.astype({"effect": np.int64})
@@ -92,9 +102,16 @@ def per_unit(slope: Floats) -> Floats:
         return np.exp(slope)
 
 
-def _term_lines(fitted: Fitted, term: Learned, number: NumberText, in_full: bool) -> pd.DataFrame:
+def _term_lines(
+    fitted: Fitted, term: Learned, number: NumberText, exact: Schema | None = None
+) -> pd.DataFrame:
+    """With `exact`, all levels are listed, and a short condition has its full one beside it."""
     name = term_name(schema := worded_schema(fitted), term)
-    lines = _lines(fitted, name, cell_texts(schema, term, in_full), term.scores)
+    lines = _lines(fitted, name, cell_texts(schema, term, exact is not None), term.scores)
+    if exact and any(schema.features[at].whole for at in term.features):
+        full = _lines(fitted, name, cell_texts(exact, term, True), term.scores)["bin"]
+        if (is_short := full != lines["bin"]).any():
+            lines["in_full"] = full.where(is_short)
     if term.evidence is not None:
         evidence = shown_evidence(term.evidence).items()
         lines = lines.assign(**{n: v.repeat(term.scores.size // v.size) for n, v in evidence})

@@ -3,7 +3,8 @@
 import html
 import re
 import zipfile
-from typing import IO
+from collections.abc import Callable
+from typing import IO, Any
 
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -11,6 +12,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from pellucid.io.column import UNCALCULATED
 from pellucid.io.options import ReadOptions, check_unpacked, check_width, chosen_table
+from pellucid.io.source import damage_reported
 from pellucid.runtime.errors import DataError
 
 MAX_SHEET_CELLS = 100_000_000
@@ -43,6 +45,23 @@ def read_workbook(stream: IO[bytes], file_format: str, options: ReadOptions) -> 
     decimal, columns = options.decimal or ".", list(zip(*rows, strict=False))[sheet.start[1] :]
     cells = {str(at): [_text(one, decimal) for one in own] for at, own in enumerate(columns)}
     return pa.table(cells)
+
+
+def sheet_reader(stream: IO[bytes], file_format: str) -> tuple[list[str], Callable[[str], Any]]:
+    """The sheets' names, and a call that gives one's cells as they are stored."""
+    with damage_reported(file_format):
+        if file_format != "xls":
+            _within_limits(zipfile.ZipFile(stream))
+        stream.seek(0)
+        book = CalamineWorkbook.from_filelike(stream)
+
+    def read(name: str) -> Any:
+        if name not in book.sheet_names:
+            raise DataError(f"the sheet {name!r} is gone, or has another name.")
+        with damage_reported(file_format):
+            return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+
+    return book.sheet_names, read
 
 
 def _within_limits(archive: zipfile.ZipFile) -> zipfile.ZipFile:

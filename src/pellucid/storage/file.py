@@ -165,6 +165,18 @@ def _record(record: Record) -> Record:
     return replace(record, validation=replace(checked))
 
 
+def output_text(output: Output) -> str:
+    """What a model predicts, as text that its table can carry."""
+    return msgspec.json.encode(_output_part(output)).decode()
+
+
+def output_from(text: Any) -> Output | None:
+    try:
+        return _output(msgspec.json.decode(text, type=document.OutputPart))
+    except (TypeError, *_FAULTS):
+        return None
+
+
 def _output_part(output: Output) -> document.OutputPart:
     points = None if output.points is None else document.PointsPart(**vars(output.points))
     part = document.OutputPart(output.link, output.target, None, None, output.threshold, points)

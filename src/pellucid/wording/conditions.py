@@ -129,14 +129,14 @@ def exceptions_text(feature: Feature, condition: Condition) -> str:
 def _ends(feature: Feature, condition: Condition) -> list[tuple[str, bool]]:
     """Each end as text, and whether that value lies below the cut, and not on or above it."""
     assert condition.interval is not None
-    ends = [_shortest_end(feature, end) for end in condition.interval]
+    ends = [shortest_end(feature, end) for end in condition.interval]
     for side, whole in enumerate(_whole_ends(feature, condition) or ()):
         if abs(whole - condition.interval[side]) == 0.5:
             ends[side] = value_text(feature, whole), bool(side)
     return ends
 
 
-def _shortest_end(feature: Feature, end: float) -> tuple[str, bool]:
+def shortest_end(feature: Feature, end: float) -> tuple[str, bool]:
     """`x >= 38.00000000000001` is exactly `x > 38`. Says whether the float before was taken."""
     if not np.isfinite(end):
         return "", False

@@ -3,18 +3,29 @@
 import itertools
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, assert_never
 
 import numpy as np
 
 from pellucid.data.schema import Schema, level_text
-from pellucid.export.sheets import Sheet, SheetCell, Style, check_size, sheet_name, write_sheets
+from pellucid.export.workbook.bounds import BOUNDS, CURVES, ScoreCells
+from pellucid.export.workbook.calculator import CALCULATOR, calculator_sheets
+from pellucid.export.workbook.sheets import (
+    Sheet,
+    SheetCell,
+    Style,
+    check_size,
+    header,
+    sheet_name,
+    write_sheets,
+)
+from pellucid.export.workbook.source import SOURCE, source_sheet
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Condition
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.output import Output
 from pellucid.forms.paths import leaf_conditions
 from pellucid.forms.rules import Rules
@@ -22,6 +33,7 @@ from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.forms.trees import Trees
 from pellucid.inspection.bands import LEVEL, bin_spread, normal_reach
 from pellucid.inspection.reason_codes import code_table
+from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
 from pellucid.inspection.shown import as_shown, shown_evidence
 from pellucid.inspection.table import per_unit, rebased
@@ -44,7 +56,8 @@ from pellucid.wording.names import class_columns, decision_text, scale_name, ter
 
 _LISTS = "Lists"
 _MOST_LEVELS, _LONGEST = 12, 250
-_USAGE = "How to use"
+_USAGE, _RISKS = "How to use", "Risk table"
+_RESERVED = (_USAGE, _LISTS, _RISKS, BOUNDS, CURVES, CALCULATOR, SOURCE)
 _WIDTH = 120
 _MARKS = {"edited": "edited", "estimated": "counts estimated", "withheld": "counts withheld"}
 _FIGURES = {  # of `rules()`, each with its title and style
@@ -57,16 +70,26 @@ _FIGURES = {  # of `rules()`, each with its title and style
     "upper": ("95% upper", Style.FIGURE),
     "lift": ("lift", Style.FIGURE),
 }
+_RISK_FIGURES = {  # of `risk_table()`
+    "total": ("total points", Style.POINTS),
+    "risk": ("risk", Style.SCORE),
+    "counted_to": ("counted up to", Style.COUNT),
+    "rows": ("rows", Style.COUNT),
+    "observed": ("observed", Style.FIGURE),
+    "lower": ("95% lower", Style.FIGURE),
+    "upper": ("95% upper", Style.FIGURE),
+}
 
 
-def write_workbook(fitted: Fitted, path: str | os.PathLike[str], base: object) -> None:
+def write_workbook(original: Fitted, path: str | os.PathLike[str], base: object) -> None:
     if Path(path).suffix.lower() != ".xlsx":
         raise ParameterError(f"A workbook's name must end in .xlsx, unlike {Path(path).name!r}.")
-    fitted = rebased(fitted, base) if isinstance(fitted.form, Additive) else as_shown(fitted)
+    fitted = rebased(original, base) if isinstance(original.form, Additive) else as_shown(original)
     words = _CellTexts(fitted.schema)
     match form := fitted.form:
         case Additive():
             content = _of_terms(fitted, form, words)
+            content.sheets.extend([*_risk_sheets(fitted), source_sheet(original, fitted)])
         case _ if not form.is_listed:
             raise ParameterError(
                 "Nobody could score a row by hand from many trees. Use to_sql, to_python or "
@@ -85,6 +108,14 @@ def write_workbook(fitted: Fitted, path: str | os.PathLike[str], base: object) -
     write_sheets([_usage_sheet(fitted, content, bool(lists)), *content.sheets, *lists], path)
 
 
+def scoring_sheets(shown: Fitted) -> tuple[list[Sheet], list[ScoreCells]]:
+    """The sheets that say how a sum of terms scores, and where its scores stand on them."""
+    words = _CellTexts(shown.schema)
+    content = _of_terms(shown, additive_form(shown, "table of bins"), words)
+    sheets = [sheet for sheet in content.sheets if sheet.name != CALCULATOR]
+    return sheets + words.sheets(), list(content.scores)
+
+
 @dataclass(frozen=True)
 class _Content:
     """A form's own sheets, and what the first sheet says of them."""
@@ -92,6 +123,7 @@ class _Content:
     sheets: list[Sheet]
     steps: list[str]  # to score a row
     source: str = "training rows"  # of the grey figures
+    scores: Sequence[ScoreCells] = ()  # of a sum: the intercept's, and then each learned term's
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +188,9 @@ def _usage_sheet(fitted: Fitted, content: _Content, has_lists: bool) -> Sheet:
         steps.append(f"That is a rate. Multiply it by the row's {name}, which is its exposure.")
     parts = {
         "To score a row": [f"{number}. {step}" for number, step in enumerate(steps, 1)],
+        **(
+            {"The calculator, and changing numbers": _live_notes(content)} if content.scores else {}
+        ),
         "Reading the sheets": _reading_notes(fitted, content.source, has_lists),
         "The model": [line.strip() for line in heading(fitted)],
         "Edits": edit_lines(fitted.record) or ["None. This is the model as it was fitted."],
@@ -168,6 +203,24 @@ def _usage_sheet(fitted: Fitted, content: _Content, has_lists: bool) -> Sheet:
             [],
         ]
     return sheet
+
+
+def _live_notes(content: _Content) -> list[str]:
+    lines = [
+        f"On the sheet {CALCULATOR}, type a row's values into the yellow cells. An empty cell is "
+        "a missing value. For more rows, copy column B to the right.",
+        f"Change any bold number on the sheet {content.sheets[0].name}, or on a pair's sheet, and "
+        "the calculator follows. Leave the lines and their words as they are.",
+        f"The sheet {BOUNDS} has the same bins as numbers, for another program to load. For each "
+        "term and column, a value takes the first line that fits it.",
+        "pellucid's table_model reads this workbook back, with your numbers. For that, a hidden "
+        "sheet holds the model's file.",
+    ]
+    curves = (
+        f"The sheet {CURVES} has the coefficients of the formulas. There, u and v are (value - "
+        f"origin) / unit for a term's first and second column, by the sheet {BOUNDS}."
+    )
+    return lines + [curves] * any(sheet.name == CURVES for sheet in content.sheets)
 
 
 def _reading_notes(fitted: Fitted, source: str, has_lists: bool) -> list[str]:
@@ -193,13 +246,15 @@ def _of_terms(fitted: Fitted, form: Additive, words: _CellTexts) -> _Content:
     terms = form.learned_terms.values()
     listed = (term for term in terms if term.bases or len(term.axes) < 2)
     check_size(name, sum(term.scores[..., 0].size for term in listed))
-    blocks = [_term_lines(start, ["every row"], _scores(fitted, form.intercept[None]))]
+    base = _scores(fitted, form.intercept[None])
+    blocks, places = [_term_lines(start, ["every row"], base)], [_listed_at(name, 1, base)]
+    row = 2  # below the titles and the intercept
     grids: list[Sheet] = []
     for term in terms:
         title, scores = term_name(fitted.schema, term), _scores(fitted, term.scores)
         match term:
             case Table(axes=(_, _)):
-                own = sheet_name(title, [_USAGE, _LISTS, name, *(grid.name for grid in grids)])
+                own = sheet_name(title, [*_RESERVED, name, *(grid.name for grid in grids)])
                 grids.append(_grid(own, term, scores + _evidence(fitted, term, False), words))
                 block = [
                     {"term": SheetCell(title), "bin": SheetCell(f"see the sheet {own}", link=own)}
@@ -217,10 +272,46 @@ def _of_terms(fitted: Fitted, form: Additive, words: _CellTexts) -> _Content:
             case _:
                 assert_never(term)
         blocks.append(block)
+        row += len(block)
+        is_listed = term.bases or len(term.axes) < 2
+        first = row - term.scores[..., 0].size
+        places.append(_listed_at(name, first, scores) if is_listed else _grid_at(own, scores))
     for title, labels in class_columns(fitted.output).items() if len(form.intercept) == 1 else ():
         for line in itertools.chain(*blocks):
             line[title.replace("_", " ")] = SheetCell(level_text(labels.tolist()[0]))
-    return _Content([_listing(name, blocks), *grids], _term_steps(fitted, name, bool(grids)))
+    live = calculator_sheets(fitted, form, places, [column.title for column in base], start)
+    steps = _term_steps(fitted, name, bool(grids))
+    return _Content([_listing(name, blocks), *live, *grids], steps, scores=places)
+
+
+def _listed_at(sheet: str, first: int, scores: list[_SheetColumn]) -> ScoreCells:
+    """A line for each cell, with each output's score after the term and the bin."""
+    values = np.stack([column.values for column in scores], axis=-1)
+    *cell, outputs = np.indices(values.shape)
+    rows = np.asarray(first + np.ravel_multi_index(cell, values.shape[:-1]))
+    return ScoreCells(sheet, rows, np.asarray(2 + outputs), values)
+
+
+def _grid_at(sheet: str, scores: list[_SheetColumn]) -> ScoreCells:
+    """As `_grid` lays them out: each output's grid has a line of titles, and a blank line below."""
+    values = np.stack([column.values for column in scores], axis=-1)
+    down, across, outputs = np.indices(values.shape)
+    if values.shape[1] > values.shape[0]:
+        down, across = across, down
+    return ScoreCells(sheet, 1 + down + outputs * (int(down.max()) + 3), 1 + across, values)
+
+
+def _risk_sheets(fitted: Fitted) -> list[Sheet]:
+    if fitted.output.points is None:
+        return []
+    frame = risk_table(fitted).astype(float)
+    columns = [
+        _SheetColumn(title, frame[figure].tolist(), style)
+        for figure, (title, style) in _RISK_FIGURES.items()
+        if figure in frame
+    ]
+    columns[1] = replace(columns[1], title=f"risk of {level_text(fitted.output.positive_class)}")
+    return [_listing(_RISKS, [_lines(columns)])]
 
 
 def _names(fitted: Fitted) -> tuple[str, str]:
@@ -376,7 +467,7 @@ def _listing(name: str, blocks: list[list[dict[str, SheetCell]]]) -> Sheet:
     """Formulas, which only some terms have, go next to the scores."""
     styles = {title: cell.style for block in blocks for title, cell in block[-1].items()}
     titles = sorted(styles, key=lambda t: (t not in blocks[0][0], not t.startswith("plus")))
-    sheet = Sheet(name, [[_header(title, styles[title]) for title in titles]], (1, 0))
+    sheet = Sheet(name, [[header(title, styles[title]) for title in titles]], (1, 0))
     for block in blocks:
         sheet.ruled.add(len(sheet.lines))
         sheet.lines += [[line.get(title, SheetCell(None)) for title in titles] for line in block]
@@ -388,12 +479,6 @@ def _code_sheets(fitted: Fitted, others: list[Sheet]) -> list[Sheet]:
         return []
     block = [{title: SheetCell(text) for title, text in line.items()} for line in lines]
     return [_listing(sheet_name("Reason codes", (one.name for one in others)), [block])]
-
-
-def _header(title: str, style: Style) -> SheetCell:
-    return SheetCell(
-        title, Style.HEADER if style in (Style.PLAIN, Style.WORDS) else Style.NUMBER_HEADER
-    )
 
 
 def _grid(name: str, pair: Table, columns: list[_SheetColumn], words: _CellTexts) -> Sheet:

@@ -11,6 +11,7 @@ from typing import Any
 
 import xlsxwriter
 from rich.cells import cell_len
+from xlsxwriter.utility import xl_range_abs
 
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.writing import replacing
@@ -35,6 +36,16 @@ class Style(Enum):
     FACTOR = (("num_format", "0.000000"),)  # for one unit, which may be a cent
     COUNT = (("font_color", "#555555"), ("num_format", "#,##0"))
     FIGURE = (("font_color", "#555555"), ("num_format", "#,##0.000"))
+    NUMBER = (("align", "right"),)
+    LABEL = (("bold", True), *NUMBER)
+    DATE = (("num_format", "yyyy-mm-dd"),)
+    TIME = (("num_format", "yyyy-mm-dd hh:mm:ss"),)
+    INPUT = (("bg_color", "#FFF6D6"), *NUMBER)
+    DATE_INPUT = (*INPUT, *DATE)
+    TEXT_INPUT = (*INPUT, ("num_format", "@"))  # so that 007 and 1-2 stay as they are typed
+
+
+_DATE_WIDTHS = {Style.DATE: 12, Style.TIME: 20}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +53,7 @@ class SheetCell:
     value: Any  # text or a number; None and NaN leave it empty
     style: Style = Style.PLAIN
     link: str | None = None  # the name of a sheet
+    formula: str | None = None  # whose result is `value`, if that is known
 
 
 @dataclass
@@ -51,6 +63,20 @@ class Sheet:
     frozen: tuple[int, int] = (0, 0)  # the rows and columns that do not scroll
     ruled: set[int] = field(default_factory=set)  # the lines that start a block
     width: int | None = None  # by default, each column's fits its text
+    least_width: int = _NARROWEST
+    is_locked: bool = False  # against slips, so with no password
+    is_hidden: bool = False
+
+
+def header(title: str, style: Style) -> SheetCell:
+    """For a column of cells in this style."""
+    is_text = style in (Style.PLAIN, Style.WORDS)
+    return SheetCell(title, Style.HEADER if is_text else Style.NUMBER_HEADER)
+
+
+def address(sheet: str, row: int, column: int, corner: tuple[int, int] | None = None) -> str:
+    """A cell, or the block from it to a corner, as a formula names it. Positions start at zero."""
+    return f"'{sheet}'!{xl_range_abs(row, column, *(corner or (row, column)))}"
 
 
 def sheet_name(wanted: str, taken: Iterable[str]) -> str:
@@ -85,6 +111,10 @@ def write_sheets(sheets: Sequence[Sheet], path: str | os.PathLike[str]) -> None:
     for sheet in sheets:
         check_size(sheet.name, len(sheet.lines), max(map(len, sheet.lines)))
         page = book.add_worksheet(sheet.name)
+        if sheet.is_locked:
+            page.protect(options={"format_columns": True})
+        if sheet.is_hidden:
+            page.hide()
         page.set_landscape()
         page.fit_to_pages(1, 0)
         if any(sheet.frozen):
@@ -106,8 +136,10 @@ def _widths(sheet: Sheet) -> dict[int, int]:
     for line in sheet.lines:
         for column, cell in enumerate(line):
             is_text = isinstance(cell.value, str) and cell.style is not Style.TITLE
-            size = cell_len(cell.value[:_WIDEST]) + 3 if is_text else 0
-            widths[column] = sheet.width or max(widths.get(column, _NARROWEST), size)
+            size = (
+                cell_len(cell.value[:_WIDEST]) + 3 if is_text else _DATE_WIDTHS.get(cell.style, 0)
+            )
+            widths[column] = sheet.width or max(widths.get(column, sheet.least_width), size)
     return widths
 
 
@@ -119,6 +151,10 @@ def _height(line: Sequence[SheetCell], widths: dict[int, int]) -> int:
 
 def _write(page: Any, row: int, column: int, cell: SheetCell, form: Any) -> None:
     value = cell.value
+    if cell.formula is not None:  # with no result stored, every program works it out on opening
+        is_known = value is not None and math.isfinite(value)
+        page.write_formula(row, column, cell.formula, form, float(value) if is_known else "")
+        return
     if not isinstance(value, str):
         if value is None or not math.isfinite(value):
             page.write_blank(row, column, None, form)

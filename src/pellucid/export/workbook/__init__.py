@@ -1,0 +1,1 @@
+"""Workbooks: their sheets, their calculator, and reading one whose numbers were changed."""

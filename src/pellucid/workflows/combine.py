@@ -1,0 +1,276 @@
+"""Multiplies models under a log link into one, with a single term for each column or pair."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import assert_never
+
+import numpy as np
+
+from pellucid.data.encoding import level_codes
+from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.diff.alignment import AlignedModel
+from pellucid.editing.bins import (
+    Binned,
+    common_axis,
+    divided,
+    numbered_in_order,
+    parent_bins,
+    with_axis,
+)
+from pellucid.forms.additive import Additive
+from pellucid.forms.axes import Axis, Intervals, LevelGroups
+from pellucid.forms.condition import Conjunction
+from pellucid.forms.fitted import Fitted, Record
+from pellucid.forms.output import Output
+from pellucid.forms.powers import Powers
+from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
+from pellucid.losses.base import Loss
+from pellucid.losses.deviances import Tweedie
+from pellucid.model import Model
+from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.errors import ParameterError, listing
+from pellucid.scoring import declared_codes
+from pellucid.wording.names import term_name
+
+
+def combine(*models: Model, tweedie_power: float | None = None, target: str | None = None) -> Model:
+    """One rating table whose prediction is the product of these models' predictions.
+
+    Columns and levels are matched by name. Terms on the same columns become one, on the bins of
+    both. The result has no counts or intervals; `Model.counted_on` gives it counts.
+
+    Parameters
+    ----------
+    *models : Model
+        Two or more sums of terms under a log link, such as a frequency and a severity. At most
+        one may have an exposure.
+    tweedie_power : float, optional
+        Of the deviance by which the product is evaluated and refitted. By default 1.5, which suits
+        a pure premium, unless the models all have one objective, which is then kept.
+    target : str, optional
+        The name of the column that the product predicts, such as the total of claim amounts.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    ParameterError
+        If the product is no single table, as when a column holds numbers for one model and levels
+        for another.
+    """
+    parts = _checked(models)
+    schema = _joint_schema(parts)
+    aligned = [
+        AlignedModel(one, schema, list(map(schema.names.index, one.schema.names))) for one in parts
+    ]
+    intercept = sum((one.form.baseline for one in parts), np.zeros(1))
+    terms: dict[object, Learned] = {}
+    for model in aligned:
+        for term in model.fitted.form.learned_terms.values():
+            if term.is_flat:  # whose columns may be absent, or of another kind
+                intercept = intercept + term.scores.flat[0]
+                continue
+            new = _translated(term, model)
+            key = frozenset(new.rule.conditions if new.rule else new.features)
+            terms[key] = _sum(schema, terms[key], new) if key in terms else new
+    offsets = [
+        replace(term, feature=one.places[term.feature])
+        for one in aligned
+        for term in one.fitted.form.terms
+        if isinstance(term, Offset)
+    ]
+    form = Additive(intercept, (*terms.values(), *offsets))
+    return Model(Fitted(schema, form, Output(_loss(parts, tweedie_power), target), _record(parts)))
+
+
+def _checked(models: Sequence[Model]) -> list[Fitted]:
+    if len(models) < 2 or not all(isinstance(one, Model) for one in models):
+        raise ParameterError("combine takes two or more Models, such as estimators' model_.")
+    parts = [one._fitted for one in models]
+    for number, one in enumerate(parts, 1):
+        is_rate = one.output.link.multiplies and not one.output.loss.is_timed
+        if not (isinstance(one.form, Additive) and is_rate):
+            raise ParameterError(
+                f"Model {number} ({one.record.learner}) is no sum of terms under a log link that "
+                "predicts a mean. Fit one with the objective 'poisson', 'gamma' or 'tweedie'."
+            )
+        if (
+            not (one.schema.named and parts[0].schema.named)
+            and one.schema.names != parts[0].schema.names
+        ):
+            raise ParameterError("Models that were fitted on arrays must have the same columns.")
+    if len(exposures := _exposures(parts)) > 1:
+        raise ParameterError(
+            f"Only one model may have an exposure, but these have {listing(exposures)}. Fit a "
+            "severity on the mean amount of a claim, with the number of claims as sample_weight."
+        )
+    return parts
+
+
+def _exposures(parts: list[Fitted]) -> list[str]:
+    return [
+        one.schema.names[one.schema.exposure] for one in parts if one.schema.exposure is not None
+    ]
+
+
+def _joint_schema(parts: list[Fitted]) -> Schema:
+    """A model that does not use a column has no say in what it holds."""
+    features = {feature.name: feature for one in parts for feature in one.schema.features}
+    used: dict[str, list[Feature]] = {}
+    for one in parts:
+        for at in one.form.used_columns:
+            used.setdefault(one.schema.names[at], []).append(one.schema.features[at])
+    features |= {name: reduce(_joint_feature, own) for name, own in used.items()}
+    exposure = next((list(features).index(name) for name in _exposures(parts)), None)
+    words = [word for one in parts for word in one.schema.gap_words or ()]
+    gap_words = (
+        tuple(dict.fromkeys(words))
+        if any(one.schema.gap_words is not None for one in parts)
+        else None
+    )
+    named = all(one.schema.named for one in parts)
+    return Schema(tuple(features.values()), named, exposure, gap_words, parts[0].schema.reading)
+
+
+def _joint_feature(first: Feature, second: Feature) -> Feature:
+    is_alike = (first.kind, first.zoned) == (second.kind, second.zoned)
+    if not (is_alike or (first.kind.has_levels and second.kind.has_levels)):
+        kinds = [f"{one.kind}{' with a time zone' * one.zoned}" for one in (first, second)]
+        raise ParameterError(
+            f"Column {first.name!r} is {kinds[0]} in one model and {kinds[1]} in another. Fit both "
+            "with the same feature_types."
+        )
+    codes = level_codes(first, np.arange(len(second.levels)), list(second.levels))
+    new = [
+        level for level, code in zip(second.levels, codes, strict=True) if code == first.unseen_code
+    ]
+    is_unordered = first.kind.has_levels and (not is_alike or (new and first.kind is Kind.ORDINAL))
+    ends = [end for one in (first, second) for end in one.span or ()]
+    lows, highs = (
+        [end for end in own if end is not None]
+        for own in zip(first.plausible, second.plausible, strict=True)
+    )
+    return replace(
+        first,
+        kind=Kind.CATEGORICAL if is_unordered else first.kind,
+        levels=(*first.levels, *new),
+        exact_float32=first.exact_float32 and second.exact_float32,
+        span=(min(ends), max(ends)) if ends else None,
+        whole=first.whole and second.whole,
+        unnamed=max(first.unnamed, second.unnamed),
+        special=tuple(sorted({*first.special, *second.special})),
+        plausible=(max(lows, default=None), min(highs, default=None)),
+        gapless=first.gapless or second.gapless,
+    )
+
+
+def _translated(term: Learned, model: AlignedModel) -> Learned:
+    """On the joint schema. Its counts go, since they are of other rows and another target."""
+    match term:
+        case RuleTerm():
+            conditions = tuple(map(model.translated, term.rule.conditions))
+            return RuleTerm(Conjunction(model.shared, conditions), term.scores)
+        case Table():
+            binned: Binned = Table(term.axes, term.scores)
+        case Piecewise():
+            binned = Piecewise(term.bases, term.coefficients)
+        case _:
+            assert_never(term)
+    for side, axis in enumerate(term.axes):
+        binned = with_axis(binned, side, *_translated_axis(axis, model), None)
+    return binned
+
+
+def _translated_axis(axis: Axis, model: AlignedModel) -> tuple[Axis, Integers]:
+    """Also the old bin of each new one. A level that only another model knows is unseen."""
+    at = model.places[axis.feature]
+    if isinstance(axis, Intervals):
+        return replace(axis, feature=at), np.arange(axis.n_bins)
+    codes = np.arange(model.shared.features[at].unseen_code + 1)
+    old = axis.bins(model.encoded(axis.feature, codes))
+    new = LevelGroups(at, numbered_in_order(old[:-2]) if old[2:].size else old[:0])
+    source = np.empty(new.n_bins, np.intp)
+    source[new.bin_of_code] = old
+    return new, source
+
+
+def _sum(schema: Schema, first: Learned, second: Learned) -> Learned:
+    if isinstance(first, RuleTerm) or isinstance(second, RuleTerm):
+        return first.with_scores(first.scores + second.scores)
+    one, other = _as_curve(first), _as_curve(second)
+    if other.features != one.features:
+        other = Piecewise(other.bases[::-1], other.coefficients.transpose(1, 0, 3, 2, 4))
+    bases = []
+    for side in range(len(one.axes)):
+        if one.bases[side].cycle != other.bases[side].cycle:
+            raise ParameterError(
+                f"The terms {term_name(schema, one)!r} make no single table, because only one of "
+                "them is on that cycle. Fit both with the same cyclic."
+            )
+        axis = common_axis(one.axes[side], other.axes[side])
+        one, other = (_on_axis(term, side, axis) for term in (one, other))
+        bases.append(max(one.bases[side], other.bases[side], key=lambda basis: basis.degree))
+    total = Piecewise(tuple(bases), _in_powers(one, bases) + _in_powers(other, bases))
+    return total if any(basis.degree for basis in bases) else Table(total.axes, total.scores)
+
+
+def _as_curve(term: Binned) -> Piecewise:
+    """A table is a curve of degree zero."""
+    if isinstance(term, Piecewise):
+        return term
+    shape = (*term.scores.shape[:-1], *[1] * len(term.axes), 1)
+    return Piecewise(tuple(map(Powers, term.axes)), term.scores.reshape(shape))
+
+
+def _on_axis(term: Piecewise, side: int, finer: Axis) -> Piecewise:
+    """`divided` keeps an axis with as many bins, though they may be in another order."""
+    if finer.n_bins > term.axes[side].n_bins:
+        return divided(term, side, finer)
+    return with_axis(term, side, finer, parent_bins(term.axes[side], finer), None)
+
+
+def _in_powers(term: Piecewise, bases: Sequence[Powers]) -> Floats:
+    """Its coefficients for other origins and units, by the binomial theorem."""
+    coefficients = term.coefficients
+    for side, (old, new) in enumerate(zip(term.bases, bases, strict=True)):
+        shift, scale = np.zeros(old.axis.n_bins), new.unit / old.unit
+        if old.degree:
+            shift[: old.axis.n_regular] = (new.origins - old.origins) / old.unit
+        change = np.zeros((old.axis.n_bins, new.degree + 1, old.degree + 1))
+        for high in range(old.degree + 1):
+            for low in range(high + 1):
+                change[:, low, high] = math.comb(high, low) * shift ** (high - low) * scale**low
+        places = side, len(bases) + side
+        moved = np.einsum("blh,bh...->bl...", change, np.moveaxis(coefficients, places, (0, 1)))
+        coefficients = np.moveaxis(moved, (0, 1), places)
+    return coefficients
+
+
+def _loss(parts: list[Fitted], power: float | None) -> Loss:
+    if power is None:
+        first, *others = (one.output.loss for one in parts)
+        return first if all(one == first for one in others) else Tweedie()
+    if not (isinstance(power, int | float) and 1 <= power <= 2):
+        raise ParameterError(f"tweedie_power must be from 1 to 2, not {power!r}.")
+    return Tweedie(float(power))
+
+
+def _record(parts: list[Fitted]) -> Record:
+    codes: dict[str, list[float]] = {}
+    for one in parts:
+        for at in (
+            at for at in one.form.used_columns if one.schema.features[at].kind is Kind.NUMERIC
+        ):
+            if own := list(filter(math.isfinite, declared_codes(one, at))):
+                codes[one.schema.names[at]] = sorted({*codes.get(one.schema.names[at], ()), *own})
+    named = (f"{one.record.learner} of {one.output.target or 'y'}" for one in parts)
+    notes = [f"The product of {' and '.join(named)}."]
+    for number, one in enumerate(parts, 1):
+        notes += [
+            f"In model {number}: {edit.words} {edit.note}".strip() for edit in one.record.edits
+        ]
+    return Record("combine", 0, {"special_values": codes} if codes else {}, notes=tuple(notes))

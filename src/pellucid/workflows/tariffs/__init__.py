@@ -1,0 +1,1 @@
+"""From the lines of a rating table or scorecard to a model."""
