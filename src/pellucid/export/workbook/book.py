@@ -207,14 +207,14 @@ def _usage_sheet(fitted: Fitted, content: _Content, has_lists: bool) -> Sheet:
 
 def _live_notes(content: _Content) -> list[str]:
     lines = [
-        f"On the sheet {CALCULATOR}, type a row's values into the yellow cells. An empty cell is "
-        "a missing value. For more rows, copy column B to the right.",
-        f"Change any bold number on the sheet {content.sheets[0].name}, or on a pair's sheet, and "
-        "the calculator follows. Leave the lines and their words as they are.",
-        f"The sheet {BOUNDS} has the same bins as numbers, for another program to load. For each "
-        "term and column, a value takes the first line that fits it.",
-        "pellucid's table_model reads this workbook back, with your numbers. For that, a hidden "
-        "sheet holds the model's file.",
+        f"On the sheet {CALCULATOR}, type a row's values into the yellow cells.",
+        "An empty cell is a missing value. For more rows, copy column B to the right.",
+        f"Change any bold number on the sheet {content.sheets[0].name}, or on a pair's sheet.",
+        "The calculator follows. Leave the lines and their words as they are.",
+        f"The sheet {BOUNDS} has the same bins as numbers, for another program to load.",
+        "There, for each term and column, a value takes the first line that fits it.",
+        "pellucid's table_model reads this workbook back, with your numbers. A hidden sheet holds "
+        "the model's file.",
     ]
     curves = (
         f"The sheet {CURVES} has the coefficients of the formulas. There, u and v are (value - "
@@ -287,15 +287,14 @@ def _of_terms(fitted: Fitted, form: Additive, words: _CellTexts) -> _Content:
 def _listed_at(sheet: str, first: int, scores: list[_SheetColumn]) -> ScoreCells:
     """A line for each cell, with each output's score after the term and the bin."""
     values = np.stack([column.values for column in scores], axis=-1)
-    *cell, outputs = np.indices(values.shape)
-    rows = np.asarray(first + np.ravel_multi_index(cell, values.shape[:-1]))
-    return ScoreCells(sheet, rows, np.asarray(2 + outputs), values)
+    places = np.arange(values.size).reshape(values.shape)
+    return ScoreCells(sheet, first + places // len(scores), 2 + places % len(scores), values)
 
 
 def _grid_at(sheet: str, scores: list[_SheetColumn]) -> ScoreCells:
     """As `_grid` lays them out: each output's grid has a line of titles, and a blank line below."""
     values = np.stack([column.values for column in scores], axis=-1)
-    down, across, outputs = np.indices(values.shape)
+    down, across, outputs = map(np.asarray, np.indices(values.shape))
     if values.shape[1] > values.shape[0]:
         down, across = across, down
     return ScoreCells(sheet, 1 + down + outputs * (int(down.max()) + 3), 1 + across, values)

@@ -73,7 +73,7 @@ class Bounds:
         heads = [
             header(one, Style.PLAIN if one in _WORDS else Style.NUMBER) for one in self._titles
         ]
-        self.sheet = Sheet(BOUNDS, [heads], (1, 0), is_locked=True)
+        self.sheet = Sheet(BOUNDS, [heads], (1, 0), least_width=14, is_locked=True)
 
     def cells(self, title: str, rows: range) -> str:
         column = self._titles.index(title)
@@ -129,7 +129,7 @@ class Bounds:
 
     def _scores(self, scores: ScoreCells, at: int) -> _Line:
         return {
-            title: SheetCell(scores.values[at, output], Style.AMOUNT, None, scores.at((at, output)))
+            title: SheetCell(scores.values[at, output], Style.NUMBER, None, scores.at((at, output)))
             for output, title in enumerate(self._score_titles)
         }
 
@@ -192,7 +192,7 @@ class Curves:
         titles = [" * ".join(factors(one, ["u", "v"])) for one in self._powers]
         heads = [header(one, Style.PLAIN) for one in ("term", "for")]
         heads += [header(one, Style.NUMBER) for one in ("bin of u", "bin of v", *titles)]
-        self.sheet = Sheet(CURVES, [heads], (1, 0), is_locked=True)
+        self.sheet = Sheet(CURVES, [heads], (1, 0), least_width=14, is_locked=True)
         self._starts: dict[tuple[Learned, int], int] = {}
         for term in curves:
             for output, title in enumerate(score_titles):

@@ -86,9 +86,10 @@ class _Calculator:
                 case _:
                     assert_never(term)
             parts.append((term_name(self._schema, term), formulas))
-        spans = []
+        is_plain = self._output.link.has_units or self._output.points is not None
+        spans, style = [], Style.NUMBER if is_plain else Style.FACTOR
         for output, section in enumerate(self._parts):
-            added = [section.add(name, formulas[output]) for name, formulas in parts]
+            added = [section.add(name, formulas[output], style) for name, formulas in parts]
             spans.append(f"{added[0]}:{added[-1]}")
         self._add_results(spans)
         return [self._sheet(), self._bounds.sheet, *[self._curves.sheet] * self._has_curves]
