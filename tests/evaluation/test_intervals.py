@@ -62,6 +62,20 @@ def test_a_subgroup_has_the_intervals_of_its_own_rows():
     pd.testing.assert_frame_equal(lines[alone.columns], alone)
 
 
+@pytest.mark.parametrize("target", ["event", "quantity"])
+def test_a_level_narrows_every_interval_as_a_normal_one(target):
+    given = ROWS, ROWS.get(target, ROWS["count"])
+    options = {"by": ROWS["x"] > 0, "against": line_model(target, 0.5)}
+    usual, half = (line_model(target).evaluate(*given, **options, level=one) for one in (0.95, 0.5))
+    for name, frame in vars(half).items():
+        if isinstance(frame, pd.DataFrame) and "lower" in frame:
+            narrow, wide = (one["upper"] - one["lower"] for one in (frame, getattr(usual, name)))
+            assert (narrow / wide).median() == pytest.approx(0.674 / 1.96, abs=0.03), name
+    assert "50% interval" in half.plot().get_ylabel()
+    with pytest.raises(pellucid.ParameterError, match="level"):
+        line_model(target).evaluate(*given, level=95)
+
+
 def test_a_perfect_score_is_still_uncertain_and_has_no_slope():
     X = ROWS.query("x != 0.5").head(60)
     found = measured(line_model("event"), X, y := (X["x"] > 0.5) * 1)

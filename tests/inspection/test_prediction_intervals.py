@@ -224,3 +224,14 @@ def test_damaged_noise_is_refused(model, tmp_path, field):
     path.write_text(json.dumps(file))
     with pytest.raises(pellucid.ModelFileError, match="noise"):
         pellucid.load(path)
+
+
+def test_a_report_says_what_they_hold(model, tmp_path):
+    def reported(*rows):
+        model.report(tmp_path / "report.html", *rows)
+        return (tmp_path / "report.html").read_text()
+
+    X, y, _ = table(300, 1)
+    lower, upper = model.predict_interval(X).T
+    assert f"They hold {((lower <= y) & (y <= upper)).mean():.1%} of the" in reported(X, y)
+    assert "depends on machine" in (page := reported()) and "They hold" not in page

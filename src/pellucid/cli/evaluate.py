@@ -49,6 +49,7 @@ def evaluate(
     weight: options.Weight = None,
     groups: options.Groups = None,
     against: Against = None,
+    level: Annotated[float, flag("SHARE", "Of the intervals.")] = 0.95,
     *,
     reading: ReadArguments,
 ) -> None:
@@ -69,7 +70,7 @@ def evaluate(
             loaded._fitted, data, reading, by, cost, reference, weight, groups, against
         )
         with naming(data):
-            found = loaded.evaluate(**request)
+            found = loaded.evaluate(**request, level=level)
         if show and plot:
             write_picture(partial(found.plot, show, column), plot)
         if show and table:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pellucid.evaluation.estimates import LEVEL, UNKNOWN, Metric, by_unit, critical_value
+from pellucid.evaluation.estimates import UNKNOWN, Metric, by_unit, critical_value
 from pellucid.evaluation.outcomes import Outcomes
 from pellucid.evaluation.ranking import Ranking
 from pellucid.losses.base import Loss
@@ -131,7 +131,7 @@ def _last_coefficient(fit: _Regression, ranking: Ranking, shift: float, factor: 
 
 
 def smooth_curves(
-    parts: Parts[Outcomes], rankings: list[Ranking], link: Link
+    parts: Parts[Outcomes], rankings: list[Ranking], link: Link, level: float
 ) -> list[pd.DataFrame]:
     """For each output, with a band at each point. The rows must have these rankings' ranks."""
     splines = [_spline(one, link) for one in rankings]
@@ -146,7 +146,9 @@ def smooth_curves(
     pairs = list(zip(rankings, splines, strict=True))
     sums = parts.total(lambda rows: [one and products(rows, own, one[0]) for own, one in pairs])
     return [
-        _curve(*spline, *own) if spline and own else pd.DataFrame(np.nan, [0], _CURVE_COLUMNS)
+        _curve(*spline, *own, level)
+        if spline and own
+        else pd.DataFrame(np.nan, [0], _CURVE_COLUMNS)
         for spline, own in zip(splines, sums, strict=True)
     ]
 
@@ -174,7 +176,9 @@ def _spline_basis(scores: Floats, knots: Floats) -> Floats:
     return np.vstack([np.ones(len(across)), across, bends[:-1] - bends[-1]])
 
 
-def _curve(fit: _Regression, knots: Floats, units: float, products: Floats) -> pd.DataFrame:
+def _curve(
+    fit: _Regression, knots: Floats, units: float, products: Floats, level: float
+) -> pd.DataFrame:
     """Over all but the outer hundredths of the predictions, where it would be a guess."""
     points = fit.points
     low, high = points.quantiles(np.array([0.01, 0.99]))
@@ -183,7 +187,7 @@ def _curve(fit: _Regression, knots: Floats, units: float, products: Floats) -> p
     variance = np.einsum("ar,ab,br->r", basis, products, basis).clip(0) * units / (units - 1)
     smooth, reach = (
         scores + fit.coefficients @ basis,
-        critical_value(units - 1, LEVEL) * variance**0.5,
+        critical_value(units - 1, level) * variance**0.5,
     )
     means = points.loss.link.mean(np.column_stack([scores, smooth, smooth - reach, smooth + reach]))
     return pd.DataFrame(means * points.unit, columns=_CURVE_COLUMNS)

@@ -77,6 +77,8 @@ def read_current(output: Output, against: Any, X: Any) -> Current | None:
 def _of_model(output: Output, old: Fitted, X: Any) -> Current:
     own, name = old.output, f"the current {old.record.learner}"
     _check_task(output, own.classes is not None)
+    if own.loss.quantiles != output.loss.quantiles:
+        raise ParameterError("against does not predict the same quantiles as this model.")
     scores = old.form.scores(input_columns(old, X))
     if own.classes is None:
         return Current(name, own.mean(scores), has_exposure=old.schema.exposure is not None)

@@ -49,7 +49,8 @@ def curve_frames(
     if predicts_means(output):
         edges = [one.lowest for one in rankings]
         parts = rows.parts.through(lambda part: replace(part.outcomes, edges=edges))
-        frames["calibration_curve"] = _by_class(fitted, smooth_curves(parts, rankings, output.link))
+        curves = smooth_curves(parts, rankings, output.link, rows.level)
+        frames["calibration_curve"] = _by_class(fitted, curves)
     return frames
 
 

@@ -14,7 +14,6 @@ from pellucid.algorithms.intervals import wilson
 from pellucid.evaluation.outcomes import Outcomes
 from pellucid.runtime.arrays import Floats
 
-LEVEL = 0.95
 _ROUNDING = 1e-12
 
 ByRow = Callable[[Outcomes], Floats]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.intervals import check_level
 from pellucid.algorithms.sketch import WeightedValues
 from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import is_list, position_of
@@ -29,7 +30,14 @@ from pellucid.evaluation.grouping import (
     with_levels,
     without_levels,
 )
-from pellucid.evaluation.outcomes import Outcomes, Population, ScoredRows, population, scored_rows
+from pellucid.evaluation.outcomes import (
+    LEVEL,
+    Outcomes,
+    Population,
+    ScoredRows,
+    population,
+    scored_rows,
+)
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.term_statistics import is_withheld
 from pellucid.runtime.arrays import Array, Floats
@@ -81,6 +89,12 @@ class Findings:
     changes: pd.DataFrame | None = None
     impact: pd.DataFrame | None = None
     swaps: pd.DataFrame | None = None
+    level: float = LEVEL
+
+    def __post_init__(self) -> None:
+        for frame in vars(self).values():  # so that a chart of one can say what its intervals are
+            if isinstance(frame, pd.DataFrame) and "lower" in frame:
+                frame.attrs["level"] = self.level
 
     def _frame(self, name: str) -> pd.DataFrame:
         """Or else say what it needs."""
@@ -101,6 +115,7 @@ class Request(NamedTuple):
     groups: Any = None
     costs: Any = None
     against: Any = None
+    level: float = LEVEL
 
 
 # Gives the scored rows, and the features of the subgroups' columns.
@@ -137,6 +152,7 @@ def check_request(fitted: Fitted, request: Request) -> None:
         raise ParameterError("Without y there is only stability to evaluate: no by, and no costs.")
     if request.y is not None and fitted.output.hazard:
         raise ParameterError("For the time to an event there is only stability: leave out y.")
+    check_level(request.level)
     decisions.class_costs(fitted.output, request.costs)
     reference = request.reference
     if isinstance(reference, tuple) and len(reference) != 2:
@@ -180,7 +196,7 @@ def _subgroups(frame: Frame, by: Any) -> dict[str, pd.Series]:
 def findings(fitted: Fitted, shown: Schema | None, read: RowReader, request: Request) -> Findings:
     """`shown` is the schema by which unused columns are read too, or None for a report."""
     parts, subgroups = read(request)
-    rows, schema = population(fitted, parts), shown or input_schema(fitted)
+    rows, schema = population(fitted, parts, request.level), shown or input_schema(fitted)
     unread, is_private = unread_columns(schema, rows.columns), shown is None
     found = _blank(rows, _is_training(fitted, rows, unread))
     hidden = schema.unused if is_private else unread
@@ -244,8 +260,10 @@ def evaluate_outcomes(fitted: Fitted, given: Training, outcomes: Outcomes) -> Fi
 
 
 def _blank(rows: Population, is_training: bool) -> Findings:
-    positive = rows.output.positive_class
-    return Findings(rows.rows, is_training, positive_class=positive, target=rows.output.target)
+    positive, target = rows.output.positive_class, rows.output.target
+    return Findings(
+        rows.rows, is_training, positive_class=positive, target=target, level=rows.level
+    )
 
 
 def _columns(rows: Population, hidden: Set[int]) -> dict[int, WeightedValues]:

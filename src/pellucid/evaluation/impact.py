@@ -11,7 +11,7 @@ import pandas as pd
 from pellucid.algorithms.sketch import WeightedValues
 from pellucid.evaluation import decisions, tables
 from pellucid.evaluation.current import Baseline, Current, baseline
-from pellucid.evaluation.estimates import LEVEL, Metric, estimated, influence_sums
+from pellucid.evaluation.estimates import Metric, estimated, influence_sums
 from pellucid.evaluation.grouping import Grouping, tenths
 from pellucid.evaluation.metrics import from_sums, metric_sums, predicts_means, totals_of
 from pellucid.evaluation.outcomes import Outcomes, Population
@@ -53,7 +53,7 @@ def compared(
     has_means = new.outputs == 1 and not old.only_ranks and predicts_means(new.output)
     with np.errstate(all="ignore"):  # a share of no rows is NaN
         if has_target:
-            frames["differences"] = differences(old, new)
+            frames["differences"] = differences(old, new, rows.level)
         if has_target and has_means:
             frames["double_lift"] = _double_lift(rows, old.outcomes, new, fewest)
         if new.output.positive_class is not None:
@@ -64,7 +64,7 @@ def compared(
     return old.name, frames
 
 
-def differences(old: Baseline, new: Outcomes) -> pd.DataFrame:
+def differences(old: Baseline, new: Outcomes, level: float) -> pd.DataFrame:
     """A row's influence on a difference is the difference of its influences on the two."""
     pairs = _paired(old.outcomes, new)
     if old.only_ranks:
@@ -73,7 +73,7 @@ def differences(old: Baseline, new: Outcomes) -> pd.DataFrame:
         own = new.output.loss.metric
         pairs[f"{own}, rebased"] = _paired(_rebased(old.outcomes), _rebased(new))[own]
     gaps = {name: _gap(*pair) for name, pair in pairs.items()}
-    found = estimated(gaps, influence_sums(gaps, new, new.weight.sum()), LEVEL)
+    found = estimated(gaps, influence_sums(gaps, new, new.weight.sum()), level)
     lines = [(name, a.metric.value, b.metric.value, *found[name]) for name, (a, b) in pairs.items()]
     columns = ["metric", "old", "new", "difference", "standard_error", "lower", "upper"]
     return pd.DataFrame(lines, columns=columns)

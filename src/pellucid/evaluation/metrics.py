@@ -15,7 +15,6 @@ from pellucid.algorithms.moments import Mean, mean_loss
 from pellucid.data.training import Sample
 from pellucid.evaluation.calibration import line_metrics
 from pellucid.evaluation.estimates import (
-    LEVEL,
     UNKNOWN,
     ByRow,
     Estimate,
@@ -25,7 +24,7 @@ from pellucid.evaluation.estimates import (
     estimated,
     influence_sums,
 )
-from pellucid.evaluation.outcomes import Outcomes
+from pellucid.evaluation.outcomes import LEVEL, Outcomes
 from pellucid.evaluation.ranking import Ranking, area, average_precision, kolmogorov_smirnov
 from pellucid.forms.output import Output
 from pellucid.losses.base import Loss
@@ -71,9 +70,7 @@ def estimates(outcomes: Outcomes, level: float = LEVEL) -> dict[str, Estimate]:
     return measured(Parts({0: outcomes}), outcomes.output, level)[0].estimates
 
 
-def measured(
-    sets: Parts[dict[Key, Outcomes]], output: Output, level: float = LEVEL
-) -> dict[Key, Measured]:
+def measured(sets: Parts[dict[Key, Outcomes]], output: Output, level: float) -> dict[Key, Measured]:
     """Each part has its rows of several sets, such as subgroups, which share the three passes."""
     totals = sets.total(lambda part: {key: totals_of(own) for key, own in part.items()})
     sums = sets.total(

@@ -15,6 +15,7 @@ from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
 from pellucid.scoring import input_schema
 
+LEVEL = 0.95  # of intervals, unless another is asked for
 _BY_ROW = ("y", "expected", "weight", "exposure", "repeats", "observations", "evidence")
 _LEAST_MEAN = 1e-100  # a leaf with no events predicts zero, whose deviance would be infinite
 
@@ -124,9 +125,10 @@ class Population:
     rates: list[WeightedValues]  # for each output
     columns: list[WeightedValues]
     by: list[WeightedValues]
+    level: float  # of the intervals
 
 
-def population(fitted: Fitted, parts: Parts[ScoredRows]) -> Population:
+def population(fitted: Fitted, parts: Parts[ScoredRows], level: float = LEVEL) -> Population:
     def read(part: ScoredRows) -> list[WeightedValues]:
         rates, mass = part.outcomes.rates, part.outcomes.mass
         return [WeightedValues(one, mass) for one in (*rates.T, *part.columns, *part.by)]
@@ -134,4 +136,4 @@ def population(fitted: Fitted, parts: Parts[ScoredRows]) -> Population:
     outputs, columns = parts.first(lambda part: (part.outcomes.outputs, len(part.columns)))
     rows, found = parts.total(lambda part: len(part.outcomes.y)), distributions(parts, read)
     rates, rest = found[:outputs], found[outputs:]
-    return Population(fitted.output, parts, rows, rates, rest[:columns], rest[columns:])
+    return Population(fitted.output, parts, rows, rates, rest[:columns], rest[columns:], level)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pellucid.algorithms.intervals import wilson
 from pellucid.algorithms.sketch import WeightedValues, distributions
-from pellucid.evaluation.estimates import LEVEL, Estimate
+from pellucid.evaluation.estimates import Estimate, critical_value
 from pellucid.evaluation.grouping import Grouping, tenths
 from pellucid.evaluation.metrics import (
     Measured,
@@ -23,7 +23,6 @@ from pellucid.evaluation.metrics import (
 from pellucid.evaluation.outcomes import Outcomes, Population, ScoredRows
 from pellucid.runtime.arrays import Floats, Integers
 
-_ERRORS = 1.959964  # of a normal interval at that level
 _NO_BINS = ["column", "bin", "rows", "weight", "actual", "lower", "upper", "expected", "ratio"]
 
 
@@ -57,7 +56,8 @@ def by_rate(output: int, cuts: Floats) -> Division:
 
 def whole_table(rows: Population) -> Measured:
     edges = _edges(rows)
-    return measured(rows.parts.through(lambda part: {0: _ranked(part, edges)}), rows.output)[0]
+    parts = rows.parts.through(lambda part: {0: _ranked(part, edges)})
+    return measured(parts, rows.output, rows.level)[0]
 
 
 def overall(rows: Population, found: Measured) -> pd.DataFrame:
@@ -105,7 +105,8 @@ def by_subgroup(rows: Population, groupings: list[Grouping]) -> tuple[pd.DataFra
             for code in np.unique(codes).tolist()
         }
 
-    for (at, code), own in sorted(measured(rows.parts.through(members), rows.output).items()):
+    found = measured(rows.parts.through(members), rows.output, rows.level)
+    for (at, code), own in sorted(found.items()):
         names, totals = {"by": groupings[at].name, "group": groupings[at].labels[code]}, own.totals
         line = names | {"rows": int(totals.rows), "weight": totals.mass}
         if len(totals.actual) == 1:
@@ -191,7 +192,7 @@ def actual_and_expected(rows: Population, divisions: list[Division]) -> pd.DataF
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = actual / mass
         if rows.output.link.has_classes:
-            lower, upper = wilson(mean, effective_rows, LEVEL)
+            lower, upper = wilson(mean, effective_rows, rows.level)
         else:
             lower, upper = _mean_interval(rows, divisions, mean)
         frame = frame.assign(
@@ -228,10 +229,11 @@ def _mean_interval(
         lambda part: np.hstack(list(map(partial(sums, part), divisions, means)))
     )
     error = unit * np.sqrt(squares * size / np.where(size > 1, size - 1, np.nan)) / exposure
-    centre, reach = mean, _ERRORS * error
+    z = critical_value(np.inf, rows.level)
+    centre, reach = mean, z * error
     if rows.output.loss.counts_events:
         step = np.fmax(error**2 / mean, 1 / exposure)  # the rate of one event, or of one cluster
-        centre = mean + _ERRORS**2 * step / 2
-        reach = _ERRORS * np.sqrt(step * (mean + _ERRORS**2 * step / 4))
+        centre = mean + z**2 * step / 2
+        reach = z * np.sqrt(step * (mean + z**2 * step / 4))
     least = 0.0 if rows.output.link.multiplies else -np.inf
     return np.maximum(centre - reach, least), centre + reach

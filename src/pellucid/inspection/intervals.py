@@ -69,11 +69,15 @@ def check_intervals(fitted: Fitted, level: float) -> None:
             "that it was not fitted to"
             + ("." if fitted.record.edits else "; or fit it with an eval_set.")
         )
-    elif noise.rows < (needed := math.ceil(round(2 / (1 - level) - 1, 3))):
+    elif noise.rows < (needed := errors_needed(level)):
         raise ParameterError(
             f"A level of {level:g} needs the errors of {needed:,} rows, and this model has those "
             f"of {noise.rows:,}. Ask for a lower level."
         )
+
+
+def errors_needed(level: float) -> int:
+    return math.ceil(round(2 / (1 - level) - 1, 3))
 
 
 def _why_absent(fitted: Fitted) -> str:

@@ -275,3 +275,8 @@ def bar_listing(table: pd.DataFrame, column: str, title: str = "") -> Listing:
     marks = [Bars(at[own], values[own], colour=colour) for own, colour in sides]
     limits = limits_around([0, *values], below=0) if np.nan_to_num(values).any() else (0, 1)
     return Listing(title, table, ChartAxis(column, limits, guides=[0]), marks)
+
+
+def level_of(frame: pd.DataFrame) -> str:
+    """Of the intervals in an evaluation's frame, such as `95%`."""
+    return f"{100 * frame.attrs['level']:g}%"

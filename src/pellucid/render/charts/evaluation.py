@@ -28,6 +28,7 @@ from pellucid.render.charts.description import (
     Ranges,
     bar_listing,
     lanes,
+    level_of,
     limits_around,
     series_colour,
 )
@@ -117,7 +118,7 @@ def calibration_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
     drawn = pd.concat(own for _, own, _ in parts)
     limits = limits_around(drawn[["expected", "actual", "lower", "upper"]])
     x = ChartAxis("expected, by tenths of the prediction", limits)
-    y = ChartAxis("actual, with its 95% interval", limits)
+    y = ChartAxis(f"actual, with its {level_of(frame)} interval", limits)
     return Chart(
         "Calibration", x, y, [*marks, _diagonal(limits)], notes=["the diagonal is perfect"]
     )
@@ -150,7 +151,8 @@ def _smooth_calibration_chart(frame: pd.DataFrame, toward: object) -> Chart:
             Line(expected, actual, colour=colour, name=name),
         ]
     limits, notes = limits_around(frame[["expected", "actual"]]), ["these rows give no curve"]
-    x, y = ChartAxis("expected", limits), ChartAxis("actual, smoothed, with its 95% band", limits)
+    x = ChartAxis("expected", limits)
+    y = ChartAxis(f"actual, smoothed, with its {level_of(frame)} band", limits)
     return Chart("Calibration curve", x, y, [*marks, _diagonal(limits)], notes=notes * (not marks))
 
 
@@ -221,7 +223,9 @@ def fairness_chart(frame: pd.DataFrame) -> Listing:
     return Listing(
         "Approval rates",
         frame.drop(columns="by"),
-        ChartAxis("ratio to the highest, with its 95% interval", guides=[_FOUR_FIFTHS, 1]),
+        ChartAxis(
+            f"ratio to the highest, with its {level_of(frame)} interval", guides=[_FOUR_FIFTHS, 1]
+        ),
         [Dots(at[known], ratio[known]), Ranges(at[bounded], lower[bounded], upper[bounded])],
         names=(frame["by"] + ": " + frame["group"]).tolist(),
         notes=["at the model's threshold", "dashed: ratios of four fifths and of one"],
@@ -244,7 +248,7 @@ def bins_chart(frame: pd.DataFrame, toward: object = None) -> Listing:
         parts[0][1][["bin", "rows"] if len(parts) > 1 else ["bin", "actual", "expected", "rows"]],
         ChartAxis("mean"),
         marks,
-        notes=["dot: actual, with its 95% interval", "tick: expected"],
+        notes=[f"dot: actual, with its {level_of(frame)} interval", "tick: expected"],
     )
 
 

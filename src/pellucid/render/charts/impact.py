@@ -19,6 +19,7 @@ from pellucid.render.charts.description import (
     Mark,
     Ranges,
     lanes,
+    level_of,
     limits_around,
 )
 from pellucid.render.text.impact import in_per_cent
@@ -36,7 +37,7 @@ def _double_lift_chart(frame: pd.DataFrame) -> Chart:
         Ranges(at, lower, upper, colour=BLACK),
     ]
     x = ChartAxis("tenths, from where new is lowest against old", ticks={n: f"{n:g}" for n in at})
-    notes = ["the better model's line follows the dots, which have 95% intervals"]
+    notes = [f"the better model's line follows the dots, which have {level_of(frame)} intervals"]
     return Chart("Double lift", x, ChartAxis("mean"), marks, notes=notes)
 
 
@@ -98,7 +99,7 @@ def _differences_chart(frame: pd.DataFrame) -> Listing:
         frame.drop(columns="standard_error"),
         ChartAxis("difference, in its standard errors", guides=[0]),
         [Dots(at, gap), Ranges(at, lower, upper)],
-        notes=["with paired 95% intervals"],
+        notes=[f"with paired {level_of(frame)} intervals"],
     )
 
 

@@ -21,6 +21,7 @@ from pellucid.render.charts.description import Chart
 from pellucid.render.charts.refits import instability_chart, term_range_chart
 from pellucid.render.page.blocks import Card, Plot, Section, table_of
 from pellucid.render.page.drawing import chart_card
+from pellucid.render.page.interval_section import interval_section
 from pellucid.render.page.model_sections import edits_section, model_sections, risk_card
 from pellucid.render.page.row_sections import (
     chosen_rows,
@@ -60,15 +61,18 @@ def write_report(
         one is not None for one in (request.y, request.by, request.reference, request.against)
     ):
         raise ParameterError("y, by, reference and against need the X that they belong to.")
+    explained = []
     if request.X is not None:
         frame, columns = X = encoded(fitted, request.X)
         wanted = chosen_rows(show_rows, frame.rows)
         current = read_current(fitted.output, request.against, request.X)
-        sections += _evaluated(fitted, request._replace(X=X, against=current), held_out)
+        request = request._replace(X=X, against=current)
+        sections += _evaluated(fitted, request, held_out)
         given, kept = given_rows(fitted, columns, None, sample_weight)
         weight = np.zeros(frame.rows)
         weight[kept] = given.sample.weight
-        sections += explained_section(fitted, columns, weight, wanted)
+        explained = explained_section(fitted, columns, weight, wanted)
+    sections += [*interval_section(fitted, request), *explained]
     title = f"{fitted.output.target or 'y'}: {fitted.record.learner}"
     _write(path, title, [*sections, edits_section(fitted)])
 

@@ -30,9 +30,9 @@ class Evaluation(Findings):
     ----------
     metrics : DataFrame
         Each ``metric``, its ``value``, and that of the best ``constant`` on these rows. The
-        value has a ``standard_error``, and a 95% interval from ``lower`` to ``upper``.
+        value has a ``standard_error``, and an interval from ``lower`` to ``upper``.
     calibration : DataFrame
-        For each tenth of the prediction: ``rows``, ``weight``, the ``actual`` mean with a 95%
+        For each tenth of the prediction: ``rows``, ``weight``, the ``actual`` mean with an
         interval from ``lower`` to ``upper``, the ``expected`` mean, and their ``ratio``.
     lift : DataFrame
         The tenths from the highest, with their ``lift``, and up to each the ``share`` of the
@@ -66,7 +66,7 @@ class Evaluation(Findings):
         What the model was compared against, and how its numbers were read.
     differences : DataFrame
         Each ``metric``, ``old`` and ``new``, and the ``difference``, new minus old, with its
-        paired ``standard_error`` and a 95% interval from ``lower`` to ``upper``.
+        paired ``standard_error`` and an interval from ``lower`` to ``upper``.
     double_lift : DataFrame
         For each tenth of new over old: the ``actual`` mean with its interval, and the ``old`` and
         ``new`` means. Under a log link, both are scaled to the actual total.
@@ -81,6 +81,8 @@ class Evaluation(Findings):
         For each ``cutoff``: the shares approved by old and new, ``swapped_in`` and ``swapped_out``,
         and the bad rate of each. The new model's ``threshold`` or ``points`` are as in
         ``cutoffs``, and ``old_cutoff`` is the worst old score that is approved.
+    level : float
+        Of all the intervals.
     rows : int
     is_training : bool
         Whether these are exactly the rows that the model was fitted on.
