@@ -129,6 +129,8 @@ def _suited(name: str, estimator: Any, shared: dict[str, Any]) -> Entrant:
     objective, own = shared.get("objective"), estimator.get_params()
     if isinstance(estimator, Regressor) and objective not in (None, *estimator._objectives):
         return Entrant(name, role, estimator, f"it has no objective {objective!r}")
+    if is_list(own.get("quantile")):
+        return Entrant(name, role, estimator, "it predicts several quantiles")
     if lacking := sorted(shared.keys() - own.keys()):
         return Entrant(name, role, estimator, f"it takes no {lacking[0]}")
     return Entrant(name, role, with_defaults(estimator, shared))
