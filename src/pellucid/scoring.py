@@ -28,7 +28,7 @@ _CODE_WIDTHS = 3  # of the range, beyond which a row of nines is no chance
 def input_schema(fitted: Fitted) -> Schema:
     """The model's schema, which here also says which columns no score depends on."""
     schema = fitted.schema
-    unused = set(range(len(schema.features))) - fitted.form.used_columns - {schema.exposure}
+    unused = set(range(len(schema.features))) - fitted.form.used_columns - set(schema.given)
     return replace(schema, unused=frozenset(unused))
 
 

@@ -26,7 +26,7 @@ from pellucid.runtime.limits import MAX_CLASSES
 from pellucid.scoring import input_schema, outcome_schema
 
 _LISTED_COLUMNS = 8
-_ROLES = ("exposure", "strata", "entry")
+_ROLES = ("exposure", "offset", "strata", "entry")
 _FEW_VALUES = 10  # a numeric target with no more than this might be meant as classes
 
 

@@ -18,7 +18,7 @@ from pellucid.data.schema import Kind
 from pellucid.data.training import Sample, Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
-from pellucid.forms.terms import Evidence, Offset, Table, Term
+from pellucid.forms.terms import Evidence, Table, Term, offsets_of
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Array, Floats, Integers, batches
 from pellucid.runtime.parts import Parts
@@ -78,8 +78,7 @@ def blend(
         for own, summed, factor in zip(firsts, sums, factors, strict=True)
         if factor or len(own.axes) == 1 or not may_drop
     ]
-    if outline.schema.exposure is not None:
-        terms.append(Offset(outline.schema.exposure))
+    terms += offsets_of(outline.schema)
     validation = Validation(objective.metric, float(loss.value), float(plain.value), "out-of-fold")
     form = Additive(intercept, tuple(terms))
     for at, term in form.tables.items():

@@ -129,7 +129,10 @@ class _Problem:
     ) -> PathRun:
         objective, (weight, y, exposure) = self._task.objective, tally[:, tally[0] > 0]
         means = (y / weight).round() if objective.link.has_classes else y / weight
-        intercept = objective.best_constant(means, np.log(exposure / weight), weight)
+        offset, outline = np.log(exposure / weight), self.table.outline
+        if objective.link.has_classes:  # whose offsets do not average as exposures do
+            offset[:] = outline.offset(outline.sample)[0]
+        intercept = objective.best_constant(means, offset, weight)
         rows = rows.through(lambda one: replace(one, weight=one.weight / weight.sum()))
         penalty = self._candidates.penalty
         solver = LassoSolver(rows, penalty, intercept, objective.is_quadratic, self.table.rows)

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from distributed import Client
+from scipy.special import logit, logsumexp
 
 from pellucid.algorithms.evidence import observations
+from pellucid.algorithms.offsets import is_subtracted, net_of_offset
 from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.sketch import WeightedValues, distributions
 from pellucid.cluster.blocks import Blocks
@@ -39,6 +41,7 @@ from pellucid.data.preparation import Declarations
 from pellucid.data.screening import holds_totals, screen, without_ids
 from pellucid.data.training import Sample, Seen, Training, digest, row_sums
 from pellucid.losses.base import Loss
+from pellucid.losses.classes import LogLoss
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.progress import report
@@ -51,7 +54,7 @@ class DaskTraining:
 
     blocks: Blocks[Block]
     held: Blocks[Block] | None  # the eval_set
-    outline: Training  # a sketch of the targets. Each column holds only the mean exposure.
+    outline: Training  # a sketch of the targets. Columns hold one typical exposure or offset.
     rows: int
     groups: int | None
     seen: Seen
@@ -84,6 +87,18 @@ class DaskTraining:
         blocks = both.through(lambda own: replace(own[0], sample=replace(own[0].sample, y=own[1])))
         outline = replace(self.outline, sample=_outline(blocks, self.outline))
         return replace(self, blocks=blocks, outline=outline)
+
+    def net_of_offset(self, objective: Loss) -> "DaskTraining":
+        """As `net_of_offset` makes a table in memory."""
+        if not is_subtracted(self.outline, objective):
+            return self
+        net = partial(net_of_offset, loss=objective)
+        blocks, held = self.blocks.through(net), self.held and self.held.through(net)
+        sample, evaluation = _outline(blocks, self.outline), None
+        if held is not None:
+            evaluation = _outline(held, self.outline)
+        outline = replace(self.outline, sample=sample, evaluation=evaluation)
+        return replace(self, blocks=blocks, held=held, outline=outline)
 
     def _alone(self, sketch: WeightedValues) -> Training:
         columns, y = [sketch.values] * len(self.outline.hints), np.zeros(len(sketch.values))
@@ -149,7 +164,7 @@ def _surveyed(
 
 def _present(part: Partition, declared: Declarations) -> preparation.Present:
     y, weight = part.beside["y"], part.beside.get("sample_weight")
-    return preparation.present_rows(as_frame(part.X), y, weight, declared.exposure)
+    return preparation.present_rows(as_frame(part.X), y, weight, declared.exposure, declared.offset)
 
 
 def _encoded(
@@ -223,7 +238,25 @@ def _outline(blocks: Blocks[Block], blank: Training) -> Sample:
     mean = np.full(len(target.values), exposure / target.weight.sum())
     y = target.values.astype(np.float64)
     columns = [mean] * len(blank.hints)
+    if (at := blank.schema.offset) is not None:
+        columns[at] = np.full(len(y), _typical_offset(blocks, at, blank.classes is not None))
     return Sample(columns, y, target.weight, blank.sample.class_weight, target.rows)
+
+
+def _typical_offset(blocks: Blocks[Block], at: int, has_classes: bool) -> float:
+    """One offset for all rows, which leaves the best intercept as it is under a log or a logit."""
+
+    def read(block: Block) -> list[WeightedValues]:
+        sample = block.sample
+        return [WeightedValues(sample.columns[at], sample.weight * block.exposure(sample))]
+
+    [offsets] = distributions(blocks, read)
+    share = offsets.weight / offsets.weight.sum()
+    if not has_classes:
+        return float(logsumexp(offsets.values, b=share)) if offsets.values.any() else 0.0
+    rate = blocks.total(lambda block: block.sample.weight @ block.sample.y) / offsets.weight.sum()
+    y, weight = np.repeat([0.0, 1.0], len(share)), np.outer([1 - rate, rate], share).ravel()
+    return float(logit(rate) - LogLoss().best_constant(y, np.tile(offsets.values, 2), weight)[0])
 
 
 def _row_sums(tallied: Sample) -> Array:

@@ -138,7 +138,7 @@ def _with_levels(feature: Feature, kept: Array, rows: Floats) -> tuple[Feature, 
 
 
 def _range(training: Training, at: int) -> _Range | None:
-    if training.schema.features[at].kind.has_levels or at == training.schema.exposure:
+    if training.schema.features[at].kind.has_levels or at in training.schema.given:
         return None
     column = training.sample.columns[at]
     ordinary = np.isfinite(column)

@@ -17,13 +17,7 @@ from pellucid.data.frames import Frame, as_frame
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
 from pellucid.data.values import as_level
 from pellucid.runtime.arrays import Array, Integers
-from pellucid.runtime.errors import (
-    DataError,
-    UnseenLevelWarning,
-    listing,
-    noting,
-    warn,
-)
+from pellucid.runtime.errors import DataError, UnseenLevelWarning, listing, noting, warn
 
 _FLAGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
@@ -58,6 +52,8 @@ def encode(schema: Schema, table: Any, unseen: str, tries_unused: bool = False) 
                 columns[at] = encode_column(feature, frame.column(position))
     if schema.exposure is not None:
         check_exposure(schema.names[schema.exposure], columns[schema.exposure])
+    if schema.offset is not None:
+        check_offset(schema.names[schema.offset], columns[schema.offset])
     return _filled(schema, columns, frame.rows)
 
 
@@ -70,6 +66,15 @@ def _filled(schema: Schema, columns: dict[int, Array], rows: int) -> list[Array]
                 gaps[key] = feature.gaps(rows)
             columns[at] = gaps[key]
     return [columns[at] for at in range(len(schema.features))]
+
+
+def check_offset(name: str, offset: Array) -> None:
+    if len(bad := np.flatnonzero(~np.isfinite(offset))):
+        found = "a gap" if np.isnan(offset[bad[0]]) else f"{offset[bad[0]]:g}"
+        raise DataError(
+            f"The offset {name!r} must be a finite number in every row, but data row "
+            f"{bad[0] + 1:,} has {found}. An offset of 0 adds nothing."
+        )
 
 
 def check_exposure(name: str, exposure: Array) -> None:
@@ -220,6 +225,8 @@ def encoded_row(schema: Schema, table: Any) -> list[Array] | None:
         for (at, _), column in zip(placed, block[:, None], strict=False):
             columns[at] = column
     if schema.exposure is not None and not 0 <= columns[schema.exposure].item() < math.inf:
+        return None
+    if schema.offset is not None and not math.isfinite(columns[schema.offset].item()):
         return None
     return columns
 

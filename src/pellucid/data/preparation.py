@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data import options, survival, targets, values
-from pellucid.data.encoding import check_exposure, encode, level_codes
+from pellucid.data.encoding import check_exposure, check_offset, encode, level_codes
 from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import position_of
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
@@ -47,6 +47,7 @@ class Declarations:
     positive_class: Any = None
     interactions: Any = None
     required_columns: Any = None
+    offset: Any = None
     strata: Any = None
     entry: Any = None
     timed: bool = False  # whether y is times and events
@@ -59,6 +60,7 @@ class DeclaredColumns:
     declared: Declarations
     named: bool
     exposure: int | None
+    offset: int | None
     types: list[Any]
     directions: list[Any]
     strata: int | None = None
@@ -66,7 +68,7 @@ class DeclaredColumns:
 
     @classmethod
     def of(cls, frame: Frame, declared: Declarations) -> "DeclaredColumns":
-        names, exposure = frame.names, None
+        names = frame.names
         if not names:
             raise DataError(
                 f"X has 0 feature(s) (shape=({frame.rows}, 0)) while a minimum of 1 is required."
@@ -74,15 +76,23 @@ class DeclaredColumns:
         frame.refuse_repeated(names)
         types = options.declared_types(declared.feature_types, names)
         directions = options.by_column(declared.monotone_constraints, "monotone_constraints", names)
-        if declared.exposure is not None:
-            exposure = position_of(declared.exposure, names, "exposure")
-            if directions[exposure] or types[exposure] not in (None, "numeric"):
-                raise ParameterError(f"The exposure {names[exposure]!r} takes no other option.")
-            types[exposure] = "numeric"
+
+        def given(role: str, name: Any) -> int | None:
+            if name is None:
+                return None
+            at = position_of(name, names, role)
+            if directions[at] or types[at] not in (None, "numeric"):
+                raise ParameterError(f"The {role} {names[at]!r} takes no other option.")
+            types[at] = "numeric"
+            return at
+
+        exposure, offset = given("exposure", declared.exposure), given("offset", declared.offset)
         strata, entry = (_role(declared, one, names, directions) for one in ("strata", "entry"))
+        if offset is not None and offset in (exposure, strata, entry):
+            raise ParameterError(f"The offset {names[offset]!r} can have no other role.")
         if strata is not None:
             types[strata] = "categorical"
-        return cls(declared, frame.named, exposure, types, directions, strata, entry)
+        return cls(declared, frame.named, exposure, offset, types, directions, strata, entry)
 
     def described(self, features: list[Feature]) -> tuple[Schema, tuple[Hints, ...]]:
         special = options.special_values(self.declared.special_values, features)
@@ -95,7 +105,7 @@ class DeclaredColumns:
             replace(own, is_declared=True) if names[at] in paired or at in required else own
             for at, own in enumerate(hints)
         )
-        schema = Schema(tuple(features), self.named, self.exposure)
+        schema = Schema(tuple(features), self.named, self.exposure, offset=self.offset)
         return replace(schema, strata=self.strata, entry=self.entry), hints
 
 
@@ -120,7 +130,9 @@ def prepare(
     known = DeclaredColumns.of(frame, declared)
     timed = survival.timed_target(y, frame.rows) if declared.timed else None
     y = timed.event if timed else y
-    frame, labels, weight, kept = present_rows(frame, y, sample_weight, declared.exposure)
+    frame, labels, weight, kept = present_rows(
+        frame, y, sample_weight, declared.exposure, declared.offset
+    )
     series = map(frame.column, range(len(frame.names)))
     inferred = list(map(infer_feature, frame.names, series, known.types))
     schema, hints = known.described([feature for feature, _ in inferred])
@@ -148,11 +160,16 @@ def target_name(y: pd.Series) -> str | None:
     return str(y.name) if isinstance(y.name, str) and y.name else None
 
 
-def present_rows(frame: Frame, y: Any, sample_weight: Any, exposure: Any) -> Present:
+def present_rows(
+    frame: Frame, y: Any, sample_weight: Any, exposure: Any, offset: Any = None
+) -> Present:
     """Leave out rows with no weight or no exposure, so that they shape nothing, not even bins."""
     labels, weight, kept = _weighted_rows(y, sample_weight, frame.rows)
     if exposure is not None:
         kept &= _exposed(frame, position_of(exposure, frame.names, "exposure"), labels, kept)
+    if offset is not None:
+        name = frame.names[at := position_of(offset, frame.names, "offset")]
+        check_offset(name, np.where(kept, values.numbers(frame.column(at), name), 0.0))
     if kept.all():
         return frame, labels, weight, kept
     rest = Frame(frame.names, int(kept.sum()), lambda at: frame.column(at)[kept], frame.named)

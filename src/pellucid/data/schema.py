@@ -86,6 +86,13 @@ class Schema:
     unused: frozenset[int] = field(default=frozenset(), compare=False)
     strata: int | None = None  # the column whose levels each have a baseline hazard of their own
     entry: int | None = None  # the column of the times from which rows were at risk
+    offset: int | None = None  # the column that is added to the score
+
+    @property
+    def given(self) -> dict[int, str]:
+        """The columns whose part in the score is given and not learned, each with its role."""
+        roles = (self.offset, "offset"), (self.exposure, "exposure")
+        return {at: role for at, role in roles if at is not None}
 
     @property
     def names(self) -> list[str]:

@@ -82,7 +82,7 @@ class Training:
     @property
     def predictors(self) -> list[int]:
         """The positions of the columns to learn from."""
-        given = self.schema.exposure, self.schema.strata, self.schema.entry
+        given = *self.schema.given, self.schema.strata, self.schema.entry
         return [at for at in range(len(self.schema.features)) if at not in given]
 
     @property
@@ -93,7 +93,16 @@ class Training:
 
     def offset(self, sample: Sample) -> Floats:
         """The part of each row's score that is given, not learned."""
-        return np.log(self.exposure(sample))
+        of_exposure, at = np.log(self.exposure(sample)), self.schema.offset
+        return of_exposure if at is None else of_exposure + sample.columns[at]
+
+    def multiplier(self, sample: Sample) -> Floats:
+        """The factor on each row's expected target that is given, for a learner of a quantity.
+
+        Under the identity link, the offset has been moved into the target by then.
+        """
+        is_factor = self.schema.offset is not None and self.classes is None
+        return np.exp(self.offset(sample)) if is_factor else self.exposure(sample)
 
     def exposure(self, sample: Sample) -> Floats:
         at = self.schema.exposure

@@ -43,7 +43,7 @@ class OwnSubject(Subject):
     ) -> None:
         schema, output = input_schema(fitted), fitted.output
         super().__init__(schema.names, pool)
-        self.given, self.unused = schema.exposure, schema.unused
+        self.given, self.unused = tuple(schema.given), schema.unused
         self._fitted, self._frame, self._on_response = fitted, frame, on_response
         self._places = column_positions(schema, frame)
         self._shown: dict[int, pd.Series] = {}

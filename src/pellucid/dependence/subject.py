@@ -104,7 +104,7 @@ class Subject(ABC):
 
     scale: str  # what is predicted, in words
     labels: list[object]  # the class of each output; [None] for a single quantity
-    given: int | None = None  # an exposure's position
+    given: tuple[int, ...] = ()  # the positions of any offset and exposure
     unused: frozenset[int] = frozenset()  # columns that the model is known to ignore
     outputs = 1  # that the model gives, of which some may be dropped
     rounding = 1e-12  # the share of a prediction that may be its arithmetic's error

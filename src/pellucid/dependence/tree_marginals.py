@@ -43,7 +43,7 @@ class TreeMarginals:
     def __init__(self, form: Trees, columns: Sequence[Array], share: Floats) -> None:
         """`share` is each row's part of the weight."""
         self._form, self._share, self._rows = form, share, self._read(columns, form)
-        self._mean_offset = share @ form.offset.contribution(columns) if form.offset else 0.0
+        self._mean_offsets = [share @ one.contribution(columns) for one in form.offsets]
         self._trees = [
             _TreeArrays(*(getattr(tree, name) for name in _TreeArrays._fields))
             for tree in form.trees
@@ -70,9 +70,9 @@ class TreeMarginals:
             own = total[tree.outputs]
             _add_tree(nodes, is_chosen, self._rows, self._share, placed, self._work, own)
         scores = total.T / form.divisor + form.intercept
-        if form.offset is not None and form.offset.feature in chosen:
-            return scores + form.offset.contribution(points)
-        return scores + self._mean_offset
+        for offset, mean in zip(form.offsets, self._mean_offsets, strict=True):
+            scores = scores + (offset.contribution(points) if offset.feature in chosen else mean)
+        return scores
 
 
 @kernel

@@ -161,6 +161,7 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
         "quantiles": ", ".join(map(str, output.loss.quantiles)) or None,
         "link": output.link.value,
         "exposure": None if schema.exposure is None else schema.names[schema.exposure],
+        "offset": None if schema.offset is None else schema.names[schema.offset],
         "threshold": float(output.threshold) if len(names) == 2 else None,
         "points": points and f"{points.offset:.10g} {points.factor:+.10g} * log-odds",
         "cut-off": points and output.cutoff,

@@ -12,7 +12,7 @@ from pellucid.editing.curves import as_steps
 from pellucid.editing.edits import MakeMonotone
 from pellucid.editing.history import estimates_text, require_counts
 from pellucid.editing.rescoring import as_scores, marked, rescored, term_on, terms_using, with_term
-from pellucid.editing.written import refuse_exposure
+from pellucid.editing.written import refuse_given
 from pellucid.forms.axes import Intervals, LevelGroups
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.terms import Learned, Table
@@ -188,7 +188,7 @@ def make_monotone(fitted: Fitted, edit: MakeMonotone) -> tuple[Fitted, str]:
 
 
 def _check(fitted: Fitted, at: int, direction: int) -> None:
-    refuse_exposure(fitted, at)
+    refuse_given(fitted, at)
     feature = fitted.schema.features[at]
     if direction not in (1, -1):
         raise ParameterError(f"direction must be 1 (rising) or -1 (falling), not {direction!r}.")

@@ -9,7 +9,7 @@ import pandas as pd
 from pellucid.data.frames import as_frame
 from pellucid.data.options import position_of
 from pellucid.editing.edits import MAX_EDITS, SetReason
-from pellucid.editing.written import Where, place_in, refuse_exposure
+from pellucid.editing.written import Where, place_in, refuse_given
 from pellucid.forms.fitted import Fitted, refuse_quantiles
 from pellucid.forms.reason_codes import CodedValues, ReasonCode
 from pellucid.forms.rules import Rules
@@ -48,7 +48,7 @@ def _places(fitted: Fitted, edit: SetReason) -> list[tuple[str, CodedValues | No
     places = []
     for given in [edit.where] if isinstance(edit.where, str | Where) else edit.where:
         [name], conditions = place_in(fitted, given)
-        refuse_exposure(fitted, at := position_of(name, fitted.schema.names, "SetReason"))
+        refuse_given(fitted, at := position_of(name, fitted.schema.names, "SetReason"))
         values = CodedValues.of(fitted.schema.features[at], conditions[0]) if conditions else None
         places.append((name, values))
     return list(dict.fromkeys(places))

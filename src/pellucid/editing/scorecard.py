@@ -71,6 +71,11 @@ def _steps_of(fitted: Fitted) -> Additive:
         raise ParameterError(
             "A scorecard adds up the log-odds of one of two classes. Fit an EBMClassifier on two."
         )
+    if (at := fitted.schema.offset) is not None:
+        raise ParameterError(
+            f"A scorecard has whole points for each bin, but the offset "
+            f"{fitted.schema.names[at]!r} has no bins. Fit it as an ordinary column."
+        )
     if curves := [
         term_name(fitted.schema, term) for term in form.learned_terms.values() if term.bases
     ]:

@@ -50,7 +50,7 @@ from pellucid.editing.rescoring import (
     with_term,
 )
 from pellucid.editing.rule_edits import conjunction_text, new_rule, rule_position
-from pellucid.editing.written import Place, place_in, refuse_exposure
+from pellucid.editing.written import Place, place_in, refuse_given
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.condition import Condition, Conjunction
@@ -128,7 +128,7 @@ def _selected(fitted: Fitted, place: Place) -> _Selection:
 def _named_term(fitted: Fitted, name: TermName) -> Learned:
     for one in [name] if isinstance(name, str) else name:
         if one in fitted.schema.names:
-            refuse_exposure(fitted, fitted.schema.names.index(one))
+            refuse_given(fitted, fitted.schema.names.index(one))
     return find_term(fitted, name)
 
 
@@ -138,7 +138,7 @@ def _flat_table(fitted: Fitted, features: list[int]) -> Table:
         raise ParameterError("where names a column twice. Say both in one Where.")
     axes: list[Axis] = []
     for at in features:
-        refuse_exposure(fitted, at)
+        refuse_given(fitted, at)
         feature = fitted.schema.features[at]
         if feature.kind.has_levels:
             axes.append(LevelGroups(at, np.zeros(len(feature.levels), np.intp)))

@@ -163,7 +163,7 @@ def _condition_in(fitted: Fitted, where: Where) -> Condition:
     """A special value is a code and no quantity, so a range reaches it only through `among`."""
     condition = _condition_of(where, fitted.schema)
     at, feature = condition.feature, fitted.schema.features[condition.feature]
-    refuse_exposure(fitted, at)
+    refuse_given(fitted, at)
     if not has_ends(where):
         return condition
     codes = set(declared_codes(fitted, at)) - set(_values(feature, where, "among"))
@@ -177,7 +177,12 @@ def _condition_in(fitted: Fitted, where: Where) -> Condition:
     return replace(condition, excluded=tuple(sorted({*condition.excluded, *inside})))
 
 
-def refuse_exposure(fitted: Fitted, at: int) -> None:
+def refuse_given(fitted: Fitted, at: int) -> None:
+    if at == fitted.schema.offset:
+        raise ParameterError(
+            f"{fitted.schema.names[at]!r} is the offset, which is added to every score and cannot "
+            "be edited or dropped. To leave it out, predict with an offset of zero."
+        )
     if at == fitted.schema.exposure:
         raise ParameterError(
             f"{fitted.schema.names[at]!r} is the exposure, which multiplies every prediction and "

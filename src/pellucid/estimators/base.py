@@ -21,6 +21,7 @@ from pellucid.algorithms.finishing.centring import with_events
 from pellucid.algorithms.finishing.finish import Finished, finished
 from pellucid.algorithms.finishing.noise import noise_of_fit
 from pellucid.algorithms.folds import usual_objective
+from pellucid.algorithms.offsets import net_of_offset, with_offset
 from pellucid.algorithms.outliers.targets import restated, with_capped_targets
 from pellucid.data.description import Recoding, described, lost_levels
 from pellucid.data.frames import is_dask, refuse_dask
@@ -179,20 +180,22 @@ class Estimator(TableEstimator):
     def _learn_capped(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Form, Validation | None]:
-        capped = training
+        capped = net = net_of_offset(training, objective)
         if self._wants_caps:
-            capped = with_capped_targets(training, objective, workers, has_lines=self._has_lines)
+            capped = with_capped_targets(net, objective, workers, has_lines=self._has_lines)
         form, validation = self._learn(capped, objective, rng, workers)
         form = self._banded(form, validation, capped, Parts(capped), objective)
         if capped is training:
             return form, validation
         form = with_events(form, Parts(training)) if isinstance(form, Additive) else form
-        return form, restated(validation, form, capped, training, objective)
+        validation = restated(validation, form, capped, net, objective)
+        return form, with_offset(validation, training, objective)
 
     def _learn_capped_on_dask(
         self, table: "DaskTraining", objective: Loss
     ) -> tuple[Form, Validation | None]:
-        capped = table.capped(objective, self._has_lines) if self._wants_caps else table
+        net = table.net_of_offset(objective)
+        capped = net.capped(objective, self._has_lines) if self._wants_caps else net
         form, validation = self._learn_on_dask(capped, objective)
         form = self._banded(form, validation, capped.outline, capped.blocks, objective)
         if capped is table:
@@ -258,6 +261,7 @@ class Estimator(TableEstimator):
 
     def _checked_objective(self, training: Training) -> Loss:
         objective = self._objective(training)
+        parameters.check_offset(training, objective)
         has_many_classes = objective.link.has_classes and objective.outputs > 1
         if has_many_classes and any(hints.direction for hints in training.hints):
             raise ParameterError(

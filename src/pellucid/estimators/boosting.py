@@ -77,6 +77,7 @@ class BoostingClassifier(_Boosting, Classifier):
     ----------
     {docstrings.CLASS_OBJECTIVE}
     {docstrings.CLASSES}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -86,6 +87,7 @@ class BoostingClassifier(_Boosting, Classifier):
         objective: str | CustomLoss = "log_loss",
         class_weight: Any = None,
         positive_class: Any = None,
+        offset: str | int | None = None,
         n_estimators: int = 3000,
         learning_rate: float = 0.05,
         early_stopping: bool = True,
@@ -112,6 +114,7 @@ class BoostingRegressor(_Boosting, Regressor):
     Parameters
     ----------
     {docstrings.ANY_OBJECTIVE}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -124,6 +127,7 @@ class BoostingRegressor(_Boosting, Regressor):
         quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        offset: str | int | None = None,
         strata: str | int | None = None,
         entry: str | int | None = None,
         n_estimators: int = 3000,

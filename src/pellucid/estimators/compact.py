@@ -55,6 +55,7 @@ class CompactClassifier(_Compact, Classifier):
     ----------
     {docstrings.CLASS_OBJECTIVE}
     {docstrings.CLASSES}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -64,6 +65,7 @@ class CompactClassifier(_Compact, Classifier):
         objective: str | CustomLoss = "log_loss",
         class_weight: Any = None,
         positive_class: Any = None,
+        offset: str | int | None = None,
         max_items: int = 20,
         interactions: Any = "auto",
         feature_types: Any = None,
@@ -83,6 +85,7 @@ class CompactRegressor(_Compact, Regressor):
     Parameters
     ----------
     {docstrings.ANY_OBJECTIVE}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -95,6 +98,7 @@ class CompactRegressor(_Compact, Regressor):
         quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        offset: str | int | None = None,
         strata: str | int | None = None,
         entry: str | int | None = None,
         max_items: int = 20,

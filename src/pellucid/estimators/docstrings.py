@@ -18,6 +18,10 @@ COLUMNS = f"""{TYPES_AND_CODES}
     monotone_constraints : dict or list, optional
         For a column: 1 if the prediction may only rise with it, or -1 if only fall."""
 
+OFFSET = """offset : str, optional
+        The column of `X` that is added to the score as it is: in the target's units, as a
+        logarithm under a log link, or as the log-odds of the positive one of two classes."""
+
 CLASSES = """class_weight : "balanced" or dict, optional
         A weight for each label. Probabilities then describe the weighted classes.
     positive_class : label, optional

@@ -125,6 +125,7 @@ class EBMClassifier(_EBM, Classifier):
     ----------
     {docstrings.CLASS_OBJECTIVE}
     {docstrings.CLASSES}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -134,6 +135,7 @@ class EBMClassifier(_EBM, Classifier):
         objective: str | CustomLoss = "log_loss",
         class_weight: Any = None,
         positive_class: Any = None,
+        offset: str | int | None = None,
         interactions: Any = "auto",
         feature_types: Any = None,
         special_values: Any = None,
@@ -159,6 +161,7 @@ class EBMRegressor(_EBM, Regressor):
     Parameters
     ----------
     {docstrings.ANY_OBJECTIVE}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -171,6 +174,7 @@ class EBMRegressor(_EBM, Regressor):
         quantile: float | Sequence[float] = 0.5,
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        offset: str | int | None = None,
         strata: str | int | None = None,
         entry: str | int | None = None,
         interactions: Any = "auto",

@@ -132,7 +132,7 @@ def _curve_position(option: str, name: Any, training: Training) -> int:
     if has_bins or at not in training.predictors:
         raise ParameterError(
             f"{option} names {name!r}, which has no curve: it has levels or cuts, or is the "
-            "exposure or the entry. Leave it out, or make it numeric in feature_types."
+            "exposure, offset or entry. Leave it out, or make it numeric in feature_types."
         )
     return at
 
@@ -158,6 +158,7 @@ class GAMClassifier(_GAM, Classifier):
     Parameters
     ----------
     {docstrings.CLASSES}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -166,6 +167,7 @@ class GAMClassifier(_GAM, Classifier):
         *,
         class_weight: Any = None,
         positive_class: Any = None,
+        offset: str | int | None = None,
         n_splines: Any = _SPLINES,
         linear: Any = None,
         cyclic: Any = None,
@@ -190,6 +192,7 @@ class GAMRegressor(_GAM, Regressor):
     Parameters
     ----------
     {docstrings.OBJECTIVE}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -201,6 +204,7 @@ class GAMRegressor(_GAM, Regressor):
         objective: str = "squared_error",
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
+        offset: str | int | None = None,
         strata: str | int | None = None,
         entry: str | int | None = None,
         n_splines: Any = _SPLINES,

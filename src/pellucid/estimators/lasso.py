@@ -129,6 +129,7 @@ class LassoClassifier(_Lasso, Classifier):
     Parameters
     ----------
     {docstrings.CLASSES}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -137,6 +138,7 @@ class LassoClassifier(_Lasso, Classifier):
         *,
         class_weight: Any = None,
         positive_class: Any = None,
+        offset: str | int | None = None,
         alpha: float | None = None,
         interactions: Any = 0,
         feature_types: Any = None,
@@ -156,6 +158,7 @@ class LassoRegressor(_Lasso, Regressor):
     Parameters
     ----------
     {docstrings.LINEAR_OBJECTIVE}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
     _objectives = COUNT_OBJECTIVES + TIMED_OBJECTIVES
@@ -165,6 +168,7 @@ class LassoRegressor(_Lasso, Regressor):
         *,
         objective: str = "squared_error",
         exposure: str | int | None = None,
+        offset: str | int | None = None,
         strata: str | int | None = None,
         entry: str | int | None = None,
         alpha: float | None = None,

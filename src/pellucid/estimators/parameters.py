@@ -19,7 +19,7 @@ from pellucid.losses.links import Link
 from pellucid.losses.registry import OBJECTIVES, loss_in
 from pellucid.losses.robust import Quantiles
 from pellucid.runtime.errors import DataError, ParameterError, suggestion
-from pellucid.runtime.limits import MAX_LOG_TARGET
+from pellucid.runtime.limits import MAX_LOG_OFFSET, MAX_LOG_TARGET, MAX_TARGET
 
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
@@ -156,6 +156,26 @@ def _check_targets(training: Training, loss: Loss, name: str) -> None:
         raise DataError(
             f"The target is zero in every row, so objective {name!r} has no rate to fit."
         )
+
+
+def check_offset(training: Training, loss: Loss) -> None:
+    if (at := training.schema.offset) is None:
+        return
+    if loss.link.has_classes and loss.outputs > 1:
+        raise ParameterError("offset is added to one score, so it needs two classes or a quantity.")
+    if loss.link.has_units and isinstance(loss, CheckedLoss):
+        raise ParameterError(
+            "A loss of your own takes no offset under the identity link. If only its errors "
+            "matter, subtract the offset from y."
+        )
+    most = MAX_TARGET if loss.link.has_units else MAX_LOG_OFFSET
+    for sample in filter(None, (training.sample, training.evaluation)):
+        if (size := np.abs(sample.columns[at]).max()) > most:
+            advice = " It is on the score's scale, so take the logarithm of a premium or of odds."
+            raise DataError(
+                f"The offset {training.schema.names[at]!r} is limited to ±{most:g}, but reaches "
+                f"{size:g}.{advice * (not loss.link.has_units)}"
+            )
 
 
 def custom_loss(objective: Any, links: tuple[str, ...]) -> Loss | None:

@@ -78,6 +78,7 @@ class RuleFitClassifier(_RuleFit, Classifier):
     Parameters
     ----------
     {docstrings.CLASSES}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
@@ -86,6 +87,7 @@ class RuleFitClassifier(_RuleFit, Classifier):
         *,
         class_weight: Any = None,
         positive_class: Any = None,
+        offset: str | int | None = None,
         max_rules: int | None = 30,
         max_conditions: int = 3,
         ensemble: str = "boosting",
@@ -112,6 +114,7 @@ class RuleFitRegressor(_RuleFit, Regressor):
     Parameters
     ----------
     {docstrings.LINEAR_OBJECTIVE}
+    {docstrings.OFFSET}
     {_SHARED_DOC}
     """
     _objectives = COUNT_OBJECTIVES + TIMED_OBJECTIVES
@@ -121,6 +124,7 @@ class RuleFitRegressor(_RuleFit, Regressor):
         *,
         objective: str = "squared_error",
         exposure: str | int | None = None,
+        offset: str | int | None = None,
         strata: str | int | None = None,
         entry: str | int | None = None,
         max_rules: int | None = 30,

@@ -78,7 +78,7 @@ def column_groupings(
     for at, column in columns.items():
         if at in own and 1 < own[at].n_regular <= MOST_LEVELS:
             found.append(named(schema, own[at]))
-        elif at != schema.exposure:
+        elif at not in schema.given:
             axis = _axis(schema.features[at], at, column, special_codes(fitted, at), BINS)
             found.append(named(schema, _snapped(axis, own.get(at)) if at_own_cuts else axis))
     return found

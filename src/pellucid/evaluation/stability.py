@@ -68,7 +68,7 @@ def _histograms(fitted: Fitted, training: Training, floor: int) -> Histograms | 
         for at, rates in enumerate(outcomes.rates.T)
     ]
     columns = []
-    for at in sorted(fitted.form.used_columns - {fitted.schema.exposure}):
+    for at in sorted(fitted.form.used_columns - set(fitted.schema.given)):
         feature, column = fitted.schema.features[at], training.sample.columns[at]
         if feature.kind.has_levels and at not in shapes:
             columns.append(_of_levels(at, column, feature.missing_code, outcomes, floor))

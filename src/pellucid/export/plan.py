@@ -198,7 +198,7 @@ def _contributions(steps: StepList, term: Term, outputs: int) -> list[Expression
     """What a term adds to each output."""
     match term:
         case Offset():
-            return [steps.log_exposure(term)] * outputs
+            return [steps.offset(term)] * outputs
         case _ if term.is_flat:  # whose columns may be absent
             return _typed(steps, term.scores).reshape(-1, outputs)[0].tolist()
         case Table():
@@ -370,10 +370,10 @@ def _tree_scores(steps: StepList, form: Trees) -> list[Expression]:
         minus(divided(total, form.divisor), -intercept)
         for total, intercept in zip(totals.sums(), form.intercept.tolist(), strict=True)
     ]
-    if form.offset is None:
-        return scores
-    exposure = steps.add("log exposure", steps.log_exposure(form.offset))
-    return [call("+", score, exposure) for score in scores]
+    for offset in form.offsets:
+        given = steps.add("log exposure" if offset.is_log else "given offset", steps.offset(offset))
+        scores = [call("+", score, given) for score in scores]
+    return scores
 
 
 class _TreeChoices:

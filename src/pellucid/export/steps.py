@@ -163,8 +163,12 @@ class StepList:
     def meets(self, rule: Conjunction) -> Expression:
         return all_of(self.column(one.feature).meets(one) for one in rule.conditions)
 
-    def log_exposure(self, offset: Offset) -> Expression:
+    def offset(self, offset: Offset) -> Expression:
         name, value = self.schema.names[offset.feature], self.number(offset.feature)
+        if not offset.is_log:
+            is_finite = all_of([call(">", value, -math.inf), call("<", value, math.inf)])
+            message = f"The offset {name!r} must be a finite number, not "
+            return case([(is_finite, value)], call("fail", message, value))
         is_usual = all_of([call(">", value, 0.0), call("<", value, math.inf)])
         message = f"The exposure {name!r} must be a number of zero or more, not "
         unusual = case([(call("=", value, 0.0), -math.inf)], call("fail", message, value))

@@ -39,12 +39,12 @@ class Additive:
 
     @cached_property
     def learned_terms(self) -> dict[int, Learned]:
-        """All terms but an offset, by their position in `terms`."""
+        """All terms but offsets, by their position in `terms`."""
         return {at: term for at, term in enumerate(self.terms) if not isinstance(term, Offset)}
 
     @property
-    def offset(self) -> Offset | None:
-        return next((term for term in self.terms if isinstance(term, Offset)), None)
+    def offsets(self) -> tuple[Offset, ...]:
+        return tuple(term for term in self.terms if isinstance(term, Offset))
 
     @property
     def conjunctions(self) -> tuple[Conjunction, ...]:

@@ -20,7 +20,7 @@ from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.version import __version__
 
 # All three have `scores`, `contributions`, `baseline`, `parts`, `learned`, `terms`,
-# `learned_terms`, `conjunctions`, `axes`, `offset`, `used_columns`, `noun` and `is_listed`.
+# `learned_terms`, `conjunctions`, `axes`, `offsets`, `used_columns`, `noun` and `is_listed`.
 Form = Additive | Rules | Trees
 RECALIBRATE, REFIT = "recalibrate", "refit"  # as the "type" of a change's call
 ON_TRAINING_ROWS = "on_training_rows"  # a key of such a call

@@ -9,7 +9,7 @@ import numpy as np
 
 from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.terms import Learned, Term
+from pellucid.forms.terms import Learned, Offset, Term
 from pellucid.runtime.arrays import Array, Floats, Integers, batches, read_only
 
 _BATCH_VALUES = 2**22
@@ -56,7 +56,7 @@ class Rules:
     terms: ClassVar[tuple[Term, ...]] = ()
     learned_terms: ClassVar[Mapping[int, Learned]] = {}
     axes: ClassVar[tuple[Axis, ...]] = ()
-    offset: ClassVar[None] = None
+    offsets: ClassVar[tuple[Offset, ...]] = ()
     noun: ClassVar[str] = "rules"
     is_listed: ClassVar[bool] = True
     unseen_route: ClassVar[str] = "meet only conditions that say != or not in"

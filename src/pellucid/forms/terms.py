@@ -21,6 +21,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.powers import Powers
@@ -289,9 +290,10 @@ class RuleTerm(_Stepwise):
 
 @dataclass(frozen=True)
 class Offset:
-    """The logarithm of an exposure column, added as it is."""
+    """A column that is added as it is, or the logarithm of an exposure column."""
 
     feature: int
+    is_log: bool = True
     axes: ClassVar[tuple[Axis, ...]] = ()
     bases: ClassVar[tuple[Powers, ...]] = ()
     rule: ClassVar[None] = None
@@ -302,13 +304,25 @@ class Offset:
     def features(self) -> tuple[int, ...]:
         return (self.feature,)
 
+    @property
+    def neutral(self) -> float:
+        """The value that adds nothing."""
+        return 1.0 if self.is_log else 0.0
+
     def scaled(self, factor: float) -> Self:
         """It was given and not learned, so nothing rescales it."""
         return self
 
     def contribution(self, columns: Sequence[Array]) -> Floats:
+        if not self.is_log:
+            return columns[self.feature][:, None]
         with np.errstate(divide="ignore"):  # no exposure: a score of minus infinity, a mean of 0
             return np.log(columns[self.feature])[:, None]
+
+
+def offsets_of(schema: Schema) -> tuple[Offset, ...]:
+    """The terms that these columns give a model, in the order in which it adds them."""
+    return tuple(Offset(at, is_log=at == schema.exposure) for at in schema.given)
 
 
 Learned = Table | Piecewise | RuleTerm

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Trees:
     trees: tuple[Tree, ...]
     combine: Combine
     intercept: Floats  # (outputs,)
-    offset: Offset | None = None
+    offsets: tuple[Offset, ...] = ()
     # Evidence: each column's mean absolute contribution on training rows. Scoring never uses it.
     importance: Floats | None = None
     terms: ClassVar[tuple[Term, ...]] = ()
@@ -49,6 +49,11 @@ class Trees:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "intercept", read_only(self.intercept))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if offset := state.pop("offset", None):  # the first release's
+            state["offsets"] = (offset,)
+        vars(self).update(state)
 
     @property
     def is_single(self) -> bool:
@@ -66,7 +71,7 @@ class Trees:
     @property
     def used_columns(self) -> set[int]:
         tested = np.concatenate([[LEAF], *(np.unique(tree.feature) for tree in self.trees)])
-        return (set(tested.tolist()) - {LEAF}) | set(self.offset.features if self.offset else ())
+        return (set(tested.tolist()) - {LEAF}) | {one.feature for one in self.offsets}
 
     @property
     def divisor(self) -> int:
@@ -86,7 +91,7 @@ class Trees:
 
     @property
     def learned(self) -> list[int]:
-        given = () if self.offset is None else self.offset.features
+        given = {one.feature for one in self.offsets}
         return [feature for feature in range(len(self.readings)) if feature not in given]
 
     def shifted(self, shift: Floats) -> "Trees":
@@ -111,7 +116,7 @@ class Trees:
             for tree, leaves in zip(self.trees, self.leaves(batch), strict=True):
                 totals[-1][:, tree.outputs] += tree.value.take(leaves, axis=0)
         scores = np.concatenate(totals) / self.divisor + self.intercept
-        return scores if self.offset is None else scores + self.offset.contribution(columns)
+        return sum((one.contribution(columns) for one in self.offsets), scores)
 
     def contributions(self, columns: Sequence[Array]) -> Floats:
         """Each step down a tree credits its change in value to the column that it tested."""
@@ -119,8 +124,8 @@ class Trees:
         for tree, leaves in zip(self.trees, self.leaves(columns), strict=True):
             _credit_paths(leaves, tree.parent, tree.feature, tree.value, tree.output, shares)
         shares /= self.divisor
-        if self.offset is not None:
-            shares[:, self.offset.feature] = self.offset.contribution(columns)
+        for offset in self.offsets:
+            shares[:, offset.feature] = offset.contribution(columns)
         return shares
 
     def leaves(self, columns: Sequence[Array]) -> Iterator[Integers]:

@@ -61,7 +61,7 @@ def _by_feature(fitted: Fitted, sizes: Floats, outdated: Array) -> pd.DataFrame:
         totals[own] += sizes[at] / max(len(own), 1)
         is_outdated[own] |= outdated[at]
     frame = pd.DataFrame({"feature": schema.names, "importance": totals, "outdated": is_outdated})
-    return frame if schema.exposure is None else frame.drop(schema.exposure)
+    return frame.drop(list(schema.given))
 
 
 def _on_rows(form: Form, columns: Sequence[Array]) -> Floats:
@@ -115,8 +115,8 @@ def _from_node_weights(fitted: Fitted, form: Trees) -> Floats:
         splits = [(form.trees[tree[one]], node[one]) for one in heaviest]
         drawn = _shares(reading, values, splits).cumsum().searchsorted(middles)
         columns.append(rng.permutation(values.take(drawn, mode="clip")))
-    if form.offset is not None:
-        columns[form.offset.feature] = np.ones(_ROWS)
+    for offset in form.offsets:
+        columns[offset.feature] = np.full(_ROWS, offset.neutral)
     return _on_rows(form, columns)
 
 

@@ -164,14 +164,14 @@ def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integ
     if output.classes is not None:
         return output.chosen(form.scores(columns))
     unexposed = list(columns)
-    if (at := fitted.schema.exposure) is not None:
-        unexposed[at] = np.ones(len(columns[at]))
+    for offset in form.offsets:
+        unexposed[offset.feature] = np.full(len(columns[0]), offset.neutral)
     return (form.scores(unexposed)[:, 0] >= average_score(fitted)).astype(np.intp)
 
 
 @cached_per_model
 def average_score(fitted: Fitted) -> Floats:
-    """The mean over the training rows, without any exposure."""
+    """The mean over the training rows, without any exposure or offset."""
     return read_only(fitted.form.baseline + part_means(fitted.form).sum(axis=0))
 
 

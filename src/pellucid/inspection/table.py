@@ -29,6 +29,7 @@ from pellucid.wording.names import (
     class_columns,
     effect_title,
     find_term,
+    offset_text,
     term_name,
     unabridged,
 )
@@ -48,7 +49,8 @@ def model_table(fitted: Fitted, base: object, level: float | None = None) -> pd.
                 parts.append(_term_lines(fitted, term, repr, exact))
             case Offset():
                 name = term_name(fitted.schema, term)
-                parts.append(_lines(fitted, name, [f"adds log({name})"], np.array([np.nan])))
+                adds = f"adds {offset_text(fitted.schema, term)}"
+                parts.append(_lines(fitted, name, [adds], np.array([np.nan])))
             case _:
                 assert_never(term)
     frame = _finished(fitted, pd.concat(parts, ignore_index=True))

@@ -35,6 +35,7 @@ MAX_PRODUCTS = 5_000  # of pairs of columns, each of which is a column of number
 # Sizes at which sums of products and of squares still fit a float. For the last three, the
 # inverse is the least.
 MAX_TARGET = 1e302  # a forest adds up the leaves of all its trees
+MAX_LOG_OFFSET = 50.0  # under a log or a logit; a larger one is no logarithm
 MAX_LOG_TARGET = 1e50  # and exposure; a deviance, unlike a residual, is not rescaled
 MAX_WEIGHT = 1e100
 MAX_CLASS_WEIGHT = 1e30

@@ -17,7 +17,12 @@ from pellucid.storage.document import LATEST_SECOND, require, require_in_range
 def write_schema(schema: Schema) -> document.SchemaPart:
     features = [document.FeaturePart(**_fields(one)) for one in schema.features]
     part = document.SchemaPart(
-        features, schema.named, schema.exposure, schema.gap_words, dict(schema.reading)
+        features,
+        schema.named,
+        schema.exposure,
+        schema.gap_words,
+        dict(schema.reading),
+        offset=schema.offset,
     )
     part.strata, part.entry = schema.strata, schema.entry
     return part
@@ -31,11 +36,14 @@ def read_schema(part: document.SchemaPart) -> Schema:
     count = len(part.features)
     require(0 < count <= MAX_COLUMNS, f"it has {count} columns")
     features, reading = tuple(map(_feature, part.features)), tuple(part.reading.items())
-    schema = Schema(features, part.named, part.exposure, part.gap_words, reading=reading)
+    schema = Schema(
+        features, part.named, part.exposure, part.gap_words, reading, offset=part.offset
+    )
     require(len(set(schema.names)) == count, "a column's name is repeated")
-    if (exposure := schema.exposure) is not None:
-        numeric = exposure < count and schema.features[exposure].kind is Kind.NUMERIC
-        require(numeric, "the exposure is not a numeric column")
+    require(part.offset is None or part.offset != part.exposure, "its offset is its exposure")
+    for given, role in schema.given.items():
+        numeric = given < count and schema.features[given].kind is Kind.NUMERIC
+        require(numeric, f"the {role} is not a numeric column")
     for at, has_levels in ((part.strata, True), (part.entry, False)):
         suits = at is None or (at < count and features[at].kind.has_levels == has_levels)
         require(suits, "its column of strata or of entry is of the wrong kind")

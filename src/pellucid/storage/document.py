@@ -52,6 +52,7 @@ class SchemaPart(Part):
     exposure: Position | None = None
     gap_words: tuple[str, ...] | None = None
     reading: dict[str, str | int] = {}
+    offset: Position | None = None
     strata: Position | None = None
     entry: Position | None = None
 

@@ -24,6 +24,7 @@ from pellucid.forms.terms import (
     RuleTerm,
     Table,
     Term,
+    offsets_of,
 )
 from pellucid.forms.tree import LEAF, Tree
 from pellucid.forms.trees import Combine, Reading, Trees
@@ -51,6 +52,8 @@ def write_form(form: Form) -> document.FormPart:
 def read_form(part: document.FormPart, schema: Schema, output: Output) -> Form:
     require(schema.exposure is None or output.link.multiplies, "an exposure needs the log link")
     is_terms, is_shares = isinstance(part, document.AdditivePart), output.link is Link.SHARE
+    takes_offset = not (is_shares or output.points or output.link is Link.SOFTMAX)
+    require(schema.offset is None or takes_offset, "its scores can take no offset")
     require(output.points is None or is_terms, "only terms can add up to points")
     match part:
         case document.AdditivePart():
@@ -81,7 +84,7 @@ def read_noise(part: document.NoisePart, schema: Schema, output: Output) -> Nois
         suits &= len(band.logits) == len(band.values) > 1 and 0 <= band.zeros <= most_zeros
         rising += [band.logits, band.values]
     require(suits and all(list(one) == sorted(one) for one in rising), "its noise is out of order")
-    by_columns = _additive(part.by_columns, replace(schema, exposure=None), output)
+    by_columns = _additive(part.by_columns, replace(schema, exposure=None, offset=None), output)
     require(min(part.dispersion) >= 0, "its noise has a negative dispersion")
     flags = part.is_count, part.is_never_negative
     return Noise(own, by_columns, part.rows, part.shift, *flags, part.dispersion)
@@ -136,9 +139,7 @@ def _distribution_part(known: Distribution | None) -> document.DistributionPart 
 def _additive(part: document.AdditivePart, schema: Schema, output: Output) -> Additive:
     intercept = shaped(part.intercept, (output.loss.outputs,), "the intercept")
     form = Additive(intercept, tuple(_term(term, schema, len(intercept)) for term in part.terms))
-    offsets = [term for at, term in enumerate(form.terms) if at not in form.learned_terms]
-    exposures = [] if schema.exposure is None else [Offset(schema.exposure)]
-    require(offsets == exposures, "its offset and its exposure column disagree")
+    require(form.offsets == offsets_of(schema), "its offset and its exposure column disagree")
     terms = form.learned_terms.values()
     if output.points is not None:
         is_whole = not any(term.bases or (term.scores % 1).any() for term in terms)
@@ -161,7 +162,7 @@ def _term(part: document.TermPart, schema: Schema, outputs: int) -> Term:
             scores = shaped(part.scores, (2, outputs), "a rule's scores")
             term = RuleTerm(read_conjunction(part.rule, schema), scores)
         case document.OffsetPart():
-            return Offset(part.feature)
+            return Offset(part.feature, is_log=part.feature != schema.offset)
         case _:
             assert_never(part)
     require(len(set(term.features)) == len(term.features), "a pair repeats its column")
@@ -330,13 +331,12 @@ def _trees(part: document.TreesPart, schema: Schema, outputs: int) -> Trees:
     for tree in trees:
         _check_shape(tree)
         _check_tests(tree, schema, readings)
-    offset = None if schema.exposure is None else Offset(schema.exposure)
     intercept = shaped(part.intercept, (outputs,), "the intercept")
     sizes = (
         None if part.importance is None else shaped(part.importance, (len(columns),), "importance")
     )
     _check_reach([intercept, *(tree.value for tree in trees)])
-    return Trees(readings, trees, part.combine, intercept, offset, sizes)
+    return Trees(readings, trees, part.combine, intercept, offsets_of(schema), sizes)
 
 
 def _are_shares(form: Trees) -> bool:

@@ -10,7 +10,7 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, additive_form, cached_per_model
 from pellucid.forms.output import Output
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Learned, Term
+from pellucid.forms.terms import Learned, Offset, Term
 from pellucid.forms.trees import Trees
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array
@@ -28,6 +28,12 @@ def term_name(schema: Schema, term: Term) -> str:
     if term.rule:
         return rule_text(schema, term.rule.conditions)
     return " & ".join(schema.features[feature].name for feature in term.features)
+
+
+def offset_text(schema: Schema, offset: Offset) -> str:
+    """What it adds to a score."""
+    name = schema.names[offset.feature]
+    return f"log({name})" if offset.is_log else name
 
 
 def term_names(fitted: Fitted) -> list[str]:

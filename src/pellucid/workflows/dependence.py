@@ -414,7 +414,7 @@ def h_statistic(
 ) -> HStatistic:
     arguments = _Arguments(model, X, max_rows, scale, toward, sample_weight, random_state)
     subject = arguments.subject(_INTERACTION_ROWS, only_averages=True)
-    learned = [at for at in range(len(subject.names)) if at != subject.given]
+    learned = [at for at in range(len(subject.names)) if at not in subject.given]
     chosen = learned if features is None else _positions(subject, features)
     most_paired = parameters.whole_number("max_paired", max_paired, 0, MAX_PAIRED)
     with showing(verbose):

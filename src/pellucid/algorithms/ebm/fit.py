@@ -28,7 +28,7 @@ from pellucid.algorithms.folds import against_constant, with_scores
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
-from pellucid.forms.terms import Offset, Table, Term
+from pellucid.forms.terms import Table, Term, offsets_of
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.deadline import Deadline
@@ -77,8 +77,7 @@ def fit_ebm(
     bagged = bagged_terms(booster.shapes + pairs, vectors, rows, training)
     precision = Precision(bags.noise, bags.row_error / rows.training**0.5)
     terms: list[Term] = [*_merged_tables(bagged, flat, training, precision, working.unit)]
-    if training.schema.exposure is not None:
-        terms.append(Offset(training.schema.exposure))
+    terms += offsets_of(training.schema)
     form = Additive(bags.mean_score(), tuple(terms))  # since the terms average zero
     shift = np.zeros(1)
     if not loss.estimates_mean:  # or else it is balanced afterwards, as every learner's form is

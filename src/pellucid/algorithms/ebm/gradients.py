@@ -84,7 +84,7 @@ class WorkingLoss:
         own = (part[: rows.training] for part in (rows.y, rows.weight, rows.offset))
         targets, weight, offset = whole or own
         self._timed = rows.follow_up and PartialLikelihood(rows.follow_up, rows.weight)
-        if self._timed:
+        if self._timed or (loss.link.has_classes and rows.offset.any()):
             self.start = rows.offset[:, None] + loss.best_shift(targets, offset[:, None], weight)
         elif loss.link.has_classes:  # one row can stand for each class
             totals: Array = np.bincount(targets.astype(np.intp), weight, max(loss.outputs, 2))

@@ -95,6 +95,7 @@ class BinnedRows:
     training: int  # how many rows come before the eval_set
     groups: Integers | None
     workers: Workers = field(default_factory=Workers)
+    exposure: Floats | float = 1.0  # of the training rows
     follow_up: FollowUp | None = None
     _cells: dict[GridSide, list[Array]] = field(default_factory=dict)
     _without_cell: dict[TermGrid, tuple[Integers, Floats] | None] = field(default_factory=dict)
@@ -130,7 +131,7 @@ class BinnedRows:
 
     @cached_property
     def exposed(self) -> Floats:
-        return self.weight[: self.training] * np.exp(self.offset[: self.training])
+        return self.weight[: self.training] * self.exposure
 
     def design_effect(self, gradients: Array) -> float:
         """By how much groups raise the chance gain of a step on these (outputs, rows) gradients.
@@ -187,5 +188,6 @@ def bin_rows(training: Training, bins: int | Mapping[int, Binning], workers: Wor
         len(training.sample.y),
         training.groups,
         workers,
+        training.exposure(training.sample),
         training.follow_up,
     )

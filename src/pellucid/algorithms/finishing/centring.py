@@ -17,10 +17,10 @@ from pellucid.forms.powers import Powers
 from pellucid.forms.terms import (
     Evidence,
     Learned,
-    Offset,
     Piecewise,
     Profile,
     Term,
+    offsets_of,
 )
 from pellucid.runtime.arrays import Array, Floats, Integers, batches
 from pellucid.runtime.parts import Parts
@@ -54,7 +54,7 @@ def centred_form(
     terms: Iterable[Learned],
     parts: Parts[Training] | None = None,
 ) -> Additive:
-    """Move each term's mean into the intercept, and add the exposure's offset if there is one.
+    """Move each term's mean into the intercept, and add any offsets.
 
     The rows are those of `parts` if it is given, and else the training's own.
     """
@@ -67,7 +67,7 @@ def centred_form(
 
 
 def measured_form(training: Training, intercept: Floats, terms: Iterable[Learned]) -> Additive:
-    """The terms as they are, with their evidence, and the exposure's offset if there is one."""
+    """The terms as they are, with their evidence, and any offsets."""
     measured: list[Term] = []
     for term in terms:
         term = replace(term, evidence=bin_evidence(training, term))
@@ -80,8 +80,7 @@ def measured_form(training: Training, intercept: Floats, terms: Iterable[Learned
 def _completed(
     training: Training, intercept: Floats, terms: list[Term], parts: Parts[Training]
 ) -> Additive:
-    if training.schema.exposure is not None:
-        terms = [*terms, Offset(training.schema.exposure)]
+    terms = [*terms, *offsets_of(training.schema)]
     return with_outlines(Additive(intercept, tuple(terms)), training, parts)
 
 

@@ -66,9 +66,9 @@ def fit_gam(
         tried = [_fit(source, objective, design, worth) for worth in _WORTHS]
     losses = [_held_loss(source, objective, one.form) for one in tried]
     best = int(np.nan_to_num(losses, nan=np.inf).argmin())
-    sample, offset = training.sample, tried[best].form.offset
+    sample, offsets = training.sample, tried[best].form.offsets
     constant = objective.best_constant(sample.y, training.offset(sample), source.weight)
-    plain = _held_loss(source, objective, Additive(constant, (offset,) if offset else ()))
+    plain = _held_loss(source, objective, Additive(constant, offsets))
     validation = Validation(objective.metric, losses[best], plain, "eval_set")
     return replace(tried[best], validation=validation)
 

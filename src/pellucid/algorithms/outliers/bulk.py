@@ -257,7 +257,7 @@ def _stretch_sums(
     """(7, stretches): the rows, their weight, and the weighted sums of x, y and their products."""
     column, (low, high) = part.sample.columns[feature], span
     ordinary = is_ordinary(column, part.hints[feature].special)
-    values, exposure = column[ordinary], part.exposure(part.sample)[ordinary]
+    values, exposure = column[ordinary], part.multiplier(part.sample)[ordinary]
     y, weight = part.sample.y[ordinary] / exposure / unit, part.sample.weight[ordinary] * exposure
     stretch = lows[1:].searchsorted(values, "right")
     with np.errstate(all="ignore"):

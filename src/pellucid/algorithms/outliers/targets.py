@@ -52,11 +52,11 @@ def with_capped_targets(
     is_mean = training.classes is None and objective.estimates_mean
     if not is_mean or len(sample.y) <= TEACHING_ROWS:
         return training
-    usual = float(np.median(training.exposure(sample)))
+    usual = float(np.median(training.multiplier(sample)))
 
     def scale(own: Sample) -> Floats:
         """A long exposure excuses a large count, but a short one does not make one event wild."""
-        return np.maximum(training.exposure(own) / usual, 1.0)
+        return np.maximum(training.multiplier(own) / usual, 1.0)
 
     if not (caps := _caps(training, sample.y / scale(sample), objective.link, workers)):
         return training

@@ -36,7 +36,7 @@ def column_credibilities(training: Training, ranks: ColumnRanks) -> Floats:
     found = np.full(len(ranks.size), np.nan)
     if not len(columns := np.flatnonzero((ranks.ordered == 0) & (ranks.size > FEW_LEVELS + 2))):
         return found
-    sample, exposure = training.sample, training.exposure(training.sample)
+    sample, exposure = training.sample, training.multiplier(training.sample)
     weight = sample.weight * exposure
     weight = weight / weight.sum()
     classes = 0 if training.classes is None else len(training.classes)

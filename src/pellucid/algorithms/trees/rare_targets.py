@@ -54,6 +54,6 @@ def boosting_bins(
 
 def _residuals(training: Training) -> Floats:
     """Those of a constant, or of a constant rate, in units of the largest target."""
-    sample, exposure = training.sample, training.exposure(training.sample)
+    sample, exposure = training.sample, training.multiplier(training.sample)
     y, share = sample.y / (np.abs(sample.y).max() or 1.0), sample.weight / sample.weight.sum()
     return y - exposure * (np.sum(share * y) / np.sum(share * exposure))

@@ -15,7 +15,7 @@ from pellucid.algorithms.trees.grower import GrownTree, TreeGrower
 from pellucid.algorithms.trees.state import ENTROPY, POISSON, VARIANCE, TreeSettings
 from pellucid.data.training import Sample, Training
 from pellucid.forms.output import Output
-from pellucid.forms.terms import Offset
+from pellucid.forms.terms import offsets_of
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Combine, Trees
 from pellucid.losses.base import Loss
@@ -113,10 +113,9 @@ def tree_form(
 ) -> Trees:
     """The form of these trees, with what training says of each column's importance."""
     training, sample, readings = columns.training, columns.training.sample, columns.readings
-    offset = None if (at := training.schema.exposure) is None else Offset(at)
     if training.pieces > 1:
         trees = [replace(tree, rows=tree.rows // training.pieces) for tree in trees]
-    form = Trees(readings, tuple(trees), combine, intercept, offset)
+    form = Trees(readings, tuple(trees), combine, intercept, offsets_of(training.schema))
     rows = np.random.default_rng(0).choice(len(sample.y), min(len(sample.y), _MEASURED_ROWS), False)
     weight = sample.weight[rows] * training.exposure(sample)[rows]
     chosen = [*(column[rows] for column in sample.columns), weight / weight.sum()]

@@ -203,7 +203,7 @@ def _additive_scores(graph: Graph, form: Additive) -> Tensor:
 def _contribution(graph: Graph, term: Term) -> Tensor:
     match term:
         case Offset():
-            return _log_exposure(graph, term)
+            return _offset(graph, term)
         case _ if term.is_flat:  # whose columns may be absent
             return graph.for_each_row(term.scores.reshape(-1, term.scores.shape[-1])[0])
         case Table():
@@ -223,11 +223,13 @@ def _cells(graph: Graph, axes: Sequence[Axis], bins: Sequence[Tensor]) -> Tensor
     return graph.add("Add", graph.add("Mul", bins[0], axes[1].n_bins), bins[1])
 
 
-def _log_exposure(graph: Graph, offset: Offset) -> Tensor:
-    """A graph cannot stop, so an exposure that `predict` refuses gives NaN."""
+def _offset(graph: Graph, offset: Offset) -> Tensor:
+    """A graph cannot stop, so an exposure or offset that `predict` refuses gives NaN."""
     value = graph.encoded(offset.feature)
-    finite = graph.add("Where", graph.add("Less", value, math.inf), value, math.nan)
-    return graph.upright(graph.add("Log", finite))
+    finite = graph.add(
+        "Where", graph.add("Less", graph.add("Abs", value), math.inf), value, math.nan
+    )
+    return graph.upright(graph.add("Log", finite) if offset.is_log else finite)
 
 
 def _piecewise_scores(graph: Graph, term: Piecewise) -> Tensor:
@@ -316,9 +318,7 @@ def _tree_scores(graph: Graph, form: Trees) -> Tensor:
         total = graph.take(graph.add("CumSum", addends, 1), [-1], axis=1)  # which keeps the order
     mean = graph.add("Div", graph.add("Squeeze", total, [1]), float(form.divisor))
     scores = graph.add("Add", mean, form.intercept)
-    if form.offset is None:
-        return scores
-    return graph.add("Add", scores, _log_exposure(graph, form.offset))
+    return graph.fold("Add", [scores, *(_offset(graph, one) for one in form.offsets)])
 
 
 def _groups(trees: Sequence[Tree]) -> Iterator[list[Tree]]:

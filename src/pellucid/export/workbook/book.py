@@ -97,6 +97,8 @@ def write_workbook(original: Fitted, path: str | os.PathLike[str], base: object)
             )
         case _ if base is not None:
             raise ParameterError("base is for a sum of terms. Rules and leaves have none.")
+        case _ if fitted.schema.offset is not None:
+            raise ParameterError("Leaves with an offset are no predictions to list. Use to_sql.")
         case Rules():
             content = _of_rules(fitted, form, words)
         case Trees():
@@ -336,7 +338,15 @@ def _term_steps(fitted: Fitted, sheet: str, has_grids: bool) -> list[str]:
         if output.link.multiplies:
             use = "multiply its relativity by EXP(formula)"
         steps.append(f"Where a line has a formula under plus, {use}.")
-    return steps + _link_steps(fitted)
+    return steps + _offset_steps(fitted) + _link_steps(fitted)
+
+
+def _offset_steps(fitted: Fitted) -> list[str]:
+    if (at := fitted.schema.offset) is None:
+        return []
+    value, is_factor = f"the row's {fitted.schema.names[at]}", fitted.output.link.multiplies
+    more = f"EXP({value}) as one more relativity" if is_factor else f"{value} as one more effect"
+    return [f"Take {more}. It is the offset."]
 
 
 def _link_steps(fitted: Fitted) -> list[str]:

@@ -169,8 +169,9 @@ def tree_chart(fitted: Fitted, form: Trees, most_leaves: int) -> Listing:
     weight = tree.weight[[branches[line].node for line in ends]]
     values, sizes = output.link.mean(scores).max(axis=1), np.sqrt(10 + 110 * weight / weight.max())
     title = scale_name(fitted).removeprefix("log of ")
-    if form.offset is not None:
-        title += f" per unit of {fitted.schema.names[form.offset.feature]}"
+    for offset in form.offsets:
+        name = fitted.schema.names[offset.feature]
+        title += f" per unit of {name}" if offset.is_log else f" where {name} is 0"
     if scores.shape[1] > 1:
         title = "probability of the predicted class"
     chosen = np.zeros(len(ends), int) if output.classes is None else output.chosen(scores)

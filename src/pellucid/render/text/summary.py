@@ -26,7 +26,7 @@ from pellucid.render.text.trees import outline, outline_text
 from pellucid.runtime.arrays import Floats
 from pellucid.wording.caveats import caveats, risk_caveats
 from pellucid.wording.conditions import legend, quoted
-from pellucid.wording.names import class_text, decision_text, scale_name
+from pellucid.wording.names import class_text, decision_text, offset_text, scale_name
 from pellucid.wording.notebook import html_view, text_view
 
 _MAIN_TERMS, _MAIN_LINES = 10, 32  # of tables or columns; of leaves, rules, lines or curves
@@ -168,8 +168,7 @@ def _validation(validation: Validation) -> list[str]:
 
 
 def _form_text(fitted: Fitted) -> _FormText:
-    exposure = fitted.schema.exposure
-    offset = [] if exposure is None else [f"log({fitted.schema.names[exposure]})"]
+    offset = [offset_text(fitted.schema, one) for one in fitted.form.offsets]
     match form := fitted.form:
         case Additive():
             return _of_terms(fitted, form, offset)
@@ -252,8 +251,9 @@ def _of_one_tree(fitted: Fitted, form: Trees, offset: list[str]) -> _FormText:
 
     leaves = form.trees[0].n_leaves
     formula = "the log of " * fitted.output.link.multiplies + "the value of one leaf"
-    if offset:
-        formula = f"{offset[0]} + the log of one leaf's rate"
+    if fitted.schema.exposure is not None:
+        formula = "the log of one leaf's rate"
+    formula = " + ".join([*offset, formula])
     return _FormText(counted(leaves, "leaf", "leaves"), formula, leaves, _MAIN_LINES, body)
 
 

@@ -67,6 +67,7 @@ _DECLARED = (
     "special_values",
     "monotone_constraints",
     "exposure",
+    "offset",
     "positive_class",
 )
 
@@ -292,6 +293,7 @@ def compare(
     objective: str | None = None,
     tweedie_power: float | None = None,
     exposure: str | None = None,
+    offset: str | None = None,
     n_folds: int = 5,
     groups: Any = None,
     time: Any = None,
@@ -324,7 +326,7 @@ def compare(
         For classes. A quantity is judged by its objective.
     positive_class, min_samples_bin
         As for the estimators.
-    objective, tweedie_power, exposure, feature_types, special_values, monotone_constraints
+    objective, tweedie_power, exposure, offset, feature_types, special_values, monotone_constraints
         As for the estimators. A family that cannot take one is left out, and the results say so.
     n_folds : int, default 5
     groups : array-like, optional
@@ -383,6 +385,8 @@ def _cross_validation(
     training, copies, warned = _prepared(X, labels, given, classify)
     *_, kept = present_rows(as_frame(X), labels, given["sample_weight"], given["exposure"])
     rows = np.flatnonzero(kept)
+    objective = _objective(training, given["objective"], given["tweedie_power"])
+    parameters.check_offset(training, objective)
     if given["time"] is None:
         rng = parameters.generator(given["random_state"])
         folds = random_folds(training, copies, count, rng)
@@ -393,7 +397,7 @@ def _cross_validation(
         X if len(rows) == len(labels) else rows_of(X, rows),
         labels.iloc[rows],
         training,
-        _objective(training, given["objective"], given["tweedie_power"]),
+        objective,
         class_loss(given["loss"], classify),
         folds,
         warned,

@@ -16,6 +16,7 @@ from pellucid.estimators.base import Estimator, Regressor
 from pellucid.estimators.families import FAMILIES
 from pellucid.estimators.sharing import SharedFits, sharing
 from pellucid.inspection.complexity import Complexity
+from pellucid.losses.classes import LogLoss
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import Notes, ParameterError, UnseenLevelWarning, suggestion
@@ -180,11 +181,23 @@ def _constant(validation: CrossValidation) -> Trial:
     sample, parts = validation.training.sample, []
     exposure, outputs = validation.training.exposure(sample), validation.objective.outputs
     for fold in validation.folds:
+        if validation.training.schema.offset is not None:
+            parts.append(_shifted_offset(validation, fold))
+            continue
         y = sample.y[fold.train]
         share = fold.train_weight / (fold.train_weight @ exposure[fold.train])
         rate = share @ y if outputs == 1 else np.bincount(y.astype(np.intp), share, outputs)
         parts.append(exposure[fold.test, None] * rate)
     return Trial(Entrant(CONSTANT, BASELINE, None), np.concatenate(parts), [Complexity()], [0.0])
+
+
+def _shifted_offset(validation: CrossValidation, fold: Fold) -> Floats:
+    """The predictions of the offset and the best intercept."""
+    training = validation.training
+    loss = validation.objective if training.classes is None else LogLoss()
+    y, offset = training.sample.y, training.offset(training.sample)
+    constant = loss.best_constant(y[fold.train], offset[fold.train], fold.train_weight)
+    return loss.link.mean(offset[fold.test, None] + constant)
 
 
 def _guarded(

@@ -130,6 +130,10 @@ def _inherited(answers: Answers, student: Estimator, places: dict[int, str]) -> 
         found["objective"] = loss.name if is_known else "poisson"
         found["tweedie_power"] = given.get("tweedie_power") if loss.name == "tweedie" else None
         found["exposure"] = None if schema.exposure is None else places[schema.exposure]
+    # On another scale or for the other class, the offset is a column like any other.
+    is_plain = own.get("objective") in ("squared_error", "log_loss", loss.name)
+    if schema.offset is not None and is_plain and answers.classes is fitted.output.classes:
+        found["offset"] = places[schema.offset]
     return {name: value for name, value in found.items() if value and name in own}
 
 
