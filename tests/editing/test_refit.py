@@ -120,7 +120,8 @@ def test_a_spline_is_fitted_on_its_own_knots_and_stays_smooth(rng):
     X, y = X[inside := X["x"].between(knots[0], knots[-1])], y[inside]
     spline = make_lsq_spline(X["x"], y, np.pad(knots, 3, "edge"))
     assert_allclose(old.refit(X, y, shrink=False).predict(X), spline(X["x"]), atol=1e-8)
-    assert np.abs(old.refit(X, y).predict(X) - np.sin(X["x"])).mean() < 0.05
+    mistyped = X.mask(X["x"] == X["x"].max(), 99999)
+    assert np.abs(old.refit(mistyped, y).predict(X) - np.sin(X["x"])).mean() < 0.05
 
 
 def test_a_thin_level_stays_near_its_current_effect_and_a_full_one_moves(rng):
@@ -185,6 +186,16 @@ def test_a_constraint_holds_against_the_rows(learner, shrink, rng):
     ).max() < 0.5
 
 
+def test_an_edited_monotone_curve_can_go_flat_and_come_back(rows):
+    X, y = rows[0][["age"]], 10 * np.exp(-rows[0]["age"] / 50) + rows[1]
+    model = pellucid.GAMRegressor(monotone_constraints={"age": -1}).fit(X, y).model_
+    edited = model.edit(pellucid.ShiftEffect(Where("age", below=30), 1.0))
+    flat = edited.refit(X, -y)
+    assert np.ptp(flat.predict(X[X["age"] >= 30])) < 0.05
+    back = flat.refit(X, y).predict(X[X["age"] >= 30])
+    assert np.corrcoef(back, model.predict(X[X["age"] >= 30]))[0, 1] > 0.8
+
+
 def test_a_scorecard_stays_in_whole_points_on_its_scale(fitted, reloaded):
     model, X, y = fitted["logit"]
     model = model.simplify(max_bins=4).edit(
@@ -221,6 +232,15 @@ def test_aliased_terms_share_the_change_and_show_no_errors(rng):
     expected = LinearRegression().fit(X, y / 1e200).predict(X)
     assert_allclose(model.predict(X) / 1e200, expected, atol=1e-9)
     assert model.table().dropna(subset="spread")["term"].unique().tolist() == ["c"]
+
+
+def test_a_pair_takes_only_what_its_shapes_cannot(rows):
+    X, y = rows
+    old = tariff(X[:300], y[:300], "squared_error", interactions=[("age", "zone")])
+    cells = [np.digitize(X["age"], CUTS), X["zone"]]
+    assert_allclose(old.refit(X, y, shrink=False).predict(X), y.groupby(cells).transform("mean"))
+    new = old.refit(X, old.predict(X) + cells[0], shrink=False)
+    assert_allclose(effects(new, "age & zone"), effects(old, "age & zone"), atol=1e-4)
 
 
 def test_the_rows_become_the_training_rows(each_link, reloaded):
@@ -285,6 +305,8 @@ def test_what_cannot_be_refitted_is_refused(current, rows):
         current.refit(X, y, keep=["zoen"])
     with pytest.raises(pellucid.DataError, match="no best intercept"):
         current.refit(X, -y)
+    with pytest.raises(pellucid.DataError, match="at least 5 rows"):
+        current.refit(X[:4], y[:4] + 1)
     with pytest.raises(pellucid.ParameterError, match="Only a sum of terms"):
         pellucid.TreeRegressor(max_depth=1).fit(X, y).model_.refit(X, y)
     median = pellucid.EBMRegressor(objective="absolute_error", max_bins=2).fit(X[:60], y[:60])

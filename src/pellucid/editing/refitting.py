@@ -6,6 +6,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
+from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.privacy import withheld
 from pellucid.algorithms.finishing.totals import with_totals
 from pellucid.algorithms.refit.changes import Restrictions
@@ -26,9 +27,8 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import REFIT, Fitted, additive_form, special_values
 from pellucid.forms.terms import Evidence, Learned
-from pellucid.inspection.term_statistics import in_use
 from pellucid.runtime.arrays import Array, Integers
-from pellucid.runtime.errors import ParameterError, listing, warn
+from pellucid.runtime.errors import DataError, ParameterError, listing, warn
 from pellucid.runtime.parts import Parts
 from pellucid.scoring import counted_columns, given_rows, input_schema
 from pellucid.wording.caveats import fewest_rows
@@ -99,9 +99,11 @@ def _training(fitted: Fitted, rows: tuple[Any, Any, Any, Any], needed: set[int])
     X, *rest = rows
     given, _ = given_rows(fitted, counted_columns(fitted, X, needed), *rest)
     check_targets(fitted.output, given.sample.y, REFIT)
+    if observations(given).sum() < (least := fewest_rows(fitted.record)):
+        raise DataError(f"A refit needs at least {least} rows, as a model may tell of no fewer.")
     special = (special_values(fitted.form, at) for at in range(len(fitted.schema.features)))
     hints = tuple(Hints(special=one) for one in special)
-    return replace(given, hints=hints, min_rows=fewest_rows(fitted.record))
+    return replace(given, hints=hints, min_rows=least)
 
 
 class _Decisions:
@@ -239,15 +241,24 @@ def _names(fitted: Fitted, terms: list[Learned]) -> list[str]:
 
 
 def _summary(found: Refit, after: Fitted, training: Training, shrink: bool) -> str:
-    rows = training.sample
+    rows = found.sample
     loss = after.output.loss.among(rows.follow_up, rows.weight)
     scores = after.output.linear(after.form.scores(rows.columns))
-    old, new = found.loss_before, loss.evaluate(rows.y, scores, rows.weight)
+    with np.errstate(all="ignore"):
+        old, new = (
+            loss.evaluate(rows.y, one, rows.weight) for one in (found.scores_before, scores)
+        )
+    far = len(training.sample.y) - len(rows.y)
     how = "with each change shrunk by its evidence" if shrink else "as a plain GLM"
-    return (
-        f"Refitted on {len(rows.y):,} rows, {how}. Their {loss.metric} went from {old:.4g} to "
-        f"{new:.4g}."
-    )
+    words = f"Refitted on {len(training.sample.y):,} rows, {how}."
+    words += f" Their {loss.metric} went from {old:.4g} to {new:.4g}."
+    return words + f" Rows far outside a curve's range had no say: {far:,}." * bool(far)
+
+
+def _has_few_rows(fitted: Fitted, term: Learned, among: Array) -> bool:
+    assert term.evidence is not None and term.evidence.rows is not None
+    rows = term.evidence.rows[among]
+    return bool(((rows > 0) & (rows < fewest_rows(fitted.record))).any())
 
 
 def _remarks(
@@ -259,7 +270,7 @@ def _remarks(
     thin = [
         at
         for at, term in found.form.learned_terms.items()
-        if len(term.axes) < 2 and (found.held[at] & ~given[at].held & in_use(term)).any()
+        if len(term.axes) < 2 and _has_few_rows(before, term, found.held[at] & ~given[at].held)
     ]
     expected = {
         "Kept {}.": [at for at in terms if terms[at] in kept],

@@ -31,7 +31,8 @@ from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 
 _EXPERIMENT_BINS = 34  # 32 levels, gaps and unseen levels
 _RUNS_OF_A_SHAPE = 8  # for each that a pair has along one column
-_DUST = 1e-9
+_DUST = 1e-9  # of a mixture
+_CLOSED = 1e-7  # of a monotone term's largest effect: a smaller step is what rounding left of none
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +82,37 @@ class TermChange:
             found = found.transpose(2, 0, 3, 1, 4)
         return found.reshape(*self.term.coefficients.shape[:-1], -1)
 
+    def applied(self, amounts: Floats) -> Learned:
+        """The changed term, in which the steps that a constraint has closed are level."""
+        if (points := self._sides[0].points) is not None and self.given.direction:
+            return self._monotone_curve(np.array(amounts), points)
+        values = self.term.coefficients + self.coefficients(amounts)
+        is_held, dust = self.is_held.flatten(), _CLOSED * np.abs(values).max()
+        is_held[0] |= self.term.rule is not None
+        for low, high in self.given.steps:
+            if values[high] < values[low] + dust and not is_held[high]:
+                values[high] = values[low]
+        for low, high in self.given.steps[::-1]:
+            if values[high] < values[low] and not is_held[low]:
+                values[low] = values[high]
+        return self.term.with_coefficients(values)
+
+    def _monotone_curve(self, amounts: Floats, points: Floats) -> Learned:
+        direction, own = self.given.direction, amounts[: len(points), 0]
+        rises, dust = np.diff(points + own), _CLOSED * np.abs([points, own]).max()
+        own[1:] -= (rises * (np.abs(rises) < dust)).cumsum()
+        values = self.term.coefficients + self.coefficients(amounts)
+        for tail in (0, self.term.axes[0].n_regular - 1):
+            slope = values[tail, 1]  # far enough out, a slope of mere rounding would show
+            slope[direction * slope < 0] = 0.0
+        return self.term.with_coefficients(values)
+
     def rises(self) -> tuple[Floats, Floats]:
         """Those that a monotone term keeps from falling, by coefficient, and the room of each."""
         [side, *_], given = self._sides, self.given
         if side.points is not None and given.direction:
             rises = given.direction * np.diff(side.margin.free[: len(side.points)], axis=0)
-            # A little of each rise is spared, so that rounding cannot reverse a long tail.
-            room = (1 - 1e-6) * (given.direction * np.diff(side.points)).clip(0)
+            room = (given.direction * np.diff(side.points)).clip(0)
         elif len(given.steps):
             ends = side.margin.free[side.margin.first[side.units[given.steps]]]
             rises, room = ends[:, 1] - ends[:, 0], given.room

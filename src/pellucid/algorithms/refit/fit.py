@@ -23,7 +23,8 @@ from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
-from pellucid.data.training import Training
+from pellucid.data.copies import taken_rows
+from pellucid.data.training import Sample, Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.terms import Learned, Piecewise, constants
 from pellucid.losses.base import Loss
@@ -40,7 +41,7 @@ _ENOUGH_COEFFICIENTS = 1_000
 # bins would move by chance, and an effect in use should move only for a reason.
 _WORTH = 0.5
 _LARGEST_HESSIAN = 2**26  # values, over all classes
-_DUST = 1e-8  # of a monotone table's largest effect: a smaller step is what rounding left of none
+_FEW = 0.01  # of the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,13 @@ class Refit:
     """The new form, with these rows' evidence. Terms are known by their positions."""
 
     form: Additive
+    sample: Sample  # the rows that it was fitted to
+    scores_before: Floats  # theirs
     held: dict[int, Array]  # (*bins): those that did not move, for whatever reason
     freedom: float
     converged: bool
     aliased: list[int] = field(default_factory=list)
     separated: list[int] = field(default_factory=list)
-    loss_before: float = math.nan  # on these rows
 
 
 def refit_terms(
@@ -65,22 +67,32 @@ def refit_terms(
     is_compact: bool,
 ) -> Refit:
     """`given` has the restrictions of each learned term."""
-    sample = training.sample
-    scores = form.scores(sample.columns)
-    with np.errstate(all="ignore"):
-        shift = loss.best_shift(sample.y, scores, sample.weight)
-        before = loss.among(sample.follow_up, sample.weight).evaluate(
-            sample.y, scores, sample.weight
-        )
-    if not np.isfinite(shift).all() or not np.isfinite(scores).all():
-        raise DataError("Some of these rows get scores too far out to start from.")
+    size = max((np.abs(one.scores).max() for one in form.learned_terms.values()), default=0) or 1.0
+    rounding = Rounding.within(size * (1e-2 if shrinks else 1e-9)) if is_compact else None
     with single_threaded():
-        changes = _changes(form, training, given, shrinks)
-        problem = _Problem(form.shifted(shift), scores + shift, training, loss, changes, shrinks)
-        if is_compact:
-            size = max((np.abs(one.scores).max() for one in form.learned_terms.values()), default=0)
-            problem.rounding = Rounding.within((size or 1.0) * (1e-2 if shrinks else 1e-9))
-        return replace(problem.shrunk() if shrinks else problem.plain(), loss_before=before)
+        problem = _Problem(form, training, loss, given, shrinks, rounding)
+        return problem.shrunk() if shrinks else problem.plain()
+
+
+def _without_far_rows(form: Additive, training: Training) -> Training:
+    """A few values far outside a column's known range would set its slope for all rows."""
+    sample = training.sample
+    is_far = np.zeros(len(sample.y), bool)
+    for basis in (one for term in form.terms for one in term.bases if one.degree and not one.cycle):
+        column = sample.columns[basis.axis.feature]
+        low, high = training.schema.features[basis.axis.feature].plausible
+        is_outside = (column < (-np.inf if low is None else low)) | (
+            column > (np.inf if high is None else high)
+        )
+        is_far |= is_outside & ~np.isin(column, basis.special)
+    if not 0 < is_far.mean() <= _FEW:
+        return training
+    rows = np.flatnonzero(~is_far)
+    taken = taken_rows(sample, rows, sample.weight_given[rows])
+    taken = replace(taken, counts=None if sample.counts is None else sample.counts[rows])
+    return replace(
+        training, sample=taken, groups=None if training.groups is None else training.groups[rows]
+    )
 
 
 def _changes(
@@ -108,35 +120,46 @@ def _changes(
 
 
 class _Problem:
-    rounding: Rounding | None = None  # for a compact model
-
     def __init__(
         self,
         form: Additive,
-        scores: Floats,
         training: Training,
         loss: Loss,
-        changes: dict[int, TermChange],
+        given: Mapping[int, Restrictions],
         shrinks: bool,
+        rounding: Rounding | None,
     ) -> None:
-        self._form, self._training, self._loss, self._changes = form, training, loss, changes
+        """Only a compact model has a `rounding`."""
+        self._counted, self._loss, self._rounding = training, loss, rounding
+        self._training = training = _without_far_rows(form, training) if shrinks else training
         sample, self._source = training.sample, GAMSource(training, Workers())
+        self._changes = _changes(form, training, given, shrinks)
         self._least = least_dispersion(loss, sample.y)
         # A dispersion that is known, or has a floor, fixes the target's unit.
         is_free = self._least == 0 and (shrinks or not loss.counts_events)
         self._scale = (
             TargetScale.of(loss.link, sample.y, sample.weight) if is_free else TargetScale()
         )
-        self._offset = (scores - self._scale.origin) / self._scale.unit
+        self._scores = form.scores(sample.columns)
+        with np.errstate(all="ignore"):
+            shift = loss.best_shift(sample.y, self._scores, sample.weight)
+            self._offset = (self._scores + shift - self._scale.origin) / self._scale.unit
+        if not np.isfinite(self._offset).all():
+            raise DataError("Some of these rows get scores too far out to start from.")
+        self._form, self._design = form.shifted(shift), self._constrained_design(shrinks)
+        self._functions = dict(zip(self._changes, self._design.functions[1:], strict=True))
+
+    def _constrained_design(self, shrinks: bool) -> GAMDesign:
+        changes = self._changes
         terms = [(), *(one.margins for one in changes.values())]
         inflation = self._source.inflation(terms) if shrinks else 1.0
-        self._design = design = GAMDesign(terms, [0] * len(terms), inflation)
-        self._functions = dict(zip(changes, design.functions[1:], strict=True))
+        design = GAMDesign(terms, [0] * len(terms), inflation)
         for change, place in zip(changes.values(), design.coefficients[1:], strict=True):
             rises, room = change.rises()
             rises = np.pad(rises, [(0, 0), (place.start, design.size - place.stop)])
             design.rises = np.vstack([design.rises, rises])
             design.room = np.append(design.room, room / self._scale.unit)
+        return design
 
     def shrunk(self) -> Refit:
         """As in a fit, wild targets are capped, the total is balanced, and residuals give bands."""
@@ -151,8 +174,8 @@ class _Problem:
             found = solve(design, Parts(rows), loss, start, self._least, weight.sum(), len(weight))
         form = self._moved(design.amounts(found.coefficients))
         form = form.shifted(loss.best_shift(sample.y, form.scores(sample.columns), sample.weight))
-        if self.rounding:
-            form = replace(form, intercept=self.rounding.effects(form.intercept, finer=1))
+        if self._rounding:
+            form = replace(form, intercept=self._rounding.effects(form.intercept, finer=1))
         for at, place in zip(self._changes, design.coefficients[1:], strict=True):
             if len(form.terms[at].axes) == 2:  # whose errors the bands only widen
                 form = self._with_errors(form, at, self._factor(place, found.covariances))
@@ -160,7 +183,7 @@ class _Problem:
             form = with_timed_bands((form, None), training)
         else:
             form = with_bands((form, None), capped, Parts(capped), loss)
-        return Refit(form, self._held(), float(found.freedom.sum()), found.converged)
+        return self._result(form, float(found.freedom.sum()), found.converged)
 
     def _factor(self, place: slice, covariances: Floats) -> Floats:
         """(functions, outputs, rank), of one term's covariance."""
@@ -185,23 +208,27 @@ class _Problem:
         form = self._moved(found.amounts)
         for at in self._functions.keys() - aliased:
             form = self._with_errors(form, at, _narrowed(found.factor[self._functions[at]]))
-        return Refit(form, self._held(), found.factor.shape[2], found.converged, aliased, separated)
+        return replace(
+            self._result(form, found.factor.shape[2], found.converged),
+            aliased=aliased,
+            separated=separated,
+        )
 
-    def _held(self) -> dict[int, Array]:
+    def _result(self, form: Additive, freedom: float, converged: bool) -> Refit:
         terms = self._form.learned_terms.items()
         whole = {at: np.ones(term.scores.shape[:-1], bool) for at, term in terms}
-        return whole | {at: one.is_held for at, one in self._changes.items()}
+        held = whole | {at: one.is_held for at, one in self._changes.items()}
+        return Refit(form, self._training.sample, self._scores, held, freedom, converged)
 
     def _moved(self, amounts: Floats) -> Additive:
         """With these changes, and these rows' evidence."""
         amounts, terms = self._scale.unit * amounts, dict(self._form.learned_terms)
         for at, change in self._changes.items():
-            values = terms[at].coefficients + change.coefficients(amounts[self._functions[at]])
-            terms[at] = terms[at].with_coefficients(_without_dust(values, change))
-            if self.rounding and not change.given.held.any() and len(change.term.axes) < 2:
-                terms[at], shift = as_items(change.term, terms[at], self.rounding)
+            terms[at] = change.applied(amounts[self._functions[at]])
+            if self._rounding and not change.given.held.any() and len(change.term.axes) < 2:
+                terms[at], shift = as_items(change.term, terms[at], self._rounding)
                 amounts[0] += shift
-        measured = measured_form(self._training, self._form.intercept, terms.values())
+        measured = measured_form(self._counted, self._form.intercept, terms.values())
         terms = dict(zip(terms, measured.learned_terms.values(), strict=True))
         return self._form.with_terms(terms).shifted(amounts[0])
 
@@ -233,16 +260,3 @@ def _with_exact_errors(term: Learned, factor: Floats, unit: float) -> Learned:
     covariance = np.einsum("bpor,bqor->bpqo", factor, factor)
     profile = replace(term.profile, covariance=covariance, factor=factor, error_unit=unit)
     return replace(term, evidence=evidence, profile=profile)
-
-
-def _without_dust(values: Floats, change: TermChange) -> Floats:
-    """Makes the steps that a constraint has closed exactly level."""
-    is_held, dust = change.is_held.ravel().copy(), _DUST * np.abs(values).max()
-    is_held[0] |= change.term.rule is not None
-    for low, high in change.given.steps:
-        if values[high] < values[low] + dust and not is_held[high]:
-            values[high] = values[low]
-    for low, high in change.given.steps[::-1]:
-        if values[high] < values[low] and not is_held[low]:
-            values[low] = values[high]
-    return values

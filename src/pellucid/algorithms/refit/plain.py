@@ -79,22 +79,19 @@ class PlainGLM:
                 "errors. Leave shrink on, or simplify the model."
             )
         is_separated, found = np.zeros(len(self._mixture), bool), np.zeros(self._size)
-        prior = self._prior(is_separated, 1.0)
+        prior, can_run_off = self._prior(is_separated, 1.0), not self._loss.link.has_units
+        least = self._weight.mean() * (1e-6 if has_dispersion else 1.0)
         for _ in range(_MOST_ROUNDS):
             gradient, hessian, pearson = self._sums(found)
             dispersion = pearson / (observations - self._size) if has_dispersion else 1.0
             downhill, root = -gradient - prior @ found, _inverse_root(hessian + prior)
             step = self._allowed(found + root @ (root.T @ downhill), root) - found
-            gain = step @ downhill / max(dispersion, 1e-6 * self._weight.mean())
-            gain /= 1.0 if has_dispersion else min(self._weight.mean(), 1.0)
+            # Without a dispersion, the weights' unit must not decide when to stop.
+            gain = step @ downhill / max(dispersion * has_dispersion, least)
             if converged := bool(gain < _TOLERANCE):
                 break
             runs_off = np.abs(self._amounts(step)).max(axis=1) > _RUNNING
-            if (
-                gain < _NO_GAIN
-                and not self._loss.link.has_units
-                and (runs_off > is_separated).any()
-            ):
+            if can_run_off and gain < _NO_GAIN and (runs_off & ~is_separated).any():
                 is_separated |= runs_off
                 found, prior = np.zeros(self._size), self._prior(is_separated, dispersion)
             else:
@@ -166,8 +163,6 @@ class PlainGLM:
     def _sandwich(self, found: Floats, root: Floats, groups: Integers) -> Floats:
         """A factor of the covariance if groups are sampled, with Stata's allowance for few."""
         size, count = len(groups), int(groups.max()) + 1
-        if count < 2:
-            raise DataError("All rows are in one group, which leaves their errors unknown.")
         first = self._loss.fisher_derivatives(self._y, self._scores(found))[0] @ self._classes
         sums = (csr_array((self._weight * own, (groups, np.arange(size)))) for own in first.T)
         totals = [one @ self._rows for one in sums]
