@@ -32,7 +32,7 @@ def model(request, trial):
 )
 def test_bands_hold_smooth_stepped_and_weak_truths_of_correlated_columns(learner, rng):
     held = []
-    for _ in range(10):
+    for _ in range(20):
         X = np.tanh(rng.normal(size=(400, 3)) + rng.normal(size=(400, 1)))
         truth = np.column_stack([np.sin(3 * X[:, 0]), X[:, 1] > 0.3, 0.3 * X[:, 2]])
         fitted = learner(interactions=0, n_jobs=1).fit(X, rng.normal(truth.sum(axis=1))).model_
@@ -182,3 +182,23 @@ def test_a_special_value_is_set_against_any_other(rng):
     learner = pellucid.EBMClassifier(special_values={"x": [-9]}, n_jobs=1)
     found = learner.fit(X, rng.normal(2 * (X["x"] < 0)) > 1).model_.ratios()
     assert found[["value", "against"]].to_numpy().tolist() == [["-9", "any other value"]]
+
+
+def test_a_curves_band_has_no_break_at_its_knots_and_swells_at_a_jump(rng):
+    x = rng.uniform(-1, 1, (2000, 1))
+    model = pellucid.GAMRegressor().fit(x, rng.normal(x[:, 0] > 0)).model_
+    parts = model.explain(np.linspace(-0.99, 0.99, 2001)[:, None], level=0.95)
+    width = (parts.upper - parts.lower).ravel()
+    assert np.abs(np.diff(np.log(width))).max() < 0.02
+    assert width[1000] > 2 * width[[400, 1600]].max()
+
+
+@pytest.mark.parametrize("learner", [pellucid.EBMRegressor, pellucid.GAMRegressor])
+def test_a_pairs_band_holds_its_truth(learner, rng):
+    X = pd.DataFrame(rng.uniform(-1, 1, (2000, 2)), columns=["a", "b"])
+    truth = (np.sin(3 * X["a"]) * X["b"]).to_numpy()
+    model = learner(interactions=[("a", "b")], n_jobs=1).fit(X, rng.normal(truth)).model_
+    parts = model.explain(X, level=0.95)
+    lower, upper = parts.lower[:, -1, 0], parts.upper[:, -1, 0]
+    assert np.mean((lower < truth) & (truth < upper)) > 0.9
+    assert np.mean(upper - lower) < 0.8

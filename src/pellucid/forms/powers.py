@@ -54,5 +54,6 @@ class Powers:
     def distance(self, values: Floats, origin: Floats | float) -> Floats:
         half = 0.5 if self.unit > 1 else 1.0  # exact, and the difference cannot overflow
         with np.errstate(over="ignore"):
-            distance = (values * half - origin * half) / (self.unit * half)
+            distance = values * half - origin * half
+            distance /= self.unit * half
         return distance.clip(-FARTHEST, FARTHEST, out=distance)

@@ -16,16 +16,19 @@ A term with one score in each bin gets most of them from `_Stepwise`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
-
+from dataclasses import dataclass
+from dataclasses import replace
+from typing import ClassVar
+from typing import Self
 import numpy as np
-
 from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.powers import Powers
-from pellucid.runtime.arrays import Array, Floats, Integers, read_only
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +123,7 @@ class _Stepwise:
 
 def _is_constant(scores: Floats) -> bool:
     by_bin = scores.reshape(-1, scores.shape[-1])
-    return bool((by_bin == by_bin[0]).all())
+    return not np.count_nonzero(by_bin != by_bin[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,7 +240,7 @@ class Piecewise:
         cells, distances = self._located(columns)
         # As (*powers, outputs, rows), so that each step of Horner's rule runs along the rows.
         by_cell = self.coefficients.reshape(-1, *self.coefficients.shape[len(self.bases) :])
-        values = np.moveaxis(by_cell, 0, -1).take(cells, axis=-1)
+        values = by_cell.transpose(*range(1, by_cell.ndim), 0).take(cells, axis=-1)
         for distance in distances:
             total = values[-1]
             for lower in values[-2::-1]:

@@ -9,6 +9,7 @@ import numpy as np
 from pellucid.algorithms.intervals import check_level
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Form
+from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
@@ -105,12 +106,36 @@ def _relative(factor: Floats, spread: Floats) -> Floats:
 
 
 def row_spread(term: Learned, columns: Sequence[Array]) -> Floats:
-    """(rows, outputs). Within a cell of a smooth pair, the error is not known."""
+    """(rows, outputs)."""
     cells = term.cells(columns)
     if term.is_flat and term.evidence:  # its column may not have been read
         cells = np.full(len(cells), term.evidence.weight.argmax())
     spread = bin_spread(term).reshape(-1, term.scores.shape[-1])[cells]
     if not isinstance(term, Piecewise) or term.is_flat:
         return spread
+    if len(term.bases) == 2:
+        return _between_corners(term, columns)
     along = term.spread(columns[term.features[0]])
     return np.nan * spread if along is None else np.where(np.isnan(spread), np.nan, along)
+
+
+def _between_corners(pair: Piecewise, columns: Sequence[Array]) -> Floats:
+    """A smooth pair's errors are known at its knots, and taken to be straight in between."""
+    known = bin_spread(pair)
+    down, across = (_nearest_knots(basis, columns[basis.axis.feature]) for basis in pair.bases)
+    parts = [(a * b)[:, None] * known[row, column] for row, a in down for column, b in across]
+    return np.sum(parts, axis=0)
+
+
+def _nearest_knots(basis: Powers, column: Array) -> list[tuple[Integers, Floats]]:
+    """Two bins for each value, with their weights. Past the last knot, their errors add up."""
+    bins, distance = basis.locate(column)
+    knots, bin_of_knot = np.unique(basis.origins, return_index=True)
+    if len(knots) < 2:
+        return [(bins, np.where(distance == 0, 1, np.nan))]
+    first = (knots.searchsorted(basis.origins.take(bins, mode="clip"))).clip(max=len(knots) - 2)
+    width = basis.distance(knots[first + 1], knots[first])
+    is_apart = bins >= basis.axis.n_regular
+    along = np.where(is_apart, 0, basis.distance(basis.wrapped(column), knots[first]) / width)
+    lower, upper = (np.where(is_apart, bins, bin_of_knot[first + side]) for side in (0, 1))
+    return [(lower, np.abs(1 - along)), (upper, np.abs(along))]

@@ -20,7 +20,7 @@ def read_only(values: Any, dtype: Any = np.float64) -> Array:
     users' arrays take them in this one shape.
     """
     view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

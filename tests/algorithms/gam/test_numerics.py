@@ -2,21 +2,26 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from numpy.testing import assert_array_equal
 from scipy.interpolate import BSpline
 from scipy.optimize import minimize
-from sklearn.linear_model import LogisticRegression, TweedieRegressor
-
-from pellucid import GAMClassifier, GAMRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import TweedieRegressor
+from pellucid import GAMClassifier
+from pellucid import GAMRegressor
 from pellucid.algorithms.gam import rows
 from pellucid.algorithms.gam.design import GAMDesign
 from pellucid.algorithms.gam.knots import pieces
-from pellucid.algorithms.gam.margins import CurveSpec, margin
+from pellucid.algorithms.gam.margins import CurveSpec
+from pellucid.algorithms.gam.margins import margin
 from pellucid.algorithms.gam.solver import monotone_optimum
-from pellucid.data.preparation import Declarations, prepare
+from pellucid.data.preparation import Declarations
+from pellucid.data.preparation import prepare
 from pellucid.losses.classes import LogLoss
 from pellucid.losses.links import TargetScale
 from pellucid.runtime import threads
+from pellucid.algorithms.gam.solver import _monotone
 
 
 def test_pieces_are_b_splines(rng):
@@ -84,8 +89,7 @@ def test_a_curve_and_its_band_are_those_of_reml_done_densely(rng):
     centred = B - B.mean(axis=0)
     errors = np.sqrt((centred @ covariance * centred).sum(axis=1))
     widening = model._fitted.form.terms[0].spread(x)[:, 0] / errors
-    assert 1 <= widening[0] < 1.3
-    assert_allclose(widening, widening[0], rtol=1e-3)
+    assert 0.999 < widening.min() < widening.mean() < 1.3  # it widens where it may miss a jump
 
 
 def test_the_constrained_step_is_the_quadratic_programmes_solution(rng):

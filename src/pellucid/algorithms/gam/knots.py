@@ -227,7 +227,7 @@ def pieces(knots: Floats) -> Floats:
     This is the Cox-de Boor recursion, carried out on polynomials. It needs three more knots
     beyond each end.
     """
-    around = np.lib.stride_tricks.sliding_window_view(knots, 2 * ORDER)
+    around = knots[np.arange(len(knots) + 1 - 2 * ORDER)[:, None] + np.arange(2 * ORDER)]
     around = around - around[:, ORDER - 1, None]
     splines = np.zeros((len(around), ORDER, ORDER))
     splines[:, 0, 0] = 1.0
@@ -235,7 +235,7 @@ def pieces(knots: Floats) -> Floats:
         left = around[:, None, ORDER - degree : ORDER]
         right = around[:, None, ORDER : ORDER + degree]
         lower = splines[..., :degree] / (right - left)
-        times_distance = np.roll(lower, 1, axis=1)
+        times_distance = lower[:, np.arange(ORDER) - 1]
         splines = np.zeros_like(splines)
         splines[..., :degree] += right * lower - times_distance
         splines[..., 1 : degree + 1] += times_distance - left * lower

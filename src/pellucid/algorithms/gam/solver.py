@@ -5,20 +5,23 @@ REML chooses each penalty's weight, its *lambda*, on the same quadratic model of
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, cg
-
-from pellucid.algorithms.gam.design import Expander, GAMDesign
-from pellucid.algorithms.gam.rows import GAMRows, GAMSums
+from scipy.sparse.linalg import LinearOperator
+from scipy.sparse.linalg import cg
+from pellucid.algorithms.gam.design import Expander
+from pellucid.algorithms.gam.design import GAMDesign
+from pellucid.algorithms.gam.rows import GAMRows
+from pellucid.algorithms.gam.rows import GAMSums
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.parts import Parts
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import check_interrupt
+from functools import cached_property
+
 
 _MOST_ROUNDS = 200
 _MOST_HALVINGS = 25
@@ -28,7 +31,7 @@ _TOLERANCE = 1e-3  # of the deviance that a further step would gain, over the di
 _MOST_CONJUGATE_STEPS = 50
 _ENOUGH = 0.01  # of the squared residual, in the step of many classes
 
-_REML_TOLERANCE = 2e-3  # of the REML criterion's gradient in the logarithm of each lambda
+_REML_TOLERANCE = 1e-2  # of the REML criterion's gradient in the logarithm of each lambda
 _MANY = 200  # degrees of freedom, beyond which the tolerance grows with them
 _LONGEST_STEP = 2.0  # in that logarithm
 _FASTER, _SLOWER, _MOST_GAIN = 1.6, 0.4, 30.0
@@ -272,11 +275,16 @@ class _Inverse:
     credibility = np.empty(0)
 
     def __init__(self, hessian: Floats, precision: Floats) -> None:
-        self.dense = _inverted(hessian, precision)  # its block for the dense coefficients
-        self.diagonal, self._hessian = self.dense.diagonal(), hessian
+        self._root, self._hessian = _inverse_root(hessian, precision), hessian
+        self.diagonal = np.einsum("ij,ij->j", self._root, self._root)
+
+    @cached_property
+    def dense(self) -> Floats:
+        """Its block for the dense coefficients, which most rounds do without."""
+        return self._root.T @ self._root
 
     def __matmul__(self, vectors: Floats) -> Floats:
-        return self.dense @ vectors
+        return self._root.T @ (self._root @ vectors)
 
     def hessian_times(self, vector: Floats) -> Floats:
         """The hessian, without the penalties, times a vector."""
@@ -347,15 +355,12 @@ class _BorderedInverse(_Inverse):
         return np.concatenate([above, below])
 
 
-def _inverted(hessian: Floats, precision: Floats) -> Floats:
-    """If rounding has left the penalised hessian indefinite, its diagonal is raised."""
+def _inverse_root(hessian: Floats, precision: Floats) -> Floats:
+    """Of the penalised hessian. If rounding has left that indefinite, its diagonal is raised."""
     for lift in (0.0, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
         matrix = hessian.copy()
         matrix.flat[:: len(matrix) + 1] += precision + lift * hessian.diagonal().max()
         factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
         if not failed:
             break
-    triangle = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-    inverse = triangle + triangle.T
-    inverse.flat[:: len(matrix) + 1] /= 2
-    return inverse
+    return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
