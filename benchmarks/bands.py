@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from benchmarks.report import print_table
 from pellucid import Model
 from pellucid.estimators.families import FAMILIES
-from pellucid.inspection.ratios import contrasts
+from pellucid.inspection.bands import at_values, spread_between
 
 SHAPES = {
     "wave": lambda x: 0.7 * np.sin(3 * x),
@@ -24,10 +24,15 @@ SHAPES = {
     "null": lambda x: 0 * x,
     "levels": lambda x: np.cos(np.floor(4 * x) ** 2) / 3,
 }
+PAIRS = {
+    "product": lambda a, b: 1.2 * a * b,
+    "waves": lambda a, b: 0.7 * np.sin(3 * a) * np.cos(np.pi * b),
+    "corner": lambda a, b: 1.5 * ((a > 0.3) - 0.35) * ((b > 0) - 0.5),
+    "weak": lambda a, b: 0.3 * a * b,
+}
 SMOOTH = ["wave", "bowl", "line"]
 TASKS = {"quantity": "gaussian", "classes": "binomial", "counts": "poisson"}
 SAMPLES = {300: 8, 3_000: 3, 30_000: 1}  # for each task and correlation, times --repeats
-_CONTRASTS = 6  # between random rows, for each column of each fit
 _MGCV = """
 suppressMessages(library(mgcv)); given <- commandArgs(TRUE)
 for (path in given[-1]) {
@@ -43,7 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.bands", description=__doc__)
     parser.add_argument("--models", nargs="+", default=["ebm", "gam", "compact"])
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=200)
     options = parser.parse_args()
     found = pd.concat(measured(options.models, options.repeats, options.seed))
     shaped = found[found["shape"] != "null"]
@@ -55,8 +60,18 @@ def main() -> None:
         "Rows held, but for the null",
         by_setting.set_axis(by_setting.columns.map(", ".join), axis=1),
     )
-    widths = found.dropna().pivot_table("width", ["model", "rows"], "shape", sort=False)
+    smooth = found[found["shape"].isin(SMOOTH)]
+    widths, errors = (
+        smooth.pivot_table(one, ["model", "rows"], "shape", sort=False)
+        for one in ("width", "error")
+    )
     _print("Width over mgcv's", np.exp(widths), "{:.2f}")
+    _print("Root mean square error over mgcv's standard error", errors**0.5, "{:.2f}")
+    noise = found.query("model == 'ebm' and shape == 'null'").groupby(["model", "rows"])["size"]
+    sizes = noise.agg(flat=lambda one: (one == 0).mean(), mean="mean", greatest="max")
+    _print("A null shape's deviation, over that of the noise", sizes, "{:.3f}")
+    pairs = pd.DataFrame(measured_pairs(options.models, options.repeats, options.seed))
+    _print("Pairs: rows held", pairs.pivot_table("held", ["model", "rows"], "pair", sort=False))
 
 
 def _print(title: str, table: pd.DataFrame, style: str = "{:.0%}") -> None:
@@ -75,15 +90,18 @@ def draw(rows: int, task: str, correlation: float, seed: int):
     truth = pd.DataFrame({name: shape(X[name]) for name, shape in SHAPES.items()})
     truth = (truth - truth.mean()) * (0.5 if task == "counts" else 1)
     X["levels"] = "level " + np.floor(4 * X["levels"]).astype(int).astype(str)
-    score = truth.sum(axis=1).to_numpy()
+    return X, _target(rng, task, truth.sum(axis=1).to_numpy()), truth
+
+
+def _target(rng: np.random.Generator, task: str, score: np.ndarray) -> np.ndarray:
     if task == "counts":
-        return X, rng.poisson(np.exp(score)), truth
-    return X, rng.normal(score) if task == "quantity" else 1 * (rng.logistic(score) > 0), truth
+        return rng.poisson(np.exp(score))
+    return rng.normal(score) if task == "quantity" else 1 * (rng.logistic(score) > 0)
 
 
-def fit(name: str, task: str, X: pd.DataFrame, y: np.ndarray) -> Model:
+def fit(name: str, task: str, X: pd.DataFrame, y: np.ndarray, **options) -> Model:
     """A compact model's rules would take a share of the shapes, whose truth is then unknown."""
-    options = {"n_jobs": 1} | ({"interactions": 0} if name == "compact" else {})
+    options |= {"n_jobs": 1} | ({"interactions": 0} if name == "compact" else {})
     if task == "classes":
         return FAMILIES[name].classifier(**options).fit(X, y).model_
     objective = "poisson" if task == "counts" else "squared_error"
@@ -100,8 +118,25 @@ def measured(models: list[str], repeats: int, first_seed: int):
             for name in models:
                 found = coverage(fit(name, task, X, y), X, truth)
                 found["width"] = np.log(found["width"] / found["shape"].map(peer))
+                found["error"] /= (found["shape"].map(peer) / 2 / 1.96) ** 2
+                found["size"] /= 2 if task == "classes" else 1  # a row's least error in log-odds
                 kind = "correlated" if rho else "independent"
                 yield found.assign(model=name, rows=rows, task=task, columns=kind)
+
+
+def measured_pairs(models: list[str], repeats: int, first_seed: int):
+    """One named pair of independent columns, beside three shapes."""
+    for (rows, count), pair, task in itertools.product(SAMPLES.items(), PAIRS, list(TASKS)[:2]):
+        for seed in range(first_seed, first_seed + count * repeats // 2):
+            rng = np.random.default_rng([seed, rows, list(PAIRS).index(pair), len(task)])
+            X = pd.DataFrame(rng.uniform(-1, 1, (rows, 3)), columns=SMOOTH)
+            true = PAIRS[pair](X["wave"], X["line"]).to_numpy()
+            y = _target(rng, task, true + sum(SHAPES[name](X[name]) for name in X).to_numpy())
+            for name in (one for one in models if one != "compact"):
+                model = fit(name, task, X, y, interactions=[("wave", "line")])
+                parts = model.explain(X, level=0.95)
+                is_held = (parts.lower[:, -1, 0] <= true) & (true <= parts.upper[:, -1, 0])
+                yield {"model": name, "rows": rows, "pair": pair, "held": is_held.mean()}
 
 
 def coverage(model: Model, X: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
@@ -114,20 +149,24 @@ def coverage(model: Model, X: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame
         lower, upper = parts.lower[:, at, 0], parts.upper[:, at, 0]
         is_held = (lower <= true) & (true <= upper)
         outer = is_held[(X[name].rank(pct=True) - 0.5).abs() > 0.4].mean()
-        pairs = [_holds_contrast(model, X[name], true, row) for row in range(_CONTRASTS)]
-        lines.append(
-            [name, is_held.mean(), outer, np.nanmean(pairs), float(np.mean(upper - lower))]
-        )
-    figures = dict.fromkeys(["held", "outer", "contrast", "width"], float)
+        effect, contrast = parts.contributions[:, at, 0], _contrasts_held(model, at, X[name], true)
+        sizes = np.mean(upper - lower), np.mean((effect - true) ** 2), effect.std().round(9)
+        lines.append([name, is_held.mean(), outer, contrast, *sizes])
+    figures = dict.fromkeys(["held", "outer", "contrast", "width", "error", "size"], float)
     return pd.DataFrame(lines, columns=["shape", *figures]).astype(figures)
 
 
-def _holds_contrast(model: Model, column: pd.Series, true: np.ndarray, row: int) -> float:
-    if column[row] == column[row + _CONTRASTS]:
-        return np.nan
-    between = {column.name: (column[row], column[row + _CONTRASTS])}
-    *_, effect, error = contrasts(model._fitted, None, between).iloc[0]  # `ratios`, in any link
-    return abs(effect - (true[row + _CONTRASTS] - true[row])) <= 1.96 * error
+def _contrasts_held(model: Model, at: int, column: pd.Series, true: np.ndarray) -> float:
+    """Of each row with the one before, where `ratios` would give those an interval."""
+    term, values = model._fitted.form.terms[at], column.to_numpy()
+    if column.name == "levels":
+        levels = model.schema.features[term.features[0]].levels
+        values = pd.Index(levels).get_indexer(column).astype(np.int32)
+    found, before = at_values(term, values), np.arange(len(values)) - 1
+    bins, error = term.cells([values] * (term.features[0] + 1)), found.effect[:, 0] - true
+    spread = spread_between(term, found, found.take(before), bins == bins[before])[:, 0]
+    is_known = (column.to_numpy() != column.to_numpy()[before]) & ~np.isnan(spread)
+    return np.mean((np.abs(error - error[before]) <= 1.96 * spread)[is_known])
 
 
 def _mgcv(samples: list, task: str) -> list[dict[str, float]]:

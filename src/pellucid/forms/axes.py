@@ -2,12 +2,14 @@
 
 import itertools
 from dataclasses import dataclass
-
 import numpy as np
-
 from pellucid.forms.condition import Condition
-from pellucid.runtime.arrays import Array, Floats, Integers, read_only
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import read_only
 from pellucid.runtime.jit import kernel
+
 
 _SEARCH_ROWS = 1024
 
@@ -39,9 +41,9 @@ class Intervals:
 
     def bins_of(self, finer: "Intervals") -> Integers:
         """The bin that holds each bin of an axis that has all of these cuts and special values."""
-        starts = np.concatenate([[-np.inf], finer.cuts])
-        others = self.bins(np.array([*finer.special, np.nan]))
-        return np.concatenate([self.cuts.searchsorted(starts, "right"), others])
+        regular = self.cuts.searchsorted(np.concatenate([[-np.inf], finer.cuts]), "right")
+        special = [self.bins(np.array(finer.special))] if finer.special else []
+        return np.concatenate([regular, *special, [self.n_bins - 1]])
 
     def conditions(self) -> list[Condition]:
         edges = [-np.inf, *self.cuts.tolist(), np.inf]

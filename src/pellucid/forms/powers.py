@@ -52,8 +52,9 @@ class Powers:
         return bins, distance
 
     def distance(self, values: Floats, origin: Floats | float) -> Floats:
-        half = 0.5 if self.unit > 1 else 1.0  # exact, and the difference cannot overflow
         with np.errstate(over="ignore"):
-            distance = values * half - origin * half
-            distance /= self.unit * half
+            if self.unit > 1:  # halves are exact, and their difference cannot overflow
+                distance = (values / 2 - origin / 2) / (self.unit / 2)
+            else:
+                distance = (values - origin) / self.unit
         return distance.clip(-FARTHEST, FARTHEST, out=distance)

@@ -2,26 +2,21 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import BSpline
 from scipy.optimize import minimize
-from sklearn.linear_model import LogisticRegression
-from sklearn.linear_model import TweedieRegressor
-from pellucid import GAMClassifier
-from pellucid import GAMRegressor
+from sklearn.linear_model import LogisticRegression, TweedieRegressor
+
+from pellucid import GAMClassifier, GAMRegressor
 from pellucid.algorithms.gam import rows
 from pellucid.algorithms.gam.design import GAMDesign
 from pellucid.algorithms.gam.knots import pieces
-from pellucid.algorithms.gam.margins import CurveSpec
-from pellucid.algorithms.gam.margins import margin
+from pellucid.algorithms.gam.margins import CurveSpec, margin
 from pellucid.algorithms.gam.solver import monotone_optimum
-from pellucid.data.preparation import Declarations
-from pellucid.data.preparation import prepare
+from pellucid.data.preparation import Declarations, prepare
 from pellucid.losses.classes import LogLoss
 from pellucid.losses.links import TargetScale
 from pellucid.runtime import threads
-from pellucid.algorithms.gam.solver import _monotone
 
 
 def test_pieces_are_b_splines(rng):

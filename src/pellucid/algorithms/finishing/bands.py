@@ -294,9 +294,8 @@ def with_errors(term: Learned, factor: Floats, own: Floats, unit: float) -> Lear
     """From a (bins, powers, outputs, rank) factor, and the variances that it leaves, in `unit`s."""
     assert term.evidence is not None
     errors = np.sqrt(own + _variance(factor))
-    is_used = factor.any(axis=(0, 1, 2))
-    is_used[0] = True
-    factor = factor[..., is_used]
+    used = np.flatnonzero(factor.any(axis=(0, 1, 2)))
+    factor = factor[..., used if len(used) else [0]]
     if not isinstance(term, Piecewise):
         loadings = (factor[:, 0] / np.where(errors > 0, errors, 1)[..., None]).round(3) + 0.0
         evidence = replace(term.evidence, spread=unit * errors, loadings=loadings)

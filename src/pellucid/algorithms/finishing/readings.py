@@ -3,31 +3,20 @@
 A reading is the term's own score plus a Newton step, and so is free of the learner's shrinkage.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
 import numpy as np
+
 from pellucid.algorithms.evidence import evidence_weights
-from pellucid.data.schema import Kind
+from pellucid.algorithms.finishing.cells import AllCells, FineCells, fine_cells
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis
-from pellucid.forms.axes import Intervals
-from pellucid.forms.axes import LevelGroups
 from pellucid.forms.terms import Learned
-from pellucid.forms.terms import Table
 from pellucid.losses.base import Loss
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
-from pellucid.runtime.arrays import typical_size
+from pellucid.runtime.arrays import Array, Floats, Integers, typical_size
 from pellucid.runtime.parts import Parts
-from pellucid.algorithms.finishing.cells import AllCells
-from pellucid.algorithms.finishing.cells import FineCells
-from pellucid.algorithms.finishing.cells import fine_cells
-
 
 _SAMPLE_ROWS = 2048  # which place the cells, and show how the columns go together
 _POOLED_ROWS = 15  # of the noisier kind, with which a cell's noise is drawn toward that of all
@@ -45,6 +34,12 @@ class Readings(NamedTuple):
     precision: Floats
     shared: Floats  # (cells, rank): a factor of the error that other columns add
     row_error: float  # the standard error of one row
+
+
+class _Derived(NamedTuple):
+    part: Training
+    gradient: Floats  # (rows, outputs)
+    hessian: Floats
 
 
 class _Sums(NamedTuple):
@@ -68,8 +63,9 @@ class Residuals:
     def __init__(
         self, form: Additive, terms: list[Learned], loss: Loss, parts: Parts[Training]
     ) -> None:
-        self._sample = sample = parts.first(partial(_sampled, form, terms, loss))
-        self._sums = parts.total(partial(_summed, form, loss, sample.cells, sample.sizes))
+        derived = parts.through(partial(_derived, form, loss))
+        self._sample = sample = derived.first(partial(_sampled, terms, loss))
+        self._sums = derived.total(partial(_summed, sample.cells, sample.sizes))
         self.cells = AllCells(sample.cells, self._sums.rows)
         self.unit = sample.sizes[0] / sample.sizes[1]
         hessian, squares = self._sums.totals[:2].sum(axis=1)
@@ -173,8 +169,12 @@ def _diagonal_blocks(matrix: Array) -> Array:
     return np.einsum("iaib->iab", matrix.reshape(count, _DEGREE, count, _DEGREE))
 
 
-def _derivatives(form: Additive, loss: Loss, columns: list[Array], y: Floats) -> list[Floats]:
-    scores = loss.link.bounded(form.scores(columns))
+def _derived(form: Additive, loss: Loss, part: Training) -> _Derived:
+    scores = loss.link.bounded(form.scores(part.sample.columns))
+    return _Derived(part, *_derivatives(loss, part.sample.y, scores))
+
+
+def _derivatives(loss: Loss, y: Floats, scores: Floats) -> list[Floats]:
     if loss.estimates_mean:
         gradient, hessian = loss.fisher_derivatives(y, scores)
         # Classes' scores are centred, so each one's step helps the rest.
@@ -192,11 +192,11 @@ def _by_differences(loss: Loss, y: Floats, scores: Floats) -> list[Floats]:
     return [gradient, np.full(scores.shape, slope if slope > 0 else 1 / reach)]
 
 
-def _sampled(form: Additive, terms: list[Learned], loss: Loss, part: Training) -> _Sample:
-    y = part.sample.y
+def _sampled(terms: list[Learned], loss: Loss, derived: _Derived) -> _Sample:
+    part, y = derived.part, derived.part.sample.y
     rows = np.linspace(0, len(y) - 1, min(len(y), _SAMPLE_ROWS)).astype(np.intp)
     columns = [column[rows] for column in part.sample.columns]
-    gradient, hessian = _derivatives(form, loss, columns, y[rows])
+    gradient, hessian = derived.gradient[rows], derived.hessian[rows]
     cells = [fine_cells(part, term, columns) for term in terms]
     sizes = float(np.abs(gradient).max() or hessian.max()), float(hessian.max())
     if not loss.link.has_units:
@@ -207,14 +207,12 @@ def _sampled(form: Additive, terms: list[Learned], loss: Loss, part: Training) -
     return _Sample(cells, places, hessian / sizes[1] * weight + 1e-300, sizes, is_counted)
 
 
-def _summed(
-    form: Additive, loss: Loss, cells: list[FineCells], sizes: tuple[float, float], part: Training
-) -> _Sums:
+def _summed(cells: list[FineCells], sizes: tuple[float, float], derived: _Derived) -> _Sums:
+    part, gradient, hessian = derived
     sample, weight = part.sample, evidence_weights(replace(part, groups=None))
-    gradient, hessian = _derivatives(form, loss, sample.columns, sample.y)
     gradient, hessian = (gradient / sizes[0]).T.clip(-1e50, 1e50), (hessian / sizes[1]).T
     amounts = np.ascontiguousarray(np.stack([gradient, hessian, gradient**2], axis=1) * weight)
-    rows, sums, grouped = [], [], np.zeros((len(cells), loss.outputs, 2))
+    rows, sums, grouped = [], [], np.zeros((len(cells), len(gradient), 2))
     for at, one in enumerate(cells):
         places, count = one.of(sample.columns), len(one.bins)
         rows.append(np.bincount(places, sample.counts, count))

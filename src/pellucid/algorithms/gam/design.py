@@ -68,7 +68,7 @@ class GAMDesign:
             own = _own_penalties(term)
             tension[place] = term[0].tension if len(term) == 1 else 0.0
             steepness[place] = np.where(np.any(own, axis=0), tension[place], 1.0)
-            for diagonal in filter(np.any, own):
+            for diagonal in filter(np.count_nonzero, own):
                 penalties.append(np.zeros(self.size))
                 penalties[-1][place] = diagonal
         if sum(tension[place].any() for place in self.coefficients) >= _POOLED_SPLINES:
@@ -87,7 +87,7 @@ class GAMDesign:
 
 def _own_penalties(term: Margins) -> list[Floats]:
     if len(term) == 1:
-        return [term[0].roughness * (term[0].roles == role) for role in Role]
+        return [term[0].roughness * (term[0].roles == role.value) for role in Role]
     first, second = (margin.roughness for margin in term)
     return [np.repeat(first, len(second)), np.tile(second, len(first))]
 

@@ -148,7 +148,7 @@ def _warp(bulk: Bulk, points: Floats) -> _LogWarp | None:
     )
     centre, finest = _along(centres, low, high)[:, None], np.ptp(near, axis=0)[:, None]
     finest[-1] = max(finest[-1], np.ptp(points[len(points) // 4 : -len(points) // 4]) / 2)
-    softness = np.maximum(_SOFTNESS, finest)
+    softness = np.maximum(_SOFTNESS[: 1 + np.count_nonzero(finest.min() < _SOFTNESS)], finest)
     length = np.arcsinh((1 - centre) / softness) + np.arcsinh(centre / softness)
     squares = (points - centre)[:, None] ** 2 + softness[..., None] ** 2
     # Logarithms cost most, so one is taken of each product of eight.

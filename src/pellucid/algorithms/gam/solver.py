@@ -5,23 +5,21 @@ REML chooses each penalty's weight, its *lambda*, on the same quadratic model of
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator
-from scipy.sparse.linalg import cg
-from pellucid.algorithms.gam.design import Expander
-from pellucid.algorithms.gam.design import GAMDesign
-from pellucid.algorithms.gam.rows import GAMRows
-from pellucid.algorithms.gam.rows import GAMSums
+from scipy.sparse.linalg import LinearOperator, cg
+
+from pellucid.algorithms.gam.design import Expander, GAMDesign
+from pellucid.algorithms.gam.rows import GAMRows, GAMSums
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.parts import Parts
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import check_interrupt
-from functools import cached_property
-
 
 _MOST_ROUNDS = 200
 _MOST_HALVINGS = 25
