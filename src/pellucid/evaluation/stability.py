@@ -7,43 +7,25 @@ that no shape counts well, the record has `Histograms`.
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
-from pellucid.algorithms.bins import balanced_starts
-from pellucid.algorithms.bins import quantile_cuts
-from pellucid.data.schema import Kind
-from pellucid.data.schema import level_text
-from pellucid.data.training import Sample
-from pellucid.data.training import Training
-from pellucid.evaluation.grouping import BINS
-from pellucid.evaluation.grouping import MOST_LEVELS
-from pellucid.evaluation.grouping import Grouping
-from pellucid.evaluation.grouping import named
-from pellucid.evaluation.grouping import special_codes
-from pellucid.evaluation.grouping import tenths
-from pellucid.evaluation.outcomes import Outcomes
-from pellucid.evaluation.outcomes import Population
-from pellucid.evaluation.outcomes import scored_rows
-from pellucid.evaluation.tables import Division
-from pellucid.evaluation.tables import bin_names
-from pellucid.evaluation.tables import by_column
-from pellucid.evaluation.tables import by_rate
-from pellucid.forms.axes import Intervals
-from pellucid.forms.axes import LevelGroups
-from pellucid.forms.fitted import Fitted
-from pellucid.forms.fitted import Histogram
-from pellucid.forms.fitted import Histograms
+
+from pellucid.algorithms.bins import balanced_starts, quantile_cuts
+from pellucid.data.schema import Kind, level_text
+from pellucid.data.training import Sample, Training
+from pellucid.evaluation.grouping import BINS, MOST_LEVELS, Grouping, named, special_codes, tenths
+from pellucid.evaluation.outcomes import Outcomes, Population, scored_rows
+from pellucid.evaluation.tables import Division, bin_names, by_column, by_rate
+from pellucid.forms.axes import Intervals, LevelGroups
+from pellucid.forms.fitted import Fitted, Histogram, Histograms
 from pellucid.forms.output import Output
-from pellucid.forms.terms import Evidence
-from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Evidence, Learned
 from pellucid.forms.trees import Trees
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
 from pellucid.wording.caveats import fewest_rows
 from pellucid.wording.conditions import quoted
-
 
 _SAMPLED_ROWS = 5000  # whose chance differences add about 0.002 to an index
 _ENSEMBLE_ROWS = 1000  # scoring more through many trees would slow a small fit

@@ -2,14 +2,12 @@
 
 import itertools
 from dataclasses import dataclass
-import numpy as np
-from pellucid.forms.condition import Condition
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
-from pellucid.runtime.arrays import read_only
-from pellucid.runtime.jit import kernel
 
+import numpy as np
+
+from pellucid.forms.condition import Condition
+from pellucid.runtime.arrays import Array, Floats, Integers, read_only
+from pellucid.runtime.jit import kernel
 
 _SEARCH_ROWS = 1024
 

@@ -113,9 +113,8 @@ def row_spread(term: Learned, columns: Sequence[Array]) -> Floats:
     spread = bin_spread(term).reshape(-1, term.scores.shape[-1])[cells]
     if not isinstance(term, Piecewise) or term.is_flat:
         return spread
-    if len(term.bases) == 2:
-        return _between_corners(term, columns)
-    along = term.spread(columns[term.features[0]])
+    is_pair = len(term.bases) == 2
+    along = _between_corners(term, columns) if is_pair else term.spread(columns[term.features[0]])
     return np.nan * spread if along is None else np.where(np.isnan(spread), np.nan, along)
 
 
@@ -137,5 +136,6 @@ def _nearest_knots(basis: Powers, column: Array) -> list[tuple[Integers, Floats]
     width = basis.distance(knots[first + 1], knots[first])
     is_apart = bins >= basis.axis.n_regular
     along = np.where(is_apart, 0, basis.distance(basis.wrapped(column), knots[first]) / width)
+    along = along.clip(0, 1) if basis.cycle else along  # whose last piece has no knot at its end
     lower, upper = (np.where(is_apart, bins, bin_of_knot[first + side]) for side in (0, 1))
     return [(lower, np.abs(1 - along)), (upper, np.abs(along))]

@@ -2,32 +2,29 @@
 
 import functools
 import math
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
+from scipy.linalg import lapack
+
 from pellucid.algorithms.finishing.bands import with_errors
-from pellucid.algorithms.finishing.centring import centred_form
-from pellucid.algorithms.finishing.centring import with_average_unseen
-from pellucid.algorithms.gam.design import GAMDesign
-from pellucid.algorithms.gam.design import Margins
-from pellucid.algorithms.gam.design import dense_function_count
-from pellucid.algorithms.gam.design import is_wide
-from pellucid.algorithms.gam.design import pair_numbers
+from pellucid.algorithms.finishing.centring import centred_form, with_average_unseen
+from pellucid.algorithms.gam.design import (
+    GAMDesign,
+    Margins,
+    dense_function_count,
+    is_wide,
+    pair_numbers,
+)
 from pellucid.algorithms.gam.margins import CurveSpec
-from pellucid.algorithms.gam.rows import GAMRows
-from pellucid.algorithms.gam.rows import GAMSource
-from pellucid.algorithms.gam.solver import GAMSolution
-from pellucid.algorithms.gam.solver import solve
-from pellucid.algorithms.moments import Mean
-from pellucid.algorithms.moments import mean_loss
+from pellucid.algorithms.gam.rows import GAMRows, GAMSource
+from pellucid.algorithms.gam.solver import GAMSolution, solve
+from pellucid.algorithms.moments import Mean, mean_loss
 from pellucid.data.training import Sample
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
-from pellucid.forms.terms import Learned
-from pellucid.forms.terms import Piecewise
-from pellucid.forms.terms import Table
+from pellucid.forms.terms import Learned, Piecewise, Table
 from pellucid.losses.base import Loss
 from pellucid.losses.links import TargetScale
 from pellucid.runtime.arrays import Floats
@@ -35,8 +32,6 @@ from pellucid.runtime.errors import DataError
 from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 from pellucid.runtime.parts import Parts
 from pellucid.runtime.threads import single_threaded
-from scipy.linalg import lapack
-
 
 _PAIR_SPLINES = 8  # at most, along each column of a pair
 _LARGEST_HESSIAN = 2**26  # values, over all classes
