@@ -23,6 +23,7 @@ from pellucid.cli.predict import predict
 from pellucid.cli.ratios import ratios
 from pellucid.cli.refit import refit
 from pellucid.cli.report import report
+from pellucid.cli.screen import screen
 from pellucid.cli.show import show
 from pellucid.cli.simplify import simplify
 from pellucid.cli.terminal import note
@@ -39,6 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = (
+    screen,
     fit,
     compare,
     validate,

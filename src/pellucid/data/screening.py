@@ -201,7 +201,15 @@ def without_ids(training: AnyTraining, ids: list[int]) -> AnyTraining:
 
 
 def leak_messages(training: Training) -> list[str]:
-    """Of each column that alone predicts almost perfectly, as one recorded after the target does.
+    return [
+        f"Column {training.schema.names[at]!r} alone predicts the target almost perfectly. If it "
+        "is known only after the outcome, drop it."
+        for at in leak_columns(training)
+    ]
+
+
+def leak_columns(training: Training) -> list[int]:
+    """Those that alone predict almost perfectly, as one recorded after the target does.
 
     With the rows in the order of such a column, neighbours have about the same target. That holds
     for any shape of effect, and for levels, and a level of one row cannot pass by memorising.
@@ -217,12 +225,7 @@ def leak_messages(training: Training) -> list[str]:
     if follow_up := training.sample.follow_up:
         tests[1] = _leak_test(follow_up.time[rows], True)
     orders = ((at, columns[at][rows].argsort(kind="stable")) for at in training.predictors)
-    return [
-        f"Column {training.schema.names[at]!r} alone predicts the target almost perfectly. If it "
-        "is known only after the outcome, drop it."
-        for at, order in orders
-        if any(test(order) for test in tests if test)
-    ]
+    return [at for at, order in orders if any(test(order) for test in tests if test)]
 
 
 def _leak_test(y: Array, is_quantity: bool) -> Callable[[Integers], bool] | None:

@@ -79,6 +79,8 @@ def _of_model(output: Output, old: Fitted, X: Any) -> Current:
     _check_task(output, own.classes is not None)
     if own.loss.quantiles != output.loss.quantiles:
         raise ParameterError("against does not predict the same quantiles as this model.")
+    if bool(own.hazard) != bool(output.hazard):
+        raise ParameterError("Only one of the two models is of the time to an event.")
     scores = old.form.scores(input_columns(old, X))
     if own.classes is None:
         return Current(name, own.mean(scores), has_exposure=old.schema.exposure is not None)

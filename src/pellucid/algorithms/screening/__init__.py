@@ -1,0 +1,1 @@
+"""What each column is worth alone, before any fit."""
