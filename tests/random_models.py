@@ -13,7 +13,7 @@ from pellucid.forms.condition import Condition, Conjunction
 from pellucid.forms.fitted import Fitted, Record
 from pellucid.forms.output import Output, Points
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table
+from pellucid.forms.terms import Piecewise, RuleTerm, Table, offsets_of
 from pellucid.losses.classes import LogLoss, MultinomialLoss
 from pellucid.losses.deviances import Gamma, Poisson, SquaredError
 from pellucid.losses.robust import Quantiles
@@ -78,9 +78,12 @@ def random_model(seed, kind, has_cycles=True):
         Feature(one.name, one.kind, tuple(_some(rng, own, 2))) if one.kind.has_levels else one
         for one, own in columns
     ]
-    has_exposure, outputs = kind == "counts", output.loss.outputs
-    years = [Feature("years", Kind.NUMERIC)] * has_exposure
-    schema = Schema((*features, *years), exposure=len(features) if has_exposure else None)
+    outputs, given = (
+        output.loss.outputs,
+        [Feature(name, Kind.NUMERIC) for name in ("years", "prior")],
+    )
+    exposure, offset = 6 if kind == "counts" else None, 7 if kind in ("severity", "two") else None
+    schema = Schema((*features, *given), exposure=exposure, offset=offset)
 
     def scores(*shape):
         drawn = rng.normal(0, 0.3, (*shape, outputs))
@@ -100,7 +103,7 @@ def random_model(seed, kind, has_cycles=True):
         axes = [_axis(rng, at, features[at], columns[at][1]) for at in places]
         rule = Conjunction(schema, tuple(_condition(rng, axis) for axis in axes))
         terms.append(RuleTerm(rule, scores(2)))
-    terms += [Offset(schema.exposure)] * has_exposure
+    terms += offsets_of(schema)
     form = Additive(scores() + 600 * (kind == "points"), tuple(terms))
     return pellucid.Model(Fitted(schema, form, output, Record("Built", 0, {})))
 
@@ -124,7 +127,9 @@ def random_rows(count, to_the_last_bit=True):
             column = column.dt.tz_localize("UTC") if feature.zoned else column
         order = rng.permutation(max(count, len(column)))[:count] % len(column)
         columns[feature.name] = column.iloc[order].reset_index(drop=True)
-    return pd.DataFrame(columns).assign(years=rng.uniform(0.1, 2, count))
+    return pd.DataFrame(columns).assign(
+        years=rng.uniform(0.1, 2, count), prior=rng.normal(size=count)
+    )
 
 
 def assert_predict_alike(found, wanted, X):

@@ -58,6 +58,7 @@ def test_any_sum_of_terms_comes_back(kind, seed, rows, tmp_path):
     assert_predict_alike(table_model(table := model.table()), model, rows)
     write_frames([table], tmp_path / "table.csv")
     scale = {"points": 600, "odds": 1, "pdo": 20} if kind == "points" else {}
+    scale |= {"objective": "squared_error"} if kind == "amount" else {}
     table_model(tmp_path / "table.csv", **scale).save(tmp_path / "model.json")
     assert_predict_alike(pellucid.load(tmp_path / "model.json"), model, rows)
     model.to_excel(tmp_path / "model.xlsx")
@@ -81,9 +82,11 @@ def test_a_short_bin_and_its_full_form_must_agree():
             "n,n <= 3,1,n < 3.5\nn,n >= 4,2,n >= 3.5"
         )
     )
-    assert table_model(frame).predict([[3.7]]).tolist() == [2]
+    with pytest.raises(ParameterError, match="Say what the effects add up to"):
+        table_model(frame)
+    assert table_model(frame, objective="squared_error").predict([[3.7]]).tolist() == [2]
     with pytest.raises(DataError, match="bin and its in_full disagree"):
-        table_model(frame.replace({"n <= 3": "n <= 5", "n >= 4": "n >= 6"}))
+        table_model(frame.replace({"n <= 3": "n <= 5", "n >= 4": "n >= 6"}), objective="poisson")
 
 
 def test_a_typed_tariff_prices_as_it_reads(typed):
@@ -146,6 +149,7 @@ def test_bands_as_people_type_them(bands, options, wanted):
         (["100,200"], "one number or a list"),
         (["1.000-1.999", "2.000+"], "1.000 is ambiguous"),
         (["NA", "EU"], "a code or a gap"),
+        (["age < 25"], "a condition on 'age', which is not this factor"),
         (["x in list 2"], "not written as table"),
     ],
 )

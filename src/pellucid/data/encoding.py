@@ -21,6 +21,7 @@ from pellucid.runtime.errors import DataError, UnseenLevelWarning, listing, noti
 
 _FLAGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
+_JOINTS = re.compile("[,/&|]| or | and ")
 _FEW_LEVELS = 100
 _RARE_ODDS, _CHANCE = 4.0, 1e-6
 
@@ -182,9 +183,12 @@ def _warn_of_unseen(feature: Feature, series: pd.Series, codes: Integers, route:
 
 def _warn_of_near_misses(feature: Feature, unseen: list[Level]) -> None:
     """Any other level is expected, but not another spelling of one that is named."""
-    known = {text.strip().casefold() for text in feature.code_of_text} | {"missing"}
-    parts = ((level, level_text(level).casefold().split(",")) for level in unseen)
-    if near := [level for level, own in parts if known.issuperset(map(str.strip, own))]:
+
+    def words(level: Level) -> set[str]:
+        return {part.strip() for part in _JOINTS.split(level_text(level).casefold())}
+
+    known = {"missing"}.union(*map(words, feature.levels))
+    if near := [level for level in unseen if words(level) <= known]:
         warn(
             f"Column {feature.name!r}: scored {listing(near, most=3)} as any other level, though "
             "the model has a line that is spelled nearly so.",

@@ -1,5 +1,6 @@
 """Multiplies models under a log link into one, with a single term for each column or pair."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +26,7 @@ from pellucid.forms.condition import Conjunction
 from pellucid.forms.fitted import Fitted, Record
 from pellucid.forms.output import Output
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
+from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table, offsets_of
 from pellucid.losses.base import Loss
 from pellucid.losses.deviances import Tweedie
 from pellucid.model import Model
@@ -45,7 +46,7 @@ def combine(*models: Model, tweedie_power: float | None = None, target: str | No
     ----------
     *models : Model
         Two or more sums of terms under a log link, such as a frequency and a severity. At most
-        one may have an exposure.
+        one may have an exposure, and one an offset.
     tweedie_power : float, optional
         Of the deviance by which the product is evaluated and refitted. By default 1.5, which suits
         a pure premium, unless the models all have one objective, which is then kept.
@@ -77,13 +78,7 @@ def combine(*models: Model, tweedie_power: float | None = None, target: str | No
             new = _translated(term, model)
             key = frozenset(new.rule.conditions if new.rule else new.features)
             terms[key] = _sum(schema, terms[key], new) if key in terms else new
-    offsets = [
-        replace(term, feature=one.places[term.feature])
-        for one in aligned
-        for term in one.fitted.form.terms
-        if isinstance(term, Offset)
-    ]
-    form = Additive(intercept, (*terms.values(), *offsets))
+    form = Additive(intercept, (*terms.values(), *offsets_of(schema)))
     return Model(Fitted(schema, form, Output(_loss(parts, tweedie_power), target), _record(parts)))
 
 
@@ -103,18 +98,20 @@ def _checked(models: Sequence[Model]) -> list[Fitted]:
             and one.schema.names != parts[0].schema.names
         ):
             raise ParameterError("Models that were fitted on arrays must have the same columns.")
-    if len(exposures := _exposures(parts)) > 1:
-        raise ParameterError(
-            f"Only one model may have an exposure, but these have {listing(exposures)}. Fit a "
-            "severity on the mean amount of a claim, with the number of claims as sample_weight."
-        )
     return parts
 
 
-def _exposures(parts: list[Fitted]) -> list[str]:
-    return [
-        one.schema.names[one.schema.exposure] for one in parts if one.schema.exposure is not None
+def _given_column(parts: list[Fitted], role: str) -> str | None:
+    """The name of the exposure or the offset."""
+    names = [
+        one.schema.names[at] for one in parts for at, own in one.schema.given.items() if own == role
     ]
+    if names[1:]:
+        raise ParameterError(
+            f"Only one model may have an {role}, but these have {listing(names)}. Fit a severity "
+            "on the mean amount of a claim, with the number of claims as sample_weight."
+        )
+    return names[0] if names else None
 
 
 def _joint_schema(parts: list[Fitted]) -> Schema:
@@ -125,15 +122,22 @@ def _joint_schema(parts: list[Fitted]) -> Schema:
         for at in one.form.used_columns:
             used.setdefault(one.schema.names[at], []).append(one.schema.features[at])
     features |= {name: reduce(_joint_feature, own) for name, own in used.items()}
-    exposure = next((list(features).index(name) for name in _exposures(parts)), None)
-    words = [word for one in parts for word in one.schema.gap_words or ()]
-    gap_words = (
-        tuple(dict.fromkeys(words))
-        if any(one.schema.gap_words is not None for one in parts)
-        else None
+    given = [_given_column(parts, role) for role in ("exposure", "offset")]
+    for name in (name for name in given if name is not None and used[name][1:]):
+        raise ParameterError(
+            f"{name!r} is one model's exposure or offset, and another has a term for it. Drop "
+            "that term, or fit it again without the column."
+        )
+    exposure, offset = (None if name is None else list(features).index(name) for name in given)
+    gaps = [one.schema.gap_words for one in parts if one.schema.gap_words is not None]
+    return Schema(
+        tuple(features.values()),
+        all(one.schema.named for one in parts),
+        exposure,
+        tuple(dict.fromkeys(itertools.chain(*gaps))) if gaps else None,
+        parts[0].schema.reading,
+        offset=offset,
     )
-    named = all(one.schema.named for one in parts)
-    return Schema(tuple(features.values()), named, exposure, gap_words, parts[0].schema.reading)
 
 
 def _joint_feature(first: Feature, second: Feature) -> Feature:

@@ -56,8 +56,8 @@ from pellucid.wording.names import class_columns, decision_text, scale_name, ter
 
 _LISTS = "Lists"
 _MOST_LEVELS, _LONGEST = 12, 250
-_USAGE, _RISKS = "How to use", "Risk table"
-_RESERVED = (_USAGE, _LISTS, _RISKS, BOUNDS, CURVES, CALCULATOR, SOURCE)
+USAGE, _RISKS = "How to use", "Risk table"
+_RESERVED = (USAGE, _LISTS, _RISKS, BOUNDS, CURVES, CALCULATOR, SOURCE)
 _WIDTH = 120
 _MARKS = {"edited": "edited", "estimated": "counts estimated", "withheld": "counts withheld"}
 _FIGURES = {  # of `rules()`, each with its title and style
@@ -197,7 +197,7 @@ def _usage_sheet(fitted: Fitted, content: _Content, has_lists: bool) -> Sheet:
         "The model": [line.strip() for line in heading(fitted)],
         "Edits": edit_lines(fitted.record) or ["None. This is the model as it was fitted."],
     }
-    sheet = Sheet(_USAGE, width=_WIDTH)
+    sheet = Sheet(USAGE, width=_WIDTH)
     for title, lines in parts.items():
         sheet.lines += [
             [SheetCell(title, Style.TITLE)],

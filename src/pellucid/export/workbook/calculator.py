@@ -124,9 +124,10 @@ class _Calculator:
         return replace(value_cell(feature, cuts[len(cuts) // 2]), style=style)
 
     def _given(self, term: Offset) -> str:
-        self._bounds.add_single(term_name(self._schema, term), "exposure")
+        self._bounds.add_single(term_name(self._schema, term), self._schema.given[term.feature])
         value = self._inputs[term.feature]
-        return f"IF(ISNUMBER({value}),{value},NA())"
+        part = f"EXP({value})" if self._output.link.multiplies and not term.is_log else value
+        return f"IF(ISNUMBER({value}),{part},NA())"
 
     def _learned(self, term: Learned, scores: ScoreCells) -> list[str]:
         """Its part of each output."""

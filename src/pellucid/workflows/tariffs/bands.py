@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ _SHORTHAND = {  # with # for a value. A bracket says whether an end is included,
     r"(?P<left>[\[(\]]) ?(?P<low>#) ?[,;] ?(?P<high>#) ?(?P<right>[\])\[])": "",
 }
 _LIKE_A_RANGE = (
-    rf"(?i)\d\D{{0,8}}{_DASH}\W{{0,3}}\d|^[<>]|\d ?\+|\d,\d|^(under|over|up to|above|below) \W?\d"
+    rf"(?i)\d\D{{0,8}}{_DASH}\W{{0,3}}\d|[<>]|\d ?\+|\d,\d|^(under|over|up to|above|below) \W?\d"
     r"|\d.* (and|or) (over|above|up|more|under|below|less)|^[a-z] ?[-–] ?[a-z]$"
 )
 
@@ -110,6 +111,7 @@ def _ranged(text: str, low: str | None, high: str | None, marks: str) -> Band:
 # Conditions, as we write them
 
 
+@lru_cache(maxsize=4096)  # a pair repeats each of its columns' conditions
 def condition(text: str, name: str) -> Band | None:
     """None unless it is a condition on this column."""
     if name not in text:
@@ -224,7 +226,7 @@ def shorthand(text: str, mark: str, has_levels: bool) -> Band:
     ]
     parts = [_item(item, mark, has_levels) for item in items if item]
     if not parts:
-        raise DataError("there is no band")
+        raise DataError("there is no band. If this line is the base, name it 'base rate'")
     return Band(
         text,
         tuple(one for part in parts for one in part.ranges),

@@ -36,6 +36,7 @@ _TITLES = {
 _UNITS = ("points", "relativity", "effect")
 _BASE = r"\(?(intercept|constant|base ?(rate|premium|points|score|value))\)?:?"
 _EVERY_ROW = r"(every row|all|base|[-–—]|)"
+_FRACTION = re.compile(r"\b0\.\d|\.(?!\d{3}\b)\d")  # whose point cannot mark thousands
 _AGREEMENT = 1e-6  # spreadsheets save a CSV file with the nine or so digits that they show
 
 
@@ -100,7 +101,8 @@ def read_lines(grid: CellGrid, separator: str, options: ReadOptions) -> Lines:
     columns |= {"per_unit": numbers["per_unit"].tolist()} if "per_unit" in numbers else {}
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     lines = list(_with_terms(Line(body.place(at), **row) for at, row in enumerate(rows)))
-    return Lines(lines, unit, mark, is_ours)
+    has_commas = separator == ";" and not any(map(_FRACTION.search, texts["band"]))
+    return Lines(lines, unit, mark or ("," if has_commas else "."), is_ours)
 
 
 def _title(text: str) -> str:
@@ -160,8 +162,8 @@ def _texts(body: CellGrid, at: int) -> list[str]:
 
 def _numbers(
     body: CellGrid, columns: dict[str, tuple[int, str]], separator: str, options: ReadOptions
-) -> tuple[dict[str, Any], str]:
-    """Also the decimal mark, as the numbers show it, or else as goes with the separator."""
+) -> tuple[dict[str, Any], str | None]:
+    """Also the decimal mark, if the user or the numbers say which it is."""
     readings, marks = {}, dict[str, str]()
     for role, (at, title) in columns.items():
         cells = [re.sub("[$€£¥₹]", "", cell) for cell in body.trimmed(at).to_pylist()]
@@ -171,15 +173,18 @@ def _numbers(
                 f"{column.locate(percent)} could be a loading or a multiplier. Write a plain "
                 "number, such as 1.1 for a tenth more."
             )
-        with noting():  # of a dash that it reads as a gap, which is refused later
-            readings[role] = read_column(column, Feature(title, Kind.NUMERIC), options)
+        try:
+            with noting():  # of a dash that it reads as a gap, which is refused later
+                readings[role] = read_column(column, Feature(title, Kind.NUMERIC), options)
+        except DataError as error:  # without its advice, which is for tables of rows
+            raise DataError(str(error).partition(" Mend it, or")[0]) from None
     values = settle(readings, set(), options, separator, marks)
     shown = (
         marks[role]
         for role in marks
         if any(one % 1 for one in values[role].drop_null().to_pylist())
     )
-    mark = options.decimal or next(shown, "," if separator == ";" else ".")
+    mark = options.decimal or next(shown, None)
     return {role: one.cast(pa.float64()).to_numpy() for role, one in values.items()}, mark
 
 

@@ -153,8 +153,10 @@ def _band(text: str, name: str, reading: Reading) -> Band:
         return found
     if re.search(rf"(?:^|[<=] ?){re.escape(name)}(?: ?[<>=!]| (?:not in|in|is) )", text):
         raise DataError(f"the condition {text!r} is not written as table() writes them")
-    kind = reading.kinds.get(name)
-    return bands.shorthand(text.strip(), reading.mark, kind is not None and kind.has_levels)
+    has_levels = name in reading.kinds and reading.kinds[name].has_levels
+    if not (has_levels or text.startswith('"')) and (clauses := bands.rule(text)):
+        raise DataError(f"{text!r} is a condition on {listing(clauses)}, which is not this factor")
+    return bands.shorthand(text.strip(), reading.mark, has_levels)
 
 
 def _check_marks(found: Draft) -> None:
@@ -210,7 +212,13 @@ def _feature(
     return Feature(name, kind, zoned=any(str(value.level).endswith("UTC") for value in values))
 
 
-def rule_term(found: Draft, schema: Schema, reading: Reading) -> RuleTerm:
+def term_of(found: Draft, schema: Schema, reading: Reading) -> tuple[Learned, list[Binning]]:
+    if found.rule:
+        return _rule_term(found, schema, reading), []
+    return _binned_term(found, schema, reading)
+
+
+def _rule_term(found: Draft, schema: Schema, reading: Reading) -> RuleTerm:
     places = [schema.names.index(name) for name in found.columns]
     pairs = zip(places, found.rule, strict=True)
     conditions = tuple(condition_of(at, schema.features[at], band) for at, band in pairs)
@@ -219,7 +227,7 @@ def rule_term(found: Draft, schema: Schema, reading: Reading) -> RuleTerm:
     return RuleTerm(Conjunction(schema, conditions), scores)
 
 
-def binned_term(found: Draft, schema: Schema, reading: Reading) -> tuple[Learned, list[Binning]]:
+def _binned_term(found: Draft, schema: Schema, reading: Reading) -> tuple[Learned, list[Binning]]:
     places = [schema.names.index(name) for name in found.columns]
     sides = [found.bands_of(side) for side in range(len(places))]
     binnings = [
