@@ -312,3 +312,25 @@ def test_what_cannot_be_refitted_is_refused(current, rows):
     median = pellucid.EBMRegressor(objective="absolute_error", max_bins=2).fit(X[:60], y[:60])
     with pytest.raises(pellucid.ParameterError, match="loss of a mean"):
         median.model_.refit(X, y)
+
+
+@pytest.mark.parametrize("relativities", [[1, 1, 1, 1, 1, 1, 1], [2, 1, 0.7, 0.5, 1, 1, 9]])
+def test_a_typed_tariff_becomes_the_glm_on_its_bands(relativities, reloaded):
+    X, targets = policies(1500, seed=0)
+    lines = {
+        "factor": ["base", *["age"] * 4, *["zone"] * 3],
+        "band": ["", "<25", "[25, 40)", "[40, 60)", ">=60", "a", "b", "c"],
+        "relativity": [0.1, *relativities],
+    }
+    typed = pellucid.table_model(pd.DataFrame(lines), exposure="years")
+    model = typed.refit(X, targets["poisson"], shrink=False, sample_weight=targets["weight"])
+    found = reloaded(model).ratios(BASE).sort_values("term", kind="stable")["ratio"]
+    assert_allclose(np.log(found), ANSWERS["poisson"][0][1:], atol=1e-7)
+
+
+def test_an_offset_stays_as_it_is(rows):
+    X, y = rows[0][["zone", "years"]], rows[1]
+    old = pellucid.GAMRegressor(offset="years").fit(X[:100], y[:100]).model_
+    expected = X["years"] + (y - X["years"]).groupby(X["zone"]).transform("mean")
+    assert_allclose(old.refit(X, y, shrink=False).predict(X), expected)
+    assert_allclose(old.refit(X, y).predict(X), expected, atol=0.1)

@@ -182,17 +182,15 @@ class Changes:
         """Units are read as a column's levels, and the held bins as its gaps."""
         is_held, count = units < 0, int(units.max()) + 1
         axis, units = LevelGroups(0, np.arange(count)), np.where(is_held, count, units)
-        codes = units[bins]
+        codes = units.astype(np.min_scalar_type(count)).take(bins)
         if is_wide:
             return _Side(wide_margin(axis, codes), units, is_held)
         if count > MAX_GAM_COEFFICIENTS:
             raise too_many_effects(MAX_GAM_COEFFICIENTS, self._shrinks)
-        curve, weight = (
-            step_curve(axis, ordered, np.arange(ordered)),
-            self._weight * (codes < count),
-        )
+        curve, every = step_curve(axis, ordered, np.arange(ordered)), np.arange(count)
+        weight = np.bincount(codes, self._weight, count)[:count].astype(float)
         with np.errstate(invalid="ignore"):  # if every row is held
-            margin = with_indicators(curve, codes, np.zeros(len(codes)), weight)
+            margin = replace(with_indicators(curve, every, np.zeros(count), weight), bins=codes)
         margin.free[count:] = 0.0
         return _Side(margin, units, is_held)
 
