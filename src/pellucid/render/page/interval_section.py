@@ -42,10 +42,11 @@ def _of_noise(fitted: Fitted, noise: Noise) -> list[str]:
     usual = replace(noise, by_columns=replace(noise.by_columns, terms=()))
     levels, scores = [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2], average_score(fitted)[None]
     [ends] = usual.quantiles(levels, scores, [np.zeros(1)], fitted.output.link)
-    exposed = ", an exposure of one" * (fitted.schema.exposure is not None)
+    given = ", an exposure of one" * (fitted.schema.exposure is not None)
+    given += ", an offset of zero" * (fitted.schema.offset is not None)
     words = [
         f"They come from the errors on {counted(noise.rows, 'row')}. With the average score"
-        f"{exposed} and errors of the usual size, one runs from {' to '.join(map(rounded, ends))}."
+        f"{given} and errors of the usual size, one runs from {' to '.join(map(rounded, ends))}."
     ]
     if names := [fitted.schema.names[at] for at in sorted(fitted.noise_columns)]:
         words.append(f"Their width depends on {joined(names)}.")
