@@ -59,6 +59,11 @@ def synthetic_split(rows: int) -> tuple[Table, Table]:
 
 def synthetic(rows: int, seed: int) -> Table:
     """A synthetic binary task of 20 columns: curves, jumps, levels, gaps, pairs and pure noise."""
+    return synthetic_scores(rows, seed)[0]
+
+
+def synthetic_scores(rows: int, seed: int) -> tuple[Table, np.ndarray]:
+    """With the true score of each row, which is its log-odds plus one."""
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((18, rows))
     x[1] = 0.6 * x[0] + 0.8 * x[1]
@@ -84,4 +89,4 @@ def synthetic(rows: int, seed: int) -> Table:
     X = pd.DataFrame(x.T, columns=[f"x{column}" for column in range(len(x))], copy=False)
     X["region"] = pd.Categorical.from_codes(region, list("ABCDEFGHIJKL"))
     X["plan"] = pd.Categorical.from_codes(plan, ["basic", "plus", "top"])
-    return Table(X, pd.Series(y.astype(int)), "binary")
+    return Table(X, pd.Series(y.astype(int)), "binary"), score
