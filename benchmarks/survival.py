@@ -54,7 +54,7 @@ def split(folder: Path, name: str, seed: int = 0) -> list[tuple[pd.DataFrame, pd
 
 
 def loss_and_concordance(y: pd.DataFrame, score: np.ndarray) -> tuple[float, float]:
-    """Breslow's negative log partial likelihood per event, and Harrell's C, by their definitions."""
+    """Breslow's negative log partial likelihood per event, and Harrell's C, as defined."""
     times, events = y["time"].to_numpy(), y["event"].to_numpy() == 1
     risk, loss, right, pairs = np.exp(score), 0.0, 0.0, 0
     for when, own in zip(times[events], score[events], strict=True):

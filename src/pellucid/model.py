@@ -282,6 +282,7 @@ class Model:
             rows to count. For lines and curves, ``plus`` is the formula that a row adds to its
             bin's effect. ``attrs["legend"]`` says what conditions on whole numbers mean for others,
             and ``in_full`` has each such condition in full.
+            For the time to an event, ``hazard_ratio`` stands for ``relativity``.
         """
         frame = model_table(self._fitted, base, level)
         frame.attrs["output"] = file.output_text(self._fitted.output)  # for `table_model`
@@ -294,7 +295,7 @@ class Model:
         between: Mapping[str, tuple[Any, Any]] | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """Odds ratios, or under a log link rate ratios, with all other terms held fixed.
+        """Odds ratios, rate ratios or hazard ratios, with all other terms held fixed.
 
         Parameters
         ----------
@@ -377,6 +378,7 @@ class Model:
         *,
         sample_weight: Any = None,
         groups: Any = None,
+        at: Any = None,
     ) -> pd.DataFrame:
         """A line for each total of a risk score or a scorecard, with its risk.
 
@@ -389,6 +391,9 @@ class Model:
             Of Wilson's interval for the observed share.
         sample_weight, groups : array-like, optional
             As in a fit. Unequal weights, and groups of like rows, widen the intervals.
+        at : number, optional
+            For the time to an event, the time by which ``risk`` is the chance of it. The table then
+            has each total's ``hazard_ratio``, a part for each ``stratum``, and no counts.
 
         Returns
         -------
@@ -398,7 +403,7 @@ class Model:
             rows are counted together: a line's figures are of the totals up to its ``counted_to``.
         """
         columns = None if X is None else counted_columns(self._fitted, X)
-        return risk_table(self._fitted, columns, y, level, sample_weight, groups)
+        return risk_table(self._fitted, columns, y, level, sample_weight, groups, at)
 
     def counted_on(
         self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None
@@ -503,6 +508,9 @@ class Model:
         note: str = "",
     ) -> "Model":
         """A new model whose scores are whole points, from which its probabilities follow.
+
+        For the time to an event, the average row has `points`, and `pdo` more halve the hazard.
+        With ``good="event"`` they double it.
 
         Parameters
         ----------
@@ -681,6 +689,7 @@ class Model:
         reasons: int = 0,
         toward: Any = None,
         reference: Literal["mean", "best"] = "mean",
+        times: Any = None,
     ) -> str:
         """A query that scores each row of a table, with the columns of ``pellucid predict``.
 
@@ -697,6 +706,8 @@ class Model:
             Add this many reasons for each row. Only for an additive model.
         toward, reference : optional
             As for `reasons`.
+        times : number or list of numbers, optional
+            For the time to an event, add the chance of lasting beyond each, as `predict_survival`.
 
         Raises
         ------
@@ -706,27 +717,38 @@ class Model:
         """
         from pellucid.export.sql.query import to_sql
 
-        return to_sql(self._fitted, table, dialect, keep, reasons, toward, reference)
+        return to_sql(self._fitted, table, dialect, keep, reasons, toward, reference, times)
 
     def to_python(
-        self, *, reasons: int = 0, toward: Any = None, reference: Literal["mean", "best"] = "mean"
+        self,
+        *,
+        reasons: int = 0,
+        toward: Any = None,
+        reference: Literal["mean", "best"] = "mean",
+        times: Any = None,
     ) -> str:
         """The source of a module that needs only the standard library. Call its `predict(row)`.
 
         Parameters
         ----------
-        reasons, toward, reference : optional
+        reasons, toward, reference, times : optional
             As for `to_sql`.
         """
         from pellucid.export.python import to_python
 
-        return to_python(self._fitted, reasons, toward, reference)
+        return to_python(self._fitted, reasons, toward, reference, times)
 
-    def to_onnx(self) -> "ModelProto":
-        """An ONNX model with an input for each column. It needs the extra ``pellucid[onnx]``."""
+    def to_onnx(self, *, times: Any = None) -> "ModelProto":
+        """An ONNX model with an input for each column. It needs the extra ``pellucid[onnx]``.
+
+        Parameters
+        ----------
+        times : number or list of numbers, optional
+            For the time to an event, add the chance of lasting beyond each, as `predict_survival`.
+        """
         from pellucid.export.onnx.model import to_onnx
 
-        return to_onnx(self._fitted)
+        return to_onnx(self._fitted, times)
 
     def to_excel(
         self,

@@ -188,6 +188,22 @@ def test_recalibrating_renews_the_baseline(model):
     assert_allclose(slower.predict_survival(NEW, 20), model.predict_survival(NEW, 10), 1e-6)
 
 
+@pytest.mark.parametrize("good", [None, "event"])
+def test_a_scorecard_gives_the_risk_at_a_time(good, model):
+    steps = model.simplify(max_bins=4)
+    card = pickle.loads(pickle.dumps(steps.scorecard(points=100, pdo=50, good=good)))
+    totals = card.predict_score(X)[:, 0]
+    assert_allclose(card.predict(X), 2 ** ((totals - 100) / (50 if good else -50)))
+    assert_allclose(card.predict(X), steps.predict(X), rtol=0.03)
+    risks = card.risk_table(at=9).set_index(["stratum", "total"])["risk"]
+    found = risks[list(zip(X["site"], totals, strict=True))]
+    assert_allclose(found, 1 - card.predict_survival(X, 9)[:, 0])
+    ours, theirs = (one.reasons(X[:20], 1)[["toward", "term"]] for one in (card, steps))
+    assert ours.equals(theirs)
+    with pytest.raises(ParameterError, match="at=12"):
+        card.risk_table()
+
+
 def test_the_commands(run, model):  # noqa: F811
     ROWS.drop(columns="weight").assign(event=Y["event"] + 1).to_csv("rows.csv", index=False)
     options = "--set alpha=0 --set strata=site --set entry=entry --model lasso --target time"

@@ -131,8 +131,8 @@ class Python:
 class Onnx:
     name = "onnx"
 
-    def run(self, model, X):
-        exported = model.to_onnx()
+    def run(self, model, X, **options):
+        exported = model.to_onnx(**options)
         onnx.checker.check_model(exported, full_check=True)
         onnxruntime = pytest.importorskip("onnxruntime")  # which comes late to a new Python
         options = onnxruntime.SessionOptions()

@@ -35,6 +35,7 @@ def export(
     ] = None,
     toward: options.Toward = None,
     reference: options.ReferenceFlag = None,
+    at: options.Horizons = None,
     base: Annotated[
         list[str] | None,
         flag(
@@ -52,12 +53,15 @@ def export(
         raise ParameterError(f"--{next(iter(for_code))} is for SQL or Python, not a {suffix} file.")
     if base and suffix != ".xlsx":
         raise ParameterError(f"--base is for a workbook, not for a {suffix} file.")
+    if at and suffix == ".xlsx":
+        raise ParameterError("A workbook has the baseline at all times, so it takes no --at.")
+    for_code |= options.given(times=at or None)
     destinations.check_outputs([out], [model])
     loaded = pellucid.load(model)
     if out and suffix == ".xlsx":
         loaded.to_excel(out, options.base_of(base, loaded.schema.names))
     elif suffix == ".onnx":
-        _write(loaded.to_onnx().SerializeToString(), out)
+        _write(loaded.to_onnx(**for_code).SerializeToString(), out)
     else:
         code = loaded.to_sql(**for_sql, **for_code) if for_sql else loaded.to_python(**for_code)
         _write(code.encode(), out)

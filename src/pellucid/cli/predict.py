@@ -137,15 +137,15 @@ class _Scorer:
         if self.interval is not None:
             limits = prediction_intervals(self.fitted, columns, self.interval)
             results["lower"], results["upper"] = limits.T
-        if self.times:
-            times = checked_times(self.fitted, self.times)
-            chances = survival(self.fitted, columns, times)
-            results |= dict(zip(survival_names(times), chances.T, strict=True))
         if output.classes is not None:
             found = output.probabilities(scores)
             results |= {name: found[:, at] for name, at in probability_names(output).items()}
         if output.points is not None:
             results["points"] = scores[:, 0].astype(int)
+        if self.times:
+            times = checked_times(self.fitted, self.times)
+            chances = survival(self.fitted, columns, times)
+            results |= dict(zip(survival_names(times), chances.T, strict=True))
         if isinstance(form, Rules):
             results["rule"] = fired_rules(self.fitted, form, columns)
         return results

@@ -27,6 +27,9 @@ def show(
     risks: Annotated[
         bool, typer.Option("--risk-table", help="Give the risk at each total of points.")
     ] = False,
+    at: Annotated[
+        float | None, flag("TIME", "For the time to an event: by when --risk-table gives the risk.")
+    ] = None,
     plot: Annotated[
         Path | None, flag("FILE", "Draw the term, tree, rules or importances as PNG, SVG or PDF.")
     ] = None,
@@ -45,13 +48,15 @@ def show(
 
     if level is not None and not table:
         raise ParameterError("--level adds intervals to a table, so it needs --table FILE.")
+    if at is not None and not risks:
+        raise ParameterError("--at is the time of a risk table, so it needs --risk-table.")
     fitted = load(model)
     if risks:
         if term is not None or plot:
             raise ParameterError(
                 "--risk-table is of the whole model, and takes no --term or --plot."
             )
-        return _show_risks(fitted, table, level)
+        return _show_risks(fitted, table, level, at)
     _check(fitted, term, table)
     if plot:
         _draw(fitted, term, plot)
@@ -76,15 +81,15 @@ def _check(fitted: "Fitted", term: str | None, table: Path | None) -> None:
         raise ParameterError("A model of many trees has no table. --all lists its importances.")
 
 
-def _show_risks(fitted: "Fitted", path: Path | None, level: float | None) -> None:
+def _show_risks(fitted: "Fitted", path: Path | None, level: float | None, at: float | None) -> None:
     from pellucid.cli.outputs import write_frames
     from pellucid.inspection.risk_table import risk_table
     from pellucid.render.text.layout import visible
     from pellucid.render.text.risks import risk_lines
 
     if path:
-        return write_frames([risk_table(fitted, **options.given(level=level))], path)
-    print("\n".join(map(visible, risk_lines(fitted))))
+        return write_frames([risk_table(fitted, **options.given(level=level, at=at))], path)
+    print("\n".join(map(visible, risk_lines(fitted, at))))
 
 
 def _draw(fitted: "Fitted", term: str | None, path: Path) -> None:

@@ -38,8 +38,8 @@ def has_two_columns(y: Any) -> bool:
 def timed_target(y: Any, rows: int) -> TimedTarget:
     """The event is whichever column can be one, and of two such the second, or the boolean."""
     time, event = _two_columns(y, rows)
-    if time.dtype.kind == "b" or _distinct(time) < _distinct(event) > 2:
-        time, event = (event, time) if _is_event_like(time, event) else (time, event)
+    if _is_swapped(time, event):
+        time, event = event, time
     flags = _flags(event)
     numbers, in_days = _times(time)
     return TimedTarget(pd.Series(numbers, name=time.name), flags, in_days)
@@ -56,14 +56,14 @@ def _two_columns(y: Any, rows: int) -> list[pd.Series]:
     return [as_series(frame.column(at), "y", rows).rename(name) for at, name in enumerate(names)]
 
 
-def _distinct(series: pd.Series) -> int:
-    return len(values.levels(series, "y")[1])
-
-
-def _is_event_like(first: pd.Series, second: pd.Series) -> bool:
+def _is_swapped(first: pd.Series, second: pd.Series) -> bool:
     """A few codes beside a few others are taken in the order given, and so refused as events."""
+    if first.dtype.kind == "b":
+        return second.dtype.kind != "b"
+    if (count := second.nunique()) <= 2 or first.nunique() > _FEW_CODES:
+        return False
     spellings = {_spelled(level) for level in values.levels(first, "y")[1]}
-    return spellings <= _FLAGS.keys() or _distinct(second) > _FEW_CODES
+    return count > _FEW_CODES or spellings <= _FLAGS.keys()
 
 
 def _spelled(level: Any) -> str:

@@ -23,7 +23,7 @@ from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.scoring import input_columns, input_schema
 from pellucid.wording.conditions import unseen_label
-from pellucid.wording.names import find_output, linked_name, scale_name
+from pellucid.wording.names import event_name, find_output, linked_name, scale_name
 
 
 def affordable_rows(fitted: Fitted, on_response: bool, usual: int) -> int | None:
@@ -150,7 +150,7 @@ class OwnSubject(Subject):
 
 
 def _scale_words(output: Output, on_response: bool) -> str:
-    target = output.target or "y"
+    target = f"hazard ratio for {event_name(output)}" if output.hazard else output.target or "y"
     if on_response:
         return target if output.classes is None else f"probability of {target}"
     return linked_name(output.link, target)

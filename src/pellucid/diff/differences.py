@@ -23,7 +23,7 @@ from pellucid.inspection.shown import as_shown
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError, listing
 from pellucid.scoring import input_columns
-from pellucid.wording.names import class_columns
+from pellucid.wording.names import class_columns, stratum_text
 
 _SettingChange = tuple[str, object, object]
 
@@ -56,7 +56,7 @@ class Differences:
         """Made on first use, since hundreds of pairs have millions of cells."""
         if (scale := self._common_scale) is None:
             return bins_frame([], None)
-        if scale.output.points is not None:
+        if scale.output.points is not None and not scale.output.hazard:
             return bins_frame(self._changes, class_columns(scale.output)["points_for"])
         if scale.output.loss.quantiles:
             frame = bins_frame(self._changes, scale.output.labels)
@@ -150,9 +150,21 @@ def _is_change(old: object, new: object) -> bool:
     return old != new
 
 
+def _baselines(fitted: Fitted) -> dict[str, str]:
+    """Where each curve of a baseline hazard ends, which moves with any change to it."""
+    hazard = fitted.output.hazard
+    return {
+        f"baseline hazard {stratum_text(fitted, one.stratum)}".strip(): (
+            f"{one.cumulative[-1]:.6g} by time {one.times[-1]:.10g}"
+        )
+        for one in (hazard.curves if hazard else ())
+    }
+
+
 def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
     schema, form, output = model.fitted.schema, model.fitted.form, model.fitted.output
     names, points = class_names(model.fitted), output.points
+    scale = "log hazard ratio" if output.hazard else "log-odds"
     found: dict[str, object] = {
         "learner": model.fitted.record.learner,
         "target": output.target,
@@ -163,8 +175,9 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
         "exposure": None if schema.exposure is None else schema.names[schema.exposure],
         "offset": None if schema.offset is None else schema.names[schema.offset],
         "threshold": float(output.threshold) if len(names) == 2 else None,
-        "points": points and f"{points.offset:.10g} {points.factor:+.10g} * log-odds",
-        "cut-off": points and output.cutoff,
+        "points": points and f"{points.offset:.10g} {points.factor:+.10g} * {scale}",
+        "cut-off": output.cutoff if points and names else None,
+        **_baselines(model.fitted),
     }
     for coded in model.fitted.record.reason_codes:
         if schema.names.index(coded.column) in form.used_columns:

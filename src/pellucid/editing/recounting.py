@@ -83,7 +83,7 @@ def _terms(fitted: Fitted, form: Additive, given: Training, is_training: bool) -
         record = replace(record, notes=(*kept, note))
     form = withheld(form.with_terms(terms), given.min_rows, given.sample.columns)
     fitted = replace(fitted, form=form, record=record)
-    return fitted if fitted.output.points is None else with_totals(fitted, given)
+    return with_totals(fitted, given) if fitted.output.points and not given.follow_up else fitted
 
 
 def _counted(term: Learned, training: Training) -> Learned:

@@ -230,7 +230,7 @@ def _described(fitted: Fitted, training: Training, freedom: float) -> Fitted:
     record = replace(fitted.record, rows=len(sample.y), fingerprint=mark, totals=None)
     form = withheld(additive_form(fitted, "terms"), least, sample.columns)
     fitted = replace(fitted, form=form, record=replace(record, validation=None, fidelity=None))
-    if fitted.output.points is not None:
+    if fitted.output.points is not None and not training.sample.follow_up:
         fitted = with_totals(fitted, training)
     fitted = replace(fitted, noise=noise_on(fitted, training, freedom))
     return with_histograms(fitted, Parts(training), least)

@@ -11,30 +11,30 @@ from pellucid.editing.monotone import check_constraints, with_constraints_restor
 from pellucid.editing.rescoring import MOST_POINTS, as_scores
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, additive_form
-from pellucid.forms.output import Points
+from pellucid.forms.output import SIDES, Points
 from pellucid.runtime.errors import ParameterError, listing, warn
 from pellucid.wording.conditions import quoted
 from pellucid.wording.names import find_class, term_name
 
 _LEAST = 0.001  # of odds, and of points to double them
+_USUAL_ODDS = 50
 
 
 def scorecard(
     fitted: Fitted, points: float, odds: float, pdo: float, good: object, note: str
 ) -> Fitted:
     form = _steps_of(fitted)
+    if fitted.output.hazard:
+        return _of_hazards(fitted, form, (points, odds, pdo), good, note)
     scale = points_scale(points, odds, pdo, 0 if good is None else find_class(fitted, good))
     points, odds, pdo = float(points), float(odds), float(pdo)
-    exact = _in_points(form, scale)
-    card = replace(fitted, form=exact, output=replace(fitted.output, points=scale))
+    card, most_error = _rounded_card(fitted, form, scale)
     if good is None and _positive_is_commoner(form):
         warn(
             f"More points speak for {quoted(card.output.good)}, though it is the rarer "
             "class. Name the class that they should speak for with good=, or --good."
         )
-    whole, good = in_whole_points(card), card.output.good
-    most_error = _most_error(card.schema, exact, whole)
-    check_constraints(fitted, card := replace(card, form=_shortest(card.schema, whole)))
+    good = card.output.good
     # The logistic curve is steepest in the middle, where this is what a step changes.
     most_chance = math.tanh(most_error / abs(scale.factor) / 4)
     words = (
@@ -53,6 +53,35 @@ def points_scale(points: float, odds: float, pdo: float, good: int) -> Points:
     return Points(points - per_log_odds * math.log(odds), per_log_odds * (1 if good else -1))
 
 
+def _of_hazards(
+    fitted: Fitted, form: Additive, numbers: tuple[float, float, float], good: object, note: str
+) -> Fitted:
+    points, odds, pdo = numbers
+    if odds != _USUAL_ODDS or good not in (None, *SIDES):
+        raise ParameterError(
+            "A scorecard of the time to an event gives `points` to the average row, and takes no "
+            f"odds. `good` is one of {listing(SIDES)}."
+        )
+    card, most_error = _rounded_card(fitted, form, points_scale(points, 1, pdo, good == SIDES[1]))
+    points, pdo = float(points), float(pdo)
+    words = (
+        f"Made a scorecard with {points:g} points for the average row, and {pdo:g} more to "
+        f"{'double' if card.output.sign > 0 else 'halve'} the hazard. Rounding moved no total by "
+        f"over {_up(most_error, 1)} points."
+    )
+    call = {"type": "scorecard", "points": points, "pdo": pdo, "good": card.output.good}
+    return recorded(fitted, card, words, call, note)
+
+
+def _rounded_card(fitted: Fitted, form: Additive, scale: Points) -> tuple[Fitted, float]:
+    """And the most by which rounding has moved a total."""
+    exact = _in_points(form, scale)
+    card = replace(fitted, form=exact, output=replace(fitted.output, points=scale))
+    whole = in_whole_points(card)
+    check_constraints(fitted, card := replace(card, form=_shortest(card.schema, whole)))
+    return card, _most_error(card.schema, exact, whole)
+
+
 def in_whole_points(card: Fitted) -> Additive:
     """A scorecard's form, rounded and within its constraints."""
     form = additive_form(card, "points")
@@ -67,9 +96,11 @@ def _steps_of(fitted: Fitted) -> Additive:
         raise ParameterError(
             "This is a scorecard or a risk score. For another scale, start from log-odds."
         )
-    if not isinstance(form, Additive) or output.positive_class is None or output.link.is_linear:
+    has_odds = output.positive_class is not None and not output.link.is_linear
+    if not isinstance(form, Additive) or not (has_odds or output.hazard):
         raise ParameterError(
-            "A scorecard adds up the log-odds of one of two classes. Fit an EBMClassifier on two."
+            "A scorecard adds up the log-odds of one of two classes, or a log hazard ratio. Fit an "
+            "EBMClassifier on two."
         )
     if (at := fitted.schema.offset) is not None:
         raise ParameterError(

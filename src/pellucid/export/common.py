@@ -87,6 +87,8 @@ def origin_lines(fitted: Fitted) -> list[str]:
     record, target = fitted.record, fitted.output.target
     subject = "" if target is None else f" of {target}"
     lines = [f"{record.learner}{subject}, exported by pellucid {__version__}."]
+    if fitted.output.hazard:
+        lines.append("The prediction is a hazard ratio, against a row of the average score.")
     if record.fidelity is not None:
         lines.append(f"Distilled: it follows the predictions of {record.fidelity.teacher}.")
     lines += risk_caveats(record)

@@ -38,7 +38,7 @@ from pellucid.export.expressions import (
 )
 from pellucid.export.steps import ColumnTests, StepList, Totals
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis, Intervals
+from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.paths import branch_condition
@@ -47,6 +47,7 @@ from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees
+from pellucid.inspection.survival import checked_times, log_hazards, survival_names
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.wording.conditions import quoted, value_text
@@ -69,6 +70,7 @@ class Plan:
     results: dict[str, Expression]
     chosen: Step | None  # the number of the predicted class, from one
     effects: _Effects  # of an additive model
+    scores: list[Step]
 
 
 def build_plan(fitted: Fitted) -> Plan:
@@ -87,14 +89,14 @@ def build_plan(fitted: Fitted) -> Plan:
             assert_never(form)
     scores = steps.add_each("score" if output.points is None else POINTS, totals)
     means, chosen = _through_link(steps, scores)
+    if output.points is not None:
+        extras[POINTS] = scores[0]
     if output.classes is None or chosen is None:
         named = dict(zip(prediction_names(output), means, strict=True))
-        return Plan(steps, named | extras, None, effects)
+        return Plan(steps, named | extras, None, effects, scores)
     results = {PREDICTION: numbered(chosen, output.classes.tolist())}
     results |= {name: means[at] for name, at in probability_names(output).items()}
-    if output.points is not None:
-        results[POINTS] = scores[0]
-    return Plan(steps, results | extras, chosen, effects)
+    return Plan(steps, results | extras, chosen, effects, scores)
 
 
 def _through_link(steps: StepList, scores: list[Step]) -> tuple[Sequence[Expression], Step | None]:
@@ -103,8 +105,9 @@ def _through_link(steps: StepList, scores: list[Step]) -> tuple[Sequence[Express
         case Link.IDENTITY:
             return scores, None
         case Link.LOG:
-            overflow = case([(call(">", scores[0], _MOST_POWER), math.inf)], call("exp", scores[0]))
-            return [_unless_vanishing(scores[0], overflow)], None
+            power = _linear(steps, scores[0])
+            overflow = case([(call(">", power, _MOST_POWER), math.inf)], call("exp", power))
+            return [_unless_vanishing(power, overflow)], None
         case Link.LOGIT:
             chosen = _class_by_cut(steps, scores[0])
             return _logistic(steps, scores[0]), chosen
@@ -141,10 +144,34 @@ def _unless_vanishing(power: Expression, exponential: Expression) -> Expression:
     return case([(call("<", power, _LEAST_POWER), 0.0)], exponential)
 
 
-def _logistic(steps: StepList, score: Expression) -> list[Expression]:
-    if (points := steps.output.points) is not None:
-        score = divided(minus(call("double", score), points.offset), points.factor)
-    bounded = call("least", call("greatest", score, _LEAST_POWER), -_LEAST_POWER)
+def _linear(steps: StepList, score: Step) -> Expression:
+    if (points := steps.output.points) is None:
+        return score
+    return divided(minus(call("double", score), points.offset), points.factor)
+
+
+def survival_results(fitted: Fitted, plan: Plan, given: object) -> dict[str, Expression]:
+    """The chance of lasting beyond each of the given times, which may be a gap."""
+    results, at, steps, times = {}, fitted.schema.strata, plan.steps, checked_times(fitted, given)
+    for name, logs in zip(survival_names(times), log_hazards(fitted, times).T, strict=True):
+        by_stratum = [None if math.isnan(one) else one for one in logs.tolist()]
+        baseline: Expression = by_stratum[0]
+        if at is not None:
+            axis = LevelGroups(at, np.arange(len(fitted.schema.features[at].levels)))
+            baseline = steps.column(at).by_bin(axis, by_stratum)
+        known = steps.add(f"{name} baseline", baseline, "The log of its cumulative hazard.")
+        power = call("+", _linear(steps, plan.scores[0]), known)
+        ends: list[tuple[Expression, Expression]] = [
+            (None in by_stratum and call("is missing", known), None),
+            (call("<", power, _LEAST_POWER), 1.0),
+            (call(">", power, math.log(-_LEAST_POWER)), 0.0),
+        ]
+        results[name] = case(ends, call("exp", call("negative", call("exp", power))))
+    return results
+
+
+def _logistic(steps: StepList, score: Step) -> list[Expression]:
+    bounded = call("least", call("greatest", _linear(steps, score), _LEAST_POWER), -_LEAST_POWER)
     odds = steps.add("log odds", bounded, "Kept within the range of exp.")
     powers: list[Expression] = [odds, call("negative", odds)]
     return [call("/", 1.0, call("+", 1.0, call("exp", power))) for power in powers]

@@ -49,8 +49,8 @@ _FUNCTIONS = {
 }
 
 
-def to_python(fitted: Fitted, reasons: int, toward: object, reference: str) -> str:
-    plan, added = with_reasons(fitted, reasons, reference, toward, "Python")
+def to_python(fitted: Fitted, reasons: int, toward: object, reference: str, times: object) -> str:
+    plan, added = with_reasons(fitted, reasons, reference, toward, "Python", times)
     results = dict(plan.results)
     for name, result in added.items():
         results[name] = call("gap as none", plan.steps.add(name, result))

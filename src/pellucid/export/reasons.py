@@ -19,7 +19,7 @@ from pellucid.export.expressions import (
     minus,
     numbered,
 )
-from pellucid.export.plan import Plan, build_plan
+from pellucid.export.plan import Plan, build_plan, survival_results
 from pellucid.export.steps import StepList
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import LevelGroups
@@ -53,22 +53,23 @@ class _Push(NamedTuple):
 
 
 def with_reasons(
-    fitted: Fitted, count: int, reference: str, toward: object, language: str
+    fitted: Fitted, count: int, reference: str, toward: object, language: str, times: object
 ) -> tuple[Plan, dict[str, Expression]]:
-    """A model's plan, and the results that this many reasons add to it."""
+    """A model's plan, and the results that any `times`, and this many reasons, add to it."""
     if not isinstance(count, Integral) or isinstance(count, bool) or count < 0:
         raise ParameterError(f"reasons must be a whole number of 0 or more, not {count!r}.")
     if not count and (toward is not None or reference != "mean"):
         raise ParameterError("toward and reference direct the reasons, so ask for some.")
     plan = build_plan(fitted)
+    added = {} if times is None else survival_results(fitted, plan, times)
     if not count:
-        return plan, {}
+        return plan, added
     form = additive_form(fitted, f"reason codes in {language}")
     check_reference(fitted, reference)
     outcome = _outcome(fitted, form, plan, toward)
     columns = list(_column_pushes(fitted, plan, reference, outcome))
     pushes = list(_reason_pushes(plan.steps, codebook(fitted), columns))
-    return plan, _ranked_columns(fitted, plan.steps, pushes, count)
+    return plan, added | _ranked_columns(fitted, plan.steps, pushes, count)
 
 
 def _ranked_columns(
@@ -161,7 +162,7 @@ def _outcome(fitted: Fitted, form: Additive, plan: Plan, toward: object) -> Step
     learned = form.learned_terms
     addends = [effect for at, [effect] in plan.effects.items() if at in learned]
     unexposed = plan.steps.folded("+", "unexposed", [*addends, form.intercept.item()])
-    is_lower = call("<", unexposed, average_score(fitted).item())
+    is_lower = call("<" if fitted.output.sign > 0 else ">", unexposed, average_score(fitted).item())
     return plan.steps.add("direction", case([(is_lower, 1)], 2), "1 is lower, and 2 higher.")
 
 

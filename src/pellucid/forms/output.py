@@ -11,10 +11,15 @@ from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, read_only
 
+SIDES = ("survival", "event")  # for which the points of a time to an event may speak
+
 
 @dataclass(frozen=True)
 class Points:
-    """A scorecard's scale: points are `offset + factor * (log-odds of the second class)`."""
+    """A scorecard's scale: points are `offset + factor * (log-odds of the second class)`.
+
+    For the time to an event, the log hazard ratio takes the place of the log-odds.
+    """
 
     offset: float
     factor: float  # negative when more points mean less of the second class
@@ -82,8 +87,9 @@ class Output:
 
     @property
     def good(self) -> Any:
-        """The class that a scorecard's points speak for."""
-        assert self.classes is not None
+        """The class that a scorecard's points speak for, or else "survival" or "event"."""
+        if self.classes is None:
+            return SIDES[self.sign > 0]
         return self.classes.tolist()[self.sign > 0]
 
     @property

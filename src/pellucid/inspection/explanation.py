@@ -88,7 +88,9 @@ def explain(fitted: Fitted, columns: Sequence[Array], level: float | None = None
         form.baseline,
         form.contributions(columns),
         term_names(fitted),
-        output.scored_classes if output.sign > 0 else np.asarray(output.classes)[:1],
+        output.scored_classes
+        if output.sign > 0 or output.hazard
+        else np.asarray(output.classes)[:1],
         fired_rules(fitted, form, columns) if isinstance(form, Rules) else None,
         output.points is not None,
         scale_name(fitted),

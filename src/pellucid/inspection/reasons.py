@@ -166,7 +166,8 @@ def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integ
     unexposed = list(columns)
     for offset in form.offsets:
         unexposed[offset.feature] = np.full(len(columns[0]), offset.neutral)
-    return (form.scores(unexposed)[:, 0] >= average_score(fitted)).astype(np.intp)
+    excess = form.scores(unexposed)[:, 0] - average_score(fitted)
+    return (output.sign * excess >= 0).astype(np.intp)
 
 
 @cached_per_model

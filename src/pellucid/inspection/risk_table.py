@@ -14,11 +14,13 @@ from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Totals, additive_form
 from pellucid.forms.terms import Learned
+from pellucid.inspection.survival import checked_times, log_hazards
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
 from pellucid.scoring import given_rows
 from pellucid.wording.caveats import fewest_rows
 from pellucid.wording.conditions import term_conditions
+from pellucid.wording.names import stratum_text
 
 _WIDEST, _SPACED = 10_000, 1_001  # a wider range of totals is shown by so many, evenly spaced
 
@@ -30,10 +32,18 @@ def risk_table(
     level: float = 0.95,
     sample_weight: Any = None,
     groups: Any = None,
+    at: Any = None,
 ) -> pd.DataFrame:
     check_points(fitted)
     check_level(level)
     form, counts = additive_form(fitted, "points"), fitted.record.totals
+    if fitted.output.hazard or at is not None:
+        if at is None or any(one is not None for one in (columns, y, sample_weight, groups)):
+            raise ParameterError(
+                "The risk table of a time to an event counts no rows, and needs the time by which "
+                "it gives the risk: risk_table(at=12), or --at 12."
+            )
+        return _risks_by(fitted, _possible_totals(fitted.schema, form), checked_times(fitted, at))
     if columns is not None and y is not None:
         given = given_rows(fitted, columns, y, sample_weight, groups)[0]
         counts = count_totals(form, replace(given, min_rows=fewest_rows(fitted.record)))[0]
@@ -43,6 +53,19 @@ def risk_table(
     risk = fitted.output.mean(totals[:, None])[:, 0]
     frame = pd.DataFrame({"total": totals.astype(np.int64), "risk": risk})
     return frame if counts is None else frame.join(_figures(counts, totals, level))
+
+
+def _risks_by(fitted: Fitted, totals: Floats, times: Floats) -> pd.DataFrame:
+    if len(times) > 1:
+        raise ParameterError("A risk table is for one time. For several, use predict_survival.")
+    ratios, parts = fitted.output.mean(totals), []
+    for code, baseline in enumerate(np.exp(log_hazards(fitted, times)[:, 0])):
+        if not np.isnan(baseline):
+            own = {"stratum": stratum_text(fitted, code), "total": totals.astype(np.int64)}
+            risk = -np.expm1(-baseline * ratios)
+            parts.append(pd.DataFrame(own | {"hazard_ratio": ratios, "risk": risk}))
+    frame = pd.concat(parts, ignore_index=True)
+    return frame.drop(columns="stratum") if fitted.schema.strata is None else frame
 
 
 def check_points(fitted: Fitted) -> None:

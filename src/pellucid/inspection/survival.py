@@ -13,6 +13,8 @@ from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import OutOfRangeWarning, ParameterError, warn
 from pellucid.scoring import input_schema
 
+_NO_HAZARD = -1e300  # as a logarithm, since not every engine has an infinity
+
 
 def survival_schema(fitted: Fitted) -> Schema:
     """The model's schema, in which the strata are needed too."""
@@ -40,23 +42,28 @@ def checked_times(fitted: Fitted, times: Any) -> Floats:
     return found
 
 
-def cumulative_hazards(fitted: Fitted, times: Floats) -> Floats:
-    """(codes of the strata, or 1; times) at a hazard ratio of one. NaN where it is unknown."""
+def log_hazards(fitted: Fitted, times: Floats) -> Floats:
+    """(codes of the strata, or 1; times): the log of the cumulative baseline, or NaN if unknown.
+
+    With a row's log hazard ratio added to it, survival is `exp(-exp(it))`.
+    """
     assert fitted.output.hazard is not None
     at = fitted.schema.strata
     codes = 1 if at is None else fitted.schema.features[at].unseen_code + 1
-    return fitted.output.hazard.at(times, codes)
+    with np.errstate(divide="ignore"):
+        return np.log(fitted.output.hazard.at(times, codes)).clip(_NO_HAZARD)
 
 
 def survival_names(times: Floats) -> list[str]:
-    """Of the columns in a file or an export."""
-    return [f"survival_{np.format_float_positional(one, trim='-')}" for one in times]
+    """Of columns, such as `survival_2_5`, since not every engine allows a dot."""
+    spelled = (np.format_float_positional(one, trim="-") for one in times)
+    return [f"survival_{one.replace('.', '_')}" for one in spelled]
 
 
 def survival(fitted: Fitted, columns: Sequence[Array], times: Floats) -> Floats:
     """(rows, times), from columns that were read by the `survival_schema`."""
-    ratio, at = fitted.output.mean(fitted.form.scores(columns)), fitted.schema.strata
-    hazards = cumulative_hazards(fitted, times)[0 if at is None else columns[at]]
+    scores, at = fitted.output.linear(fitted.form.scores(columns)), fitted.schema.strata
+    hazards = log_hazards(fitted, times)[0 if at is None else columns[at]]
     if at is not None and (count := np.count_nonzero(np.isnan(hazards).any(axis=1))):
         rows = "1 row has a stratum" if count == 1 else f"{count:,} rows have strata"
         warn(
@@ -64,4 +71,5 @@ def survival(fitted: Fitted, columns: Sequence[Array], times: Floats) -> Floats:
             "briefly or with too few events. Survival is missing there.",
             OutOfRangeWarning,
         )
-    return np.exp(-hazards * ratio)
+    with np.errstate(over="ignore"):
+        return np.exp(-np.exp(scores + hazards))

@@ -28,6 +28,7 @@ from pellucid.wording.names import (
     cell_texts,
     class_columns,
     effect_title,
+    factor_title,
     find_term,
     offset_text,
     term_name,
@@ -68,10 +69,10 @@ def with_intervals(fitted: Fitted, frame: pd.DataFrame, level: float | None) -> 
     after = frame.columns.tolist().index("spread") + 1
     frame.insert(after, "lower", effect - margin)
     frame.insert(after + 1, "upper", effect + margin)
-    if "relativity" in frame:
+    if factor := factor_title(fitted.output):
         with np.errstate(over="ignore"):
-            frame["relativity_lower"] = np.exp(frame["lower"])
-            frame["relativity_upper"] = np.exp(frame["upper"])
+            frame[f"{factor}_lower"] = np.exp(frame["lower"])
+            frame[f"{factor}_upper"] = np.exp(frame["upper"])
     return frame
 
 
@@ -86,10 +87,10 @@ def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
     names = [_COLUMNS[0], *class_columns(fitted.output), *_COLUMNS[1:]]
     frame = lines.reindex(columns=[name for name in names if name != "plus" or name in lines])
     frame = frame.fillna({"plus": ""})
-    if fitted.output.link.multiplies:
-        frame["relativity"] = np.exp(frame["effect"])
+    if factor := factor_title(fitted.output):
+        frame[factor] = np.exp(frame["effect"])
         if "slope" in lines and lines["slope"].notna().any():
-            frame["relativity_per_unit"] = per_unit(lines["slope"].to_numpy())
+            frame[f"{factor}_per_unit"] = per_unit(lines["slope"].to_numpy())
     marks = {name: lines[name].eq(True) for name in MARKS if name in lines}
     marks |= {"in_full": lines["in_full"].fillna("")} if "in_full" in lines else {}
     frame = frame.assign(**marks).astype({"rows": "Int64"})

@@ -6,10 +6,10 @@ row has been through. So learners treat it as that loss, and renew the baseline 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from pellucid.data.follow_up import FollowUp
 from pellucid.losses.base import Loss
@@ -131,29 +131,46 @@ class PartialLikelihood(Cox):
     def taken_by_baseline(self, score: Floats, design: Callable[[Integers], Any]) -> Floats:
         """What to subtract from `X.T @ diag(weight * hessian) @ X` for the exact information.
 
-        `design` gives some rows of X, dense or sparse.
+        `design` gives some rows of X, as an array or a CSR matrix.
         """
-        line, risk = self._line, self._weight * (ratio := self._ratios(score))
-        rows, width = np.arange(len(risk)), design(self._events[:1]).shape[1]
-        shape, is_tied = (len(line.time), len(risk)), self._ties[self._moment] > 1
-        joining = csr_array((risk, (line.last, rows)), shape)
-        if self._has_entries:
-            joining -= csr_array((risk, (line.before, rows)), shape)
-        events = self._events[is_tied]
-        tied = csr_array((risk[events], (self._moment[is_tied], events)), shape)
+        risk, width = self._weight * (ratio := self._ratios(score)), design(np.arange(1)).shape[1]
         scale, lean, spread = self._factors(self.hazards(ratio).rivals)
         total, carried, step = np.zeros((width, width)), 0.0, 1 + _CHUNK_VALUES // width
-        for start in range(0, len(line.time), step)[::-1]:
-            check_interrupt()
+        for start in range(0, len(self._ties), step)[::-1]:
             own = slice(start, start + step)
-            at_risk, of_tied = (_summed(one[own], design) for one in (joining, tied))
+            at_risk, tied = self._joining(own, risk, design, width)
             at_risk[-1] += carried
             _accumulate(at_risk, self._continues[own], True)
             carried = at_risk[0] * self._continues[start]
-            means = scale[own] * (at_risk - lean[own] * of_tied)
-            turns = (spread[own] * of_tied)[self._ties[own] > 1]
+            means = scale[own] * (at_risk - lean[own] * tied)
+            turns = (spread[own] * tied)[self._ties[own] > 1]
             total += means.T @ means + turns.T @ turns
         return total * self._unit
+
+    def _joining(
+        self, moments: slice, risk: Floats, design: Callable[[Integers], Any], width: int
+    ) -> Floats:
+        """(2, moments, columns): risk times X, of those who join going back, and of the events."""
+        moment, row, shares = self._changes
+        sums, step = np.zeros((2, len(self._ties[moments]), width)), 1 + _CHUNK_VALUES // width
+        first, last = moment.searchsorted([moments.start, moments.stop])
+        for start in range(first, last, step):
+            check_interrupt()
+            own = slice(start, min(start + step, last))
+            amounts = shares[own] * risk[row[own], None]
+            _add_rows(*_compressed(design(row[own])), moment[own] - moments.start, amounts, sums)
+        return sums
+
+    @cached_property
+    def _changes(self) -> tuple[Integers, Integers, Floats]:
+        """Exits and late entries in order: the moment, the row, and its shares in `_joining`."""
+        line, count = self._line, len(self._weight)
+        late = np.flatnonzero(self._continues[line.before])
+        moment, row = np.append(line.last, line.before[late]), np.append(np.arange(count), late)
+        shares = np.zeros((len(row), 2))
+        shares[:count, 0], shares[count:, 0], shares[self._events, 1] = 1, -1, 1
+        order = moment.argsort(kind="stable")
+        return moment[order], row[order], shares[order]
 
     def _factors(self, rivals: Floats) -> tuple[Floats, Floats, Floats]:
         """For each moment, as columns: the root of the sum over its events of squared means."""
@@ -170,11 +187,24 @@ class PartialLikelihood(Cox):
         return np.bincount(self._moment, of_events, len(self._continues)).astype(float, copy=False)
 
 
-def _summed(amounts: csr_array, design: Callable[[Integers], Any]) -> Floats:
-    """`amounts @ X`, for which only the rows that it touches are written out."""
-    places = amounts.data, np.arange(amounts.nnz), amounts.indptr
-    sums = csr_array(places, (amounts.shape[0], amounts.nnz)) @ design(amounts.indices)
-    return np.ascontiguousarray(sums.toarray() if hasattr(sums, "toarray") else sums)
+def _compressed(rows: Any) -> tuple[Integers, Integers, Floats]:
+    """A dense or CSR matrix as the start of each row, and each entry's column and value."""
+    if isinstance(rows, np.ndarray):
+        count, width = rows.shape
+        return np.arange(count + 1) * width, np.tile(np.arange(width), count), rows.ravel() + 0.0
+    return rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data + 0.0
+
+
+@kernel
+def _add_rows(
+    starts: Array, places: Array, values: Array, moment: Array, amounts: Array, sums: Array
+) -> None:
+    """Add each row of a sparse matrix, times its two amounts, to its moment's two sums."""
+    for row in range(len(moment)):
+        for side in range(2):
+            own, amount = sums[side, moment[row]], amounts[row, side]
+            for at in range(starts[row], starts[row + 1] if amount else 0):
+                own[places[at]] += amount * values[at]
 
 
 @kernel

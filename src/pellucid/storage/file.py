@@ -80,7 +80,7 @@ def _check_hazard(schema: Schema, output: Output) -> None:
 
 
 def _check_totals(totals: Totals, output: Output) -> None:
-    require(output.points is not None, "only points have counts by total")
+    require(output.points and not output.hazard, "only points have counts by total")
     cuts, events = totals.cuts, totals.weight if totals.events is None else totals.events
     sizes = {len(one) for one in (totals.rows, totals.weight, events, totals.effective_rows)}
     is_rising = all(low < high for low, high in itertools.pairwise([-(2**53), *cuts, 2**53]))
@@ -201,12 +201,15 @@ def _output(part: document.OutputPart) -> Output:
     suits = least <= len(set(labels)) == len(labels) <= most
     require(suits, f"its classes do not suit the {part.link} link")
     if part.points is not None:
-        require(part.link is Link.LOGIT, "only log-odds can be points")
+        require(part.link is Link.LOGIT or part.hazard, "only log-odds can be points")
         is_sane = 1e-9 < abs(part.points.factor) < 1e12 and abs(part.points.offset) < 1e12
         require(is_sane, "its points have no scale")
+    points = None if part.points is None else Points(part.points.offset, part.points.factor)
     if not labels:
         loss = usual_loss(part.link) if part.loss is None else _loss(part.loss, part.link)
-        return Output(loss, part.target, custom_loss=part.custom_loss, hazard=part.hazard)
+        return Output(
+            loss, part.target, points=points, custom_loss=part.custom_loss, hazard=part.hazard
+        )
     require(part.loss is None, "it has classes, but a regression's loss")
     is_text = part.class_type == "text"
     suits = part.class_type is not None and all(isinstance(one, str) == is_text for one in labels)
@@ -214,7 +217,6 @@ def _output(part: document.OutputPart) -> Output:
     with np.errstate(over="ignore"):
         classes = np.array(labels, object if is_text else part.class_type)
     require(classes.tolist() == labels, f"its classes are not of type {part.class_type}")
-    points = None if part.points is None else Points(part.points.offset, part.points.factor)
     loss = usual_loss(part.link, len(labels))
     return Output(loss, part.target, classes, part.threshold, points, part.custom_loss)
 

@@ -145,9 +145,31 @@ def effect_title(fitted: Fitted) -> str:
     return "effect" if fitted.output.points is None else "points"
 
 
+def event_name(output: Output) -> str:
+    return (output.hazard and output.hazard.event) or "the event"
+
+
+def stratum_text(fitted: Fitted, code: int) -> str:
+    """The level with this code, or nothing if the model has no strata."""
+    if (at := fitted.schema.strata) is None:
+        return ""
+    return [*map(level_text, fitted.schema.features[at].levels), "(missing)"][code]
+
+
+def factor_title(output: Output) -> str | None:
+    """What the exponential of an effect is called, if it is a factor on the prediction."""
+    if not output.link.multiplies or output.points is not None:
+        return None
+    return "hazard_ratio" if output.hazard else "relativity"
+
+
 def scale_name(fitted: Fitted, label: Level | None = None) -> str:
     """What a score is, for example `log-odds of churn = "yes"`."""
     output = fitted.output
+    if output.hazard and output.points is not None:
+        return f"points {'for' if output.sign > 0 else 'against'} {event_name(output)}"
+    if output.hazard:
+        return f"log hazard ratio for {event_name(output)}"
     if output.points is not None:
         return f"points for {class_text(output, output.good)}"
     return linked_name(output.link, _predicted(output, label))
@@ -175,8 +197,6 @@ def _predicted(output: Output, label: Level | None) -> str:
         *rest, last = map(str, output.loss.quantiles)
         which = f"{', '.join(rest)} and {last} quantiles" if label is None else f"{label} quantile"
         return f"{which} of {target}"
-    if output.hazard:
-        return f"hazard ratio for {output.hazard.event or 'the event'}"
     if output.classes is None:
         return target if quantile is None else f"{quantile:g} quantile of {target}"
     label = output.positive_class if label is None else label

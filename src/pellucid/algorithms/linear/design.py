@@ -14,6 +14,7 @@ import numpy as np
 from pellucid.algorithms.linear import bits
 from pellucid.forms.products import Product
 from pellucid.losses.base import Loss
+from pellucid.losses.cox import PartialLikelihood
 from pellucid.runtime.arrays import Array, Floats, Integers, root_mean_square
 from pellucid.runtime.threads import check_interrupt
 
@@ -21,6 +22,7 @@ _FARTHEST = 1e15  # standard deviations, so that a row of no weight overflows no
 
 _BLOCK_VALUES, _LEAST_BLOCK_WORDS = 2**17, 32  # only so much is ever unpacked at once
 _NUMBERS_AT_ONCE = 16
+_KEPT = 1e-6  # of a hessian that the baseline takes whole, or only rounding would be left
 _OVERLAP_WORDS = 2**27  # counted between two looks for Ctrl-C
 
 
@@ -294,6 +296,9 @@ class LassoRows:
             return self.design.products(first, second, self.weight)
         scores, outputs = self.objective.link.bounded(self.scores(coefficients)), len(coefficients)
         weights = self.objective.fisher_derivatives(self.y, scores)[1].T * self.weight
+        if isinstance(self.objective, PartialLikelihood):
+            taken = self._taken_by_baseline(self.objective, scores[:, 0], weights[0], first, second)
+            return self.design.multiplied(first, second, weights[0]) - taken
         if outputs == 1:
             return self.design.multiplied(first, second, weights[0], np.float32)
         hessian = self._between_outputs(self.objective.hessian_factor(scores).T, first, second)
@@ -303,6 +308,20 @@ class LassoRows:
                 first[own] // outputs, second[other] // outputs, weights[output], np.float32
             )
         return hessian
+
+    def _taken_by_baseline(
+        self, timed: PartialLikelihood, score: Floats, hessian: Floats, *places: Integers
+    ) -> Floats:
+        """Without it, steps fall far short where columns go with the strata, or effects are large.
+
+        Columns are centred, so that the intercept keeps its own hessian.
+        """
+        both = np.union1d(*places)
+        values = self.design.values(both, slice(0, self.design.rows), np.float64).T.copy()
+        values -= hessian / hessian.sum() @ values
+        values[self.weight == 0] = 0.0  # held-out rows have a baseline of their own
+        taken = timed.taken_by_baseline(score, values.__getitem__) * (1 - _KEPT)
+        return taken[np.ix_(*map(both.searchsorted, places))]
 
     def _between_outputs(self, factor: Floats, first: Integers, second: Integers) -> Floats:
         outputs, unit = len(factor), self.weight.max() or 1.0

@@ -92,11 +92,11 @@ class LassoTask:
         self, candidates: Candidates, weight: Floats, held: Floats | None = None
     ) -> LassoSolver:
         design, objective = candidates.design, self.objective
+        share = weight / weight.sum()
         if self.follow_up:
-            is_held = np.zeros(len(weight), bool) if held is None else held > 0
-            both = weight if held is None else weight + held / held.max()
-            objective = objective.among(self.follow_up.apart(is_held), both)
-        rows = Parts(LassoRows(design, objective, self.y, self.offset, weight / weight.sum(), held))
+            apart = np.zeros(len(share)) if held is None else held / held.sum()
+            objective = objective.among(self.follow_up.apart(apart > 0), share + apart)
+        rows = Parts(LassoRows(design, objective, self.y, self.offset, share, held))
         intercept = self.intercept(weight)
         return LassoSolver(rows, candidates.penalty, intercept, objective.is_quadratic, design.rows)
 

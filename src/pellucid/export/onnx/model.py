@@ -36,7 +36,9 @@ from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees
+from pellucid.inspection.survival import checked_times, log_hazards, survival_names, survival_schema
 from pellucid.losses.links import Link
+from pellucid.runtime.arrays import Floats
 from pellucid.runtime.version import __version__
 from pellucid.scoring import input_schema
 from pellucid.wording.names import term_names
@@ -53,8 +55,9 @@ _UNITS = {
 _Results = dict[str, tuple[Tensor, int]]  # each with its type
 
 
-def to_onnx(fitted: Fitted) -> ModelProto:
-    schema, output = input_schema(fitted), fitted.output
+def to_onnx(fitted: Fitted, times: object = None) -> ModelProto:
+    horizons = np.empty(0) if times is None else checked_times(fitted, times)
+    schema, output = (input_schema if times is None else survival_schema)(fitted), fitted.output
     labels = [] if output.classes is None else output.classes.tolist()
     # A model of no columns still needs one, to count the rows.
     needed = [one for at, one in enumerate(schema.features) if at not in schema.unused]
@@ -62,8 +65,8 @@ def to_onnx(fitted: Fitted) -> ModelProto:
     for text in [*names, *labels, *(level for one in needed for level in one.levels)]:
         check_unicode("ONNX", level_text(text))
     taken = [*prediction_names(output), POINTS, RULE, *probability_names(output)]
-    graph = Graph(schema, taken, names[0])
-    results, outputs = _results(graph, fitted), []
+    graph = Graph(schema, [*taken, *survival_names(horizons)], names[0])
+    results, outputs = _results(graph, fitted, horizons), []
     inputs = _inputs(graph, schema, set(names), results)
     for name, (tensor, kind) in results.items():
         if name in names:
@@ -108,7 +111,7 @@ def _declared(feature: Feature) -> ValueInfoProto:
     return helper.make_tensor_value_info(feature.name, kind, [_ROWS], words)
 
 
-def _results(graph: Graph, fitted: Fitted) -> _Results:
+def _results(graph: Graph, fitted: Fitted, times: Floats) -> _Results:
     output = fitted.output
     extras: _Results = {}
     match form := fitted.form:
@@ -124,6 +127,10 @@ def _results(graph: Graph, fitted: Fitted) -> _Results:
             assert_never(form)
     score = graph.take(scores, 0, axis=1)
     means, chosen = _through_link(graph, output, scores, score)
+    if output.points is not None:
+        extras[POINTS] = graph.whole(score), TensorProto.INT64
+    if len(times):
+        extras |= _survival(graph, fitted, _linear(graph, output, score), times)
     if output.classes is None:
         named = zip(prediction_names(output), means, strict=True)
         return {name: (one, TensorProto.DOUBLE) for name, one in named} | extras
@@ -133,8 +140,6 @@ def _results(graph: Graph, fitted: Fitted) -> _Results:
     results = {PREDICTION: (graph.take(classes, chosen), kind)}
     for name, at in probability_names(output).items():
         results[name] = means[at], TensorProto.DOUBLE
-    if output.points is not None:
-        results[POINTS] = graph.whole(score), TensorProto.INT64
     return results | extras
 
 
@@ -149,7 +154,7 @@ def _through_link(
         case Link.IDENTITY:
             return [first], None
         case Link.LOG:
-            return [graph.add("Exp", first)], None
+            return [graph.add("Exp", _linear(graph, output, first))], None
         case Link.LOGIT:
             chosen = _class_by_cut(graph, output, first)
             return _logistic(graph, output, first), chosen
@@ -181,10 +186,24 @@ def _class_by_cut(graph: Graph, output: Output, score: Tensor) -> Tensor:
     return graph.add("Where", is_below, *labels_by_score(output))
 
 
+def _linear(graph: Graph, output: Output, score: Tensor) -> Tensor:
+    if output.points is None:
+        return score
+    centred = graph.add("Sub", score, float(output.points.offset))
+    return graph.add("Div", centred, float(output.points.factor))
+
+
+def _survival(graph: Graph, fitted: Fitted, score: Tensor, times: Floats) -> _Results:
+    results, at = {}, fitted.schema.strata
+    for name, logs in zip(survival_names(times), log_hazards(fitted, times).T, strict=True):
+        power = graph.add("Add", score, graph.take(logs, 0 if at is None else graph.encoded(at)))
+        chance = graph.add("Exp", graph.add("Neg", graph.add("Exp", power)))
+        results[name] = chance, TensorProto.DOUBLE
+    return results
+
+
 def _logistic(graph: Graph, output: Output, score: Tensor) -> list[Tensor]:
-    if output.points is not None:
-        centred = graph.add("Sub", score, float(output.points.offset))
-        score = graph.add("Div", centred, float(output.points.factor))
+    score = _linear(graph, output, score)
     powers = [graph.add("Exp", power) for power in (score, graph.add("Neg", score))]
     return [graph.add("Div", 1.0, graph.add("Add", 1.0, power)) for power in powers]
 

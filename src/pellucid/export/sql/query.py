@@ -32,6 +32,7 @@ def to_sql(
     reasons: int,
     toward: object,
     reference: str,
+    times: object,
 ) -> str:
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ParameterError(f"There is no dialect {dialect!r}. {suggestion(dialect, DIALECTS)}")
@@ -41,7 +42,7 @@ def to_sql(
             f"table must be a name such as 'loans' or 'bank.loans', not {table!r}."
         )
     kept = list(dict.fromkeys(_texts([keep] if isinstance(keep, str) else keep, "keep")))
-    plan, added = with_reasons(fitted, reasons, reference, toward, "SQL")
+    plan, added = with_reasons(fitted, reasons, reference, toward, "SQL", times)
     results = plan.results | added
     query = _Query(DIALECTS[dialect], path, kept, plan.steps.needed_for(results), results)
     notes = [*origin_lines(fitted), *caveats(fitted) * bool(reasons)]

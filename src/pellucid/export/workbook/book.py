@@ -10,6 +10,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from pellucid.data.schema import Schema, level_text
+from pellucid.export.workbook.baseline import BASELINE, survival_steps
 from pellucid.export.workbook.bounds import BOUNDS, CURVES, ScoreCells
 from pellucid.export.workbook.calculator import CALCULATOR, calculator_sheets
 from pellucid.export.workbook.sheets import (
@@ -52,12 +53,19 @@ from pellucid.wording.conditions import (
     rule_clauses,
 )
 from pellucid.wording.formulas import formula_texts, wrapping_texts
-from pellucid.wording.names import class_columns, decision_text, scale_name, term_name
+from pellucid.wording.names import (
+    class_columns,
+    decision_text,
+    event_name,
+    factor_title,
+    scale_name,
+    term_name,
+)
 
 _LISTS = "Lists"
 _MOST_LEVELS, _LONGEST = 12, 250
 USAGE, _RISKS = "How to use", "Risk table"
-_RESERVED = (USAGE, _LISTS, _RISKS, BOUNDS, CURVES, CALCULATOR, SOURCE)
+_RESERVED = (BASELINE, USAGE, _LISTS, _RISKS, BOUNDS, CURVES, CALCULATOR, SOURCE)
 _WIDTH = 120
 _MARKS = {"edited": "edited", "estimated": "counts estimated", "withheld": "counts withheld"}
 _FIGURES = {  # of `rules()`, each with its title and style
@@ -303,7 +311,7 @@ def _grid_at(sheet: str, scores: list[_SheetColumn]) -> ScoreCells:
 
 
 def _risk_sheets(fitted: Fitted) -> list[Sheet]:
-    if fitted.output.points is None:
+    if fitted.output.points is None or fitted.output.hazard:
         return []
     frame = risk_table(fitted).astype(float)
     columns = [
@@ -319,6 +327,8 @@ def _names(fitted: Fitted) -> tuple[str, str]:
     """Of the main sheet, and of its first line."""
     if fitted.output.points is not None:
         return "Scorecard", "(base points)"
+    if fitted.output.hazard:
+        return "Hazard ratios", "(base)"
     if fitted.output.link.multiplies:
         return "Rating table", "(base rate)"
     return "Effects", "(intercept)"
@@ -336,16 +346,25 @@ def _term_steps(fitted: Fitted, sheet: str, has_grids: bool) -> list[str]:
     if has_curves:
         use = "add that to its effect"
         if output.link.multiplies:
-            use = "multiply its relativity by EXP(formula)"
+            use = f"multiply its {_factor(fitted)} by EXP(formula)"
         steps.append(f"Where a line has a formula under plus, {use}.")
-    return steps + _offset_steps(fitted) + _link_steps(fitted)
+    return steps + _offset_steps(fitted) + _link_steps(fitted) + survival_steps(fitted)
+
+
+def _factor(fitted: Fitted) -> str:
+    """What a line's factor is called, and nothing if lines add up."""
+    return (factor_title(fitted.output) or "").replace("_", " ")
 
 
 def _offset_steps(fitted: Fitted) -> list[str]:
     if (at := fitted.schema.offset) is None:
         return []
     value, is_factor = f"the row's {fitted.schema.names[at]}", fitted.output.link.multiplies
-    more = f"EXP({value}) as one more relativity" if is_factor else f"{value} as one more effect"
+    more = (
+        f"EXP({value}) as one more {_factor(fitted)}"
+        if is_factor
+        else f"{value} as one more effect"
+    )
     return [f"Take {more}. It is the offset."]
 
 
@@ -354,6 +373,11 @@ def _link_steps(fitted: Fitted) -> list[str]:
     match link := output.link:
         case Link.IDENTITY | Link.SHARE:
             return [f"Add up the effects. The total is the predicted {scale_name(fitted)}."]
+        case Link.LOG if (scale := output.points) is not None:
+            ratio = f"EXP((total - {scale.offset!r}) / {scale.factor!r})"
+            return ["Add up the points.", f"The row's hazard ratio is {ratio}."]
+        case Link.LOG if output.hazard:
+            return ["Multiply the hazard ratios together. That is the row's hazard ratio."]
         case Link.LOG:
             return ["Multiply the relativities together."]
         case Link.LOGIT:
@@ -393,7 +417,7 @@ def _scores(fitted: Fitted, scores: Floats) -> list[_SheetColumn]:
     if fitted.output.points is not None:
         return _by_class(fitted, "points", scores, Style.POINTS)
     if fitted.output.link.multiplies:
-        return _by_class(fitted, "relativity", np.exp(scores), Style.SCORE)
+        return _by_class(fitted, _factor(fitted), np.exp(scores), Style.SCORE)
     is_amount = fitted.output.link.has_units
     return _by_class(fitted, "effect", scores, Style.AMOUNT if is_amount else Style.SCORE)
 
@@ -402,7 +426,7 @@ def _formulas(fitted: Fitted, term: Piecewise) -> list[_SheetColumn]:
     texts = np.array(formula_texts(fitted.schema, term), object).reshape(term.scores.shape)
     columns = _by_class(fitted, "plus", texts, Style.PLAIN)
     if fitted.output.link.multiplies and not np.isnan(slope := slopes(fitted.schema, term)).all():
-        columns.append(_SheetColumn("relativity per unit", per_unit(slope), Style.FACTOR))
+        columns.append(_SheetColumn(f"{_factor(fitted)} per unit", per_unit(slope), Style.FACTOR))
     return columns
 
 
@@ -431,7 +455,7 @@ def _intervals(fitted: Fitted, term: Learned) -> list[_SheetColumn]:
     margin, columns = normal_reach(LEVEL) * bin_spread(term), []
     for name, ends in ("lower", term.scores - margin), ("upper", term.scores + margin):
         with np.errstate(over="ignore"):
-            ends = np.exp(ends) if fitted.output.link.multiplies else ends
+            ends = np.exp(ends) if _factor(fitted) else ends
         columns += _by_class(fitted, f"{LEVEL:.0%} {name}", ends, Style.FIGURE)
     return columns
 
@@ -440,6 +464,8 @@ def _outcomes(
     output: Output, weight: Floats, events: Floats, with_rates: bool
 ) -> list[_SheetColumn]:
     rates, target = events / np.where(weight > 0, weight, np.nan), output.target or "y"
+    if output.hazard:  # whose rows were followed for unlike times, and so have no rate
+        return [_SheetColumn(f"total {event_name(output)}", events, _count_style(events))]
     if output.link.has_units:
         return [_SheetColumn(f"mean {target}", rates, Style.FIGURE)]
     if output.classes is not None:

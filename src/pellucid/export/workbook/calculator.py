@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from pellucid.data.schema import Feature, Kind, level_text
+from pellucid.export.workbook.baseline import baseline_cells, baseline_sheet
 from pellucid.export.workbook.bounds import (
     Banding,
     Bounds,
@@ -67,7 +68,11 @@ class _Calculator:
         self._sections = [_Section(*one) for one in enumerate([*heads, "Working"])]
         inputs, self._results, *self._parts, self._working = self._sections
         self._inputs = {}
-        for at in sorted({at for term in form.terms for at in term.features}):
+        self._baseline = baseline_sheet(fitted)
+        strata = (
+            [] if self._baseline is None or self._schema.strata is None else [self._schema.strata]
+        )
+        for at in sorted({*strata, *(at for term in form.terms for at in term.features)}):
             feature = fitted.schema.features[at]
             label = feature.name + " (in days)" * (feature.kind is Kind.DURATION)
             self._inputs[at] = inputs.add(label, self._example(at))
@@ -92,7 +97,12 @@ class _Calculator:
             added = [section.add(name, formulas[output], style) for name, formulas in parts]
             spans.append(f"{added[0]}:{added[-1]}")
         self._add_results(spans)
-        return [self._sheet(), self._bounds.sheet, *[self._curves.sheet] * self._has_curves]
+        looked_up = (
+            self._bounds.sheet,
+            self._curves.sheet if self._has_curves else None,
+            self._baseline,
+        )
+        return [self._sheet(), *filter(None, looked_up)]
 
     def _sheet(self) -> Sheet:
         sheet, starts = Sheet(CALCULATOR, frozen=(0, 1), least_width=18), []
@@ -212,6 +222,8 @@ class _Calculator:
         match link := self._output.link:
             case Link.IDENTITY | Link.SHARE:
                 self._results.add("prediction", f"SUM({spans[0]})", Style.AMOUNT)
+            case Link.LOG if self._output.hazard:
+                self._add_survival(spans[0])
             case Link.LOG:
                 self._results.add("prediction", f"PRODUCT({spans[0]})", Style.AMOUNT)
             case Link.LOGIT:
@@ -225,6 +237,25 @@ class _Calculator:
                     self._results.add(f"quantile: {label}", ranked, Style.AMOUNT)
             case _:
                 assert_never(link)
+
+    def _add_survival(self, span: str) -> None:
+        ratio, scale, hazard = f"PRODUCT({span})", self._output.points, self._output.hazard
+        if scale is not None:
+            total = self._results.add("points", f"SUM({span})")
+            ratio = f"EXP(({total}-({scale.offset!r}))/({scale.factor!r}))"
+        ratio = self._results.add("hazard ratio", ratio, Style.SCORE)
+        if hazard is None or self._baseline is None:
+            return
+        example = SheetCell(min(one.times[-1] for one in hazard.curves), Style.INPUT)
+        time = self._sections[0].add("time" + " (in days)" * hazard.in_days, example)
+        start, end, so_far, rate, *strata = baseline_cells(self._baseline)
+        holds = f"({time}>={start})*(({time}<{end})+({time}={end})*({start}={end}))"
+        if (at := self._schema.strata) is not None:
+            holds += "*" + _is_level(self._schema.features[at], strata[0], self._inputs[at])
+        found = f"SUMPRODUCT({holds}*({so_far}+{rate}*({time}-{start})))"
+        is_known = f"ISNUMBER({time})*SUMPRODUCT({holds})"
+        baseline = self._working.add("baseline", f"IF({is_known}>0,{found},NA())")
+        self._results.add("chance of lasting", f"EXP(-{baseline}*{ratio})", Style.SCORE)
 
     def _add_two_classes(self, span: str) -> None:
         output, scale = self._output, self._output.points

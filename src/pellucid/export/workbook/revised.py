@@ -25,7 +25,7 @@ from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.terms import constants
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import DataError, listing
-from pellucid.wording.names import term_name
+from pellucid.wording.names import factor_title, term_name
 
 _SAME = 1e-13  # a spreadsheet may save only 15 digits
 _DAY_ZERO = datetime.datetime(1899, 12, 30)
@@ -134,7 +134,7 @@ def _numbers(fitted: Fitted, place: ScoreCells, rows: Rows) -> Floats:
 def _steps(fitted: Fitted, written: Floats, found: Floats) -> Floats:
     """How far each score has moved."""
     with np.errstate(all="ignore"):
-        steps = np.log(found / written) if fitted.output.link.multiplies else found - written
+        steps = np.log(found / written) if factor_title(fitted.output) else found - written
     return np.where(found == written, 0.0, steps)
 
 

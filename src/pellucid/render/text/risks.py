@@ -7,13 +7,16 @@ import pandas as pd
 from pellucid.forms.fitted import Fitted, is_checklist
 from pellucid.inspection.risk_table import risk_table
 from pellucid.render.text.layout import aligned, percent, rounded
-from pellucid.wording.names import class_text
+from pellucid.wording.names import class_text, event_name
 
 
-def risk_lines(fitted: Fitted) -> list[str]:
-    cells = risk_cells(risk_table(fitted))
+def risk_lines(fitted: Fitted, at: float | None = None) -> list[str]:
+    cells = risk_cells(risk_table(fitted, at=at))
     lines = [list(cells), *cells.to_numpy().tolist()]
-    return [*aligned(lines, [True] * cells.shape[1]), risk_words(fitted), *count_notes(fitted)]
+    table = aligned(lines, [True] * cells.shape[1])
+    if at is not None:
+        return [*table, f"Risks are of {event_name(fitted.output)}, by time {at:.10g}."]
+    return [*table, risk_words(fitted), *count_notes(fitted)]
 
 
 def risk_cells(table: pd.DataFrame) -> pd.DataFrame:
@@ -25,6 +28,8 @@ def risk_cells(table: pd.DataFrame) -> pd.DataFrame:
 
 def _cells(line: Any, is_weighted: bool) -> dict[str, str]:
     cells = {"total": str(line.total), "risk": percent(min(max(line.risk, 1e-6), 1 - 1e-6))}
+    if hasattr(line, "stratum"):
+        return {"stratum": line.stratum} | cells
     if pd.isna(getattr(line, "rows", None)):
         return cells
     cells |= {"rows": f"{line.rows:,}", "weight": rounded(line.weight) if is_weighted else ""}

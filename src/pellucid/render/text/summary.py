@@ -108,6 +108,9 @@ def _scale_lines(output: Output) -> list[str]:
     if (scale := output.points) is None:
         return [] if output.threshold == 0.5 else [f"Threshold: {decision_text(output)}"]
     pdo, even = abs(scale.factor) * math.log(2), rounded(scale.offset, digits=7)
+    if output.hazard:
+        change = "doubles" if output.sign > 0 else "halves"
+        return [f"The hazard ratio is 1 at {even} points, and {change} with every {rounded(pdo)}"]
     return [
         f"The odds of {class_text(output, output.good)} are even at {even} points, "
         f"and double with every {rounded(pdo)}",

@@ -269,7 +269,7 @@ def term_text(fitted: Fitted, term: Learned) -> str:
         frame = frame.drop(columns=list(class_columns(output)))
     if "weight" in frame and "rows" in frame and (frame["weight"] == frame["rows"]).all():
         frame = frame.drop(columns="weight")
-    if output.points is not None:
+    if output.points is not None and output.classes is not None:
         frame = frame.rename(columns={"events": class_text(output, output.positive_class)})
     marks = {name: np.where(frame[name], "yes", "") for name in MARKS if name in frame}
     lines = [f"{term_name(schema, term)}: effect on the {scale_name(fitted)}"]
