@@ -129,7 +129,15 @@ def is_marked_whole(fitted: Fitted) -> bool:
 
 @cached_per_model
 def _gapless(fitted: Fitted) -> list[int]:
-    return [at for at in sorted(fitted.form.used_columns) if fitted.schema.features[at].gapless]
+    found = [at for at in sorted(fitted.form.used_columns) if fitted.schema.features[at].gapless]
+    if fitted.record.learner != TABLE_MODEL:
+        return found
+    # An edit or a refit may since have given a typed table's gaps their effect.
+    shapes = (term for term in fitted.form.terms if len(term.axes) == 1)
+    scored = {
+        term.features[0] for term in shapes if term.contribution(fitted.schema.blank_row).any()
+    }
+    return [at for at in found if at not in scored]
 
 
 def _unseen_route(fitted: Fitted) -> str:
@@ -143,7 +151,7 @@ def _warn_of_gaps(fitted: Fitted, feature: Feature, column: Array) -> None:
     if count := np.count_nonzero(is_gap):
         rows = "1 row has a gap" if count == 1 else f"{count:,} rows have gaps"
         words = "for which the table had no line. Fill them, or add a line named missing."
-        if fitted.record.learner != TABLE_MODEL:
+        if fitted.record.learner.startswith("Imported"):
             words = (
                 "which the imported model's original would refuse. Here a gap adds nothing to the "
                 "score. Fill it as the training rows were filled."

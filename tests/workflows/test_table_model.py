@@ -184,6 +184,9 @@ def test_values_that_no_line_holds_bring_a_warning():
     ]:
         with pytest.warns(pellucid.PellucidWarning, match=message):
             assert banded(bands).predict(pd.DataFrame({"x": [value]})).tolist() == [score]
+    mended = banded(["<25", "25+"]).edit(pellucid.SetEffect(pellucid.Where("x", missing=True), 5))
+    with warnings.catch_warnings(action="error"):
+        assert mended.predict({"x": None}).tolist() == [5]
 
 
 def test_a_typed_scorecard_needs_its_scale_and_may_have_a_pair(typed):

@@ -122,7 +122,7 @@ def _header(grid: CellGrid) -> tuple[int, dict[str, int]]:
     widest = max(rows[:10], key=lambda row: sum(map(bool, row)), default=[])
     raise DataError(
         "no header names the three columns that are needed: factor (or term), band (or bin, or "
-        f"level), and relativity, effect or points. The table has {listing(widest, 8)}."
+        f"level), and relativity, effect or points. Its titles are {listing(widest, 8) or 'none'}."
     )
 
 
