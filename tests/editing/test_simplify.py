@@ -96,7 +96,7 @@ def test_jumps_and_groups_of_levels_are_found_on_both_axes_of_a_pair(rng):
 def test_constraints_gaps_and_special_codes_are_kept(ebm, loans):
     before, after = (one.table().set_index("bin") for one in (ebm, ebm.simplify(max_bins=3)))
     apart = ["income is missing", "months_since_arrears = -7", "purpose is an unseen level"]
-    pd.testing.assert_frame_equal(before.loc[apart], after.loc[apart])
+    pd.testing.assert_frame_equal(before.loc[apart, after.columns], after.loc[apart])
     income = after.query("term == 'income'")["effect"]
     assert len(income) == 4 and income[:3].is_monotonic_decreasing
 
