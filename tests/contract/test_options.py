@@ -96,7 +96,6 @@ def test_ordered_levels_can_be_constrained(learner, rng, declared):
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"monotone_constraints": {"n": 1}, "interactions": [("n", "t")]}, "'n' is monotone"),
         ({"monotone_constraints": {"t": 1}}, "no order"),
         ({"monotone_constraints": {"n": 2}}, "must be 1"),
         ({"monotone_constraints": [1]}, "list of 2 entries"),

@@ -47,7 +47,11 @@ def level_axis(training: Training, position: int) -> tuple[LevelGroups, int]:
     """Bins for a column's levels, and how many of the first have an order."""
     feature, hints = training.schema.features[position], training.hints[position]
     count = len(feature.levels)
-    if feature.kind is Kind.ORDINAL or hints.direction:  # special levels move behind the others
+    is_ordered = feature.kind is Kind.ORDINAL or bool(hints.direction)
+    if hints.groups is not None:
+        axis = LevelGroups(position, np.array(hints.groups, np.intp))
+        return axis, is_ordered * (axis.n_regular - len(hints.special))
+    if is_ordered:  # special levels move behind the others
         special = np.isin(np.arange(count), hints.special)
         return LevelGroups(position, special.argsort(kind="stable").argsort()), int(
             (~special).sum()

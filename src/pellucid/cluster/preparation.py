@@ -39,7 +39,7 @@ from pellucid.data.encoding import encode_column
 from pellucid.data.frames import as_frame
 from pellucid.data.preparation import Declarations
 from pellucid.data.screening import holds_totals, screen, without_ids
-from pellucid.data.training import Sample, Seen, Training, digest, row_sums
+from pellucid.data.training import Hints, Sample, Seen, Training, digest, row_sums
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import LogLoss
 from pellucid.runtime.arrays import Array, Floats
@@ -99,6 +99,13 @@ class DaskTraining:
             evaluation = _outline(held, self.outline)
         outline = replace(self.outline, sample=sample, evaluation=evaluation)
         return replace(self, blocks=blocks, held=held, outline=outline)
+
+    def with_hints(self, hints: tuple[Hints, ...]) -> "DaskTraining":
+        if hints == self.outline.hints:
+            return self
+        hinted = partial(replace, hints=hints)
+        blocks, held = self.blocks.through(hinted), self.held and self.held.through(hinted)
+        return replace(self, blocks=blocks, held=held, outline=hinted(self.outline))
 
     def _alone(self, sketch: WeightedValues) -> Training:
         columns, y = [sketch.values] * len(self.outline.hints), np.zeros(len(sketch.values))

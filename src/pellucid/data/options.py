@@ -77,10 +77,12 @@ def special_values(option: Any, features: list[Feature]) -> list[Any]:
 
 def resolve_hints(feature: Feature, declared: Any, special: Any, direction: Any) -> Hints:
     """Check one column's options, and put their values in the column's encoded units."""
+    if is_auto := isinstance(direction, str) and direction == "auto":
+        direction = 1
     if is_list(direction) or direction not in (None, -1, 0, 1):
         raise ParameterError(
-            f"monotone_constraints for {feature.name!r} must be 1 (rising), -1 (falling) or 0, "
-            f"not {direction!r}."
+            f"monotone_constraints for {feature.name!r} must be 1 (rising), -1 (falling), "
+            f"'auto' or 0, not {direction!r}."
         )
     if direction and feature.kind is Kind.CATEGORICAL:
         raise ParameterError(
@@ -101,6 +103,7 @@ def resolve_hints(feature: Feature, declared: Any, special: Any, direction: Any)
         int(direction or 0),
         declared is not None or bool(direction),
         is_list(declared),
+        is_auto,
     )
 
 

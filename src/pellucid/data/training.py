@@ -25,7 +25,9 @@ class Hints:
     special: tuple[float, ...] = ()  # for a column with levels, their positions
     direction: int = 0
     is_declared: bool = False  # whether it was given a kind, a direction or a pair, and so is no id
-    is_listed: bool = False  # whether the user gave its cuts or levels
+    is_listed: bool = False  # whether the user gave its cuts or levels, or asked for bands
+    is_auto: bool = False  # whether its direction is found from the target. Until then it is 1.
+    groups: tuple[int, ...] | None = None  # each level's band. In an order, special ones come last.
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pellucid.adapter import TakesTables, decision_scores, feature_importances, regression_score
+from pellucid.algorithms.banding import BandLimits, banded_hints
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.finishing.baseline import with_timed_bands
 from pellucid.algorithms.finishing.centring import with_events
@@ -29,7 +30,7 @@ from pellucid.data.preparation import Declarations, prepare
 from pellucid.data.schema import Schema
 from pellucid.data.screening import screened
 from pellucid.data.shares import in_pieces
-from pellucid.data.training import MIN_ROWS, TEACHING_ROWS, Seen, Training
+from pellucid.data.training import MIN_ROWS, TEACHING_ROWS, Hints, Seen, Training
 from pellucid.estimators import parameters
 from pellucid.estimators.parameters import custom_loss, regression_loss
 from pellucid.evaluation.stability import with_histograms
@@ -85,6 +86,7 @@ class Estimator(TableEstimator):
     _is_throwaway = False  # if so, its model only scores, and needs nothing that a reader does
     model_: Model
     _notes: tuple[str, ...] = ()  # which `_learn` may leave for the model's record
+    _directions: Mapping[str, int] = {}  # those that "auto" chose
 
     def _objective(self, training: Training) -> Loss:
         raise NotImplementedError
@@ -183,8 +185,9 @@ class Estimator(TableEstimator):
         capped = net = net_of_offset(training, objective)
         if self._wants_caps:
             capped = with_capped_targets(net, objective, workers, has_lines=self._has_lines)
-        form, validation = self._learn(capped, objective, rng, workers)
-        form = self._banded(form, validation, capped, Parts(capped), objective)
+        hinted = replace(capped, hints=self._settled_hints(capped, Parts(capped), objective))
+        form, validation = self._learn(hinted, objective, rng, workers)
+        form = self._banded(form, validation, hinted, Parts(hinted), objective)
         if capped is training:
             return form, validation
         form = with_events(form, Parts(training)) if isinstance(form, Additive) else form
@@ -196,12 +199,31 @@ class Estimator(TableEstimator):
     ) -> tuple[Form, Validation | None]:
         net = table.net_of_offset(objective)
         capped = net.capped(objective, self._has_lines) if self._wants_caps else net
-        form, validation = self._learn_on_dask(capped, objective)
-        form = self._banded(form, validation, capped.outline, capped.blocks, objective)
+        hinted = capped.with_hints(self._settled_hints(capped.outline, capped.blocks, objective))
+        form, validation = self._learn_on_dask(hinted, objective)
+        form = self._banded(form, validation, hinted.outline, hinted.blocks, objective)
         if capped is table:
             return form, validation
         assert isinstance(form, Additive)
         return with_events(form, table.blocks), validation
+
+    def _settled_hints(
+        self, training: Training, parts: Parts[Training], objective: Loss
+    ) -> tuple[Hints, ...]:
+        """With the bands and the directions that were left to the target."""
+        hints = banded_hints(training, parts, objective, self._band_limits(training))
+        named = zip(training.schema.names, hints, strict=True)
+        self._directions = {name: one.direction for name, one in named if one.is_auto}
+        return hints
+
+    def _band_limits(self, training: Training) -> dict[int, BandLimits]:
+        given = self.get_params()
+        return parameters.band_limits(training, given.get("max_bins"), given.get("min_samples_bin"))
+
+    @property
+    def _max_bins(self) -> Any:
+        """For the columns that have no limit of their own."""
+        return (type(self)() if parameters.has_columns(self.max_bins) else self).max_bins
 
     def _banded(
         self,
@@ -223,9 +245,10 @@ class Estimator(TableEstimator):
         return False
 
     def _min_rows(self, rows: float) -> int:
-        if (given := self.get_params().get("min_samples_bin")) is not None:
-            return parameters.whole_number("min_samples_bin", given, 1, 10**9)
-        return 1 if self._is_taught and rows <= TEACHING_ROWS else MIN_ROWS
+        given = self.get_params().get("min_samples_bin")
+        if not (given is None or parameters.has_columns(given) or parameters.is_share(given)):
+            return parameters.row_count(given)
+        return 1 if self._is_taught and rows <= TEACHING_ROWS and given is None else MIN_ROWS
 
     def _fit_on_dask(
         self,
@@ -274,10 +297,15 @@ class Estimator(TableEstimator):
         (schema, form, validation, noise, hazard), options = done, self.get_params()
         recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
         name, plain = type(self).__name__, parameters.plain(recorded)
-        notes = (*seen.notes, *self._notes)
+        chosen = (
+            f"The effect of {column!r} may only {'rise' if way > 0 else 'fall'}, as 'auto' chose."
+            for column, way in self._directions.items()
+        )
+        notes = (*seen.notes, *self._notes, *chosen)
         record = Record(
             name, seen.rows, plain, validation, notes=notes, fingerprint=seen.fingerprint
         )
+        record = replace(record, monotone=dict(self._directions))
         output = Output(objective, training.target, training.classes, hazard=hazard)
         if isinstance(objective, CheckedLoss):
             output = replace(output, loss=usual_loss(objective.link), custom_loss=objective.metric)

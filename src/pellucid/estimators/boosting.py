@@ -33,8 +33,9 @@ _SHARED_DOC = f"""n_estimators : int, default 3000
     {MAX_FEATURES_DOC}
     {SIZE_DOC}
         It then rises to a row for every 25 in the table, up to 20.
-    max_bins : int, default 255
+    max_bins : int or dict, default 255
         The most intervals that a numeric column is cut into.
+        {docstrings.BANDS}
     {docstrings.COLUMNS}
     {docstrings.RUNNING}"""
 
@@ -60,7 +61,7 @@ class _Boosting(TreeEstimator):
             parameters.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES),
             parameters.number("learning_rate", self.learning_rate, 0.001, 1),
             parameters.number("subsample", self.subsample, 0.001, 1),
-            parameters.whole_number("max_bins", self.max_bins, 2, MAX_BINS),
+            parameters.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
             parameters.flag("early_stopping", self.early_stopping),
         )
         return best_fit(
@@ -96,10 +97,10 @@ class BoostingClassifier(_Boosting, Classifier):
         max_depth: int | None = None,
         max_leaf_nodes: int = 31,
         min_samples_leaf: int | None = None,
-        max_bins: int = 255,
+        max_bins: Any = 255,
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
@@ -138,10 +139,10 @@ class BoostingRegressor(_Boosting, Regressor):
         max_depth: int | None = None,
         max_leaf_nodes: int = 31,
         min_samples_leaf: int | None = None,
-        max_bins: int = 255,
+        max_bins: Any = 255,
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,

@@ -7,6 +7,7 @@ import numpy as np
 
 from pellucid.algorithms.compact.fit import fit_compact
 from pellucid.algorithms.folds import on_eval_set
+from pellucid.data.options import is_list
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
@@ -37,6 +38,8 @@ class _Compact(Estimator):
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Additive, Validation | None]:
         most = parameters.whole_number("max_items", self.max_items, 1, MAX_ITEMS)
+        if is_list(self.interactions):  # the EBM would take a monotone column, but items cannot
+            parameters.named_pairs(self.interactions, training)
         ebm = EBMRegressor(interactions=self.interactions)  # whose learning serves any loss
         teacher = ebm._learn(training, objective, rng, workers)[0]
         any_pair = isinstance(self.interactions, str)
@@ -70,7 +73,7 @@ class CompactClassifier(_Compact, Classifier):
         interactions: Any = "auto",
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
@@ -105,7 +108,7 @@ class CompactRegressor(_Compact, Regressor):
         interactions: Any = "auto",
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,

@@ -9,14 +9,19 @@ TYPES_AND_CODES = """feature_types : dict or list, optional
         Codes that get an effect of their own, outside the column's order. One flat list
         serves all numeric columns."""
 
-MIN_SAMPLES_BIN = """min_samples_bin : int, optional
+MIN_SAMPLES_BIN = """min_samples_bin : int, float or dict, optional
         The fewest rows of which the model may tell: in a bin, a named level, a leaf or a rule.
-        By default five, though a teaching table of up to 25 rows gets the textbook's model."""
+        By default five, though a teaching table of up to 25 rows gets the textbook's model.
+        A float below 1 puts each column in bands that have at least that share of the weight,
+        times any exposure. A dict gives either kind of limit to the bands of some columns."""
+
+BANDS = "A dict gives some columns, of numbers or levels, at most so many bands, chosen for `y`."
 
 COLUMNS = f"""{TYPES_AND_CODES}
     {MIN_SAMPLES_BIN}
     monotone_constraints : dict or list, optional
-        For a column: 1 if the prediction may only rise with it, or -1 if only fall."""
+        For a column: 1 if the prediction may only rise with it, -1 if only fall, or "auto"
+        for whichever fits better beside the other columns."""
 
 OFFSET = """offset : str, optional
         The column of `X` that is added to the score as it is: in the target's units, as a

@@ -1,12 +1,17 @@
 """Explainable Boosting Machines."""
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pellucid.algorithms.banding import BandLimits
 from pellucid.algorithms.ebm.fit import EBMSettings, fit_ebm
+from pellucid.algorithms.ebm.tuning import FINE_CELLS
+from pellucid.algorithms.monotone_pairs import with_monotone_pairs
 from pellucid.data.options import is_list
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
@@ -30,14 +35,15 @@ _PAIRS_PER_COLUMN, _MOST_PAIRS = 5, 400
 
 _SHARED_DOC = f"""interactions : "auto", int or list of pairs of columns, default "auto"
         At most this many of the strongest pairs, if they help on validation, or exactly the
-        pairs listed. "auto" tries five for each column, up to 400. Monotone columns are
-        kept out of pairs, so that their constraints hold for the whole model.
+        pairs listed. "auto" tries five for each column, up to 400. A monotone column is
+        only in pairs that are listed, and its constraint holds for the whole model.
     {docstrings.COLUMNS}
     learning_rate : float, default 0.2
         The share of a full step that each step on a shape takes.
-    max_bins : int, default 512
+    max_bins : int or dict, default 512
         The most intervals in a numeric column's shape. Neighbours that end up differing by
         far less than their error are merged, unless `feature_types` lists the cuts.
+        {docstrings.BANDS}
     outer_bags : int, default 8
         Models to average, rounded up to a multiple of eight. Eight cost as much as one.
     time_limit : float, optional
@@ -73,10 +79,10 @@ class _EBM(Estimator):
         with stopwatch() as watch:
             deadline = Deadline(watch, limit and share * limit)
             learn = partial(fit_ebm, training, objective, settings, rng, workers, deadline)
-            learned = once(repr((objective, settings)), rng, learn)
+            form, validation = once(repr((objective, settings, training.hints)), rng, learn)
         if deadline.was_reached:
             warn(f"The fit was cut short by time_limit={limit:g}, and is the best found by then.")
-        return learned
+        return with_monotone_pairs(form, training.hints), validation
 
     def _check_for_dask(self, eval_set: Any) -> None:
         self._settings(0)
@@ -96,19 +102,30 @@ class _EBM(Estimator):
     def _learn_on_dask(self, table: "DaskTraining", objective: Loss) -> tuple[Additive, Validation]:
         from pellucid.cluster import ebm
 
-        return ebm.fit_ebm(table, objective, self._settings(self._pairs(table.outline)))
+        settings = self._settings(self._pairs(table.outline))
+        form, validation = ebm.fit_ebm(table, objective, settings)
+        return with_monotone_pairs(form, table.outline.hints), validation
+
+    def _band_limits(self, training: Training) -> dict[int, BandLimits]:
+        """A monotone column in a pair gets bands that are few enough for the pair to have all."""
+        limits, pairs = super()._band_limits(training), self._pairs(training)
+        for at in () if isinstance(pairs, int) else itertools.chain(*pairs):
+            if training.hints[at].direction:
+                own = limits.get(at, BandLimits(self._settings(0).max_bins))
+                limits[at] = replace(own, most=min(own.most, FINE_CELLS))
+        return limits
 
     def _settings(self, pairs: int | list[tuple[int, int]]) -> EBMSettings:
         return EBMSettings(
             pairs,
             parameters.number("learning_rate", self.learning_rate, 0.001, 1),
-            parameters.whole_number("max_bins", self.max_bins, 2, MAX_BINS),
+            parameters.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
             parameters.whole_number("outer_bags", self.outer_bags, 1, MAX_BAGS),
         )
 
     def _pairs(self, training: Training) -> int | list[tuple[int, int]]:
         if is_list(self.interactions):
-            return parameters.named_pairs(self.interactions, training)
+            return parameters.named_pairs(self.interactions, training, takes_monotone=True)
         if self.interactions == "auto":
             return min(_PAIRS_PER_COLUMN * len(training.predictors), _MOST_PAIRS)
         return parameters.whole_number(
@@ -139,10 +156,10 @@ class EBMClassifier(_EBM, Classifier):
         interactions: Any = "auto",
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         learning_rate: float = 0.2,
-        max_bins: int = 512,
+        max_bins: Any = 512,
         outer_bags: int = 8,
         time_limit: float | None = None,
         random_state: Any = 0,
@@ -180,10 +197,10 @@ class EBMRegressor(_EBM, Regressor):
         interactions: Any = "auto",
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         learning_rate: float = 0.2,
-        max_bins: int = 512,
+        max_bins: Any = 512,
         outer_bags: int = 8,
         time_limit: float | None = None,
         random_state: Any = 0,

@@ -3,13 +3,15 @@
 import copy
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import joblib
 import numpy as np
 
-from pellucid.data.options import is_list, position_of
+from pellucid.algorithms.banding import BandLimits
+from pellucid.data.options import by_column, is_list, position_of
 from pellucid.data.targets import check_size
 from pellucid.data.training import Training
 from pellucid.data.values import as_level
@@ -19,7 +21,7 @@ from pellucid.losses.links import Link
 from pellucid.losses.registry import OBJECTIVES, loss_in
 from pellucid.losses.robust import Quantiles
 from pellucid.runtime.errors import DataError, ParameterError, suggestion
-from pellucid.runtime.limits import MAX_LOG_OFFSET, MAX_LOG_TARGET, MAX_TARGET
+from pellucid.runtime.limits import MAX_BINS, MAX_LOG_OFFSET, MAX_LOG_TARGET, MAX_TARGET
 
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
@@ -69,7 +71,9 @@ def thread_count(n_jobs: Any) -> int:
     return int(wanted) if int(wanted) > 0 else max(joblib.cpu_count() + 1 + int(wanted), 1)
 
 
-def named_pairs(interactions: Any, training: Training) -> list[tuple[int, int]]:
+def named_pairs(
+    interactions: Any, training: Training, takes_monotone: bool = False
+) -> list[tuple[int, int]]:
     """The positions of the pairs that the user listed, each once."""
     names = training.schema.names
     pairs = {}
@@ -85,13 +89,51 @@ def named_pairs(interactions: Any, training: Training) -> list[tuple[int, int]]:
                 "another that has no effect of its own."
             )
         for at in (first, second):
-            if training.hints[at].direction:
+            if training.hints[at].direction and not takes_monotone:
                 raise ParameterError(
                     f"Column {names[at]!r} is monotone, so it cannot be in the pair {pair!r}, "
-                    "which could undo the constraint. Drop the pair or the constraint."
+                    "which could undo the constraint. Drop one of them, or fit an EBM."
                 )
         pairs[frozenset((first, second))] = (first, second)
     return list(pairs.values())
+
+
+def band_limits(training: Training, max_bins: Any, min_samples_bin: Any) -> dict[int, BandLimits]:
+    """For the columns that either names, or for all if `min_samples_bin` is a share."""
+    names = training.schema.names
+
+    def named(option: Any, title: str) -> dict[int, Any]:
+        entries = enumerate(by_column(option, title, names) if has_columns(option) else ())
+        found = {at: entry for at, entry in entries if entry is not None}
+        for at in found.keys() - {*training.predictors}:
+            raise ParameterError(f"{title} names {names[at]!r}, which has no effect of its own.")
+        return found
+
+    most, least = named(max_bins, "max_bins"), named(min_samples_bin, "min_samples_bin")
+    if is_share(min_samples_bin):
+        least = dict.fromkeys(training.predictors, min_samples_bin)
+    limits = {}
+    for at in most.keys() | least.keys():
+        own, size = BandLimits(), least.get(at, 1)
+        if (count := most.get(at, None if has_columns(max_bins) else max_bins)) is not None:
+            own = BandLimits(whole_number(f"max_bins for {names[at]!r}", count, 2, MAX_BINS))
+        if is_share(size):
+            limits[at] = replace(own, share=float(size))
+        else:
+            limits[at] = replace(own, rows=row_count(size))
+    return limits
+
+
+def has_columns(option: Any) -> bool:
+    return isinstance(option, Mapping) or is_list(option)
+
+
+def is_share(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < 1
+
+
+def row_count(value: Any) -> int:
+    return whole_number("min_samples_bin, unless a share below 1,", value, 1, 10**9)
 
 
 def plain(value: Any) -> Any:

@@ -38,7 +38,7 @@ class RipperClassifier(RuleClassifier):
         positive_class: Any = None,
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
         verbose: bool = False,

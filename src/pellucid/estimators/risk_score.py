@@ -53,7 +53,7 @@ class RiskScoreClassifier(Classifier):
         positive_class: Any = None,
         feature_types: Any = None,
         special_values: Any = None,
-        min_samples_bin: int | None = None,
+        min_samples_bin: Any = None,
         monotone_constraints: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,

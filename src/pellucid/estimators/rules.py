@@ -41,9 +41,10 @@ SHARED_DOC = f"""{docstrings.CLASSES}
     {docstrings.MIN_SAMPLES_BIN}
     {docstrings.RUNNING}"""
 
-BINS_DOC = """One of `Discretizer`'s strategies, for numbers and times.
-    max_bins : int or None, default {bins}
-        The most intervals in a column. None leaves it to the strategy."""
+BINS_DOC = f"""One of `Discretizer`'s strategies, for numbers and times.
+    max_bins : int, dict or None, default {{bins}}
+        The most intervals in a column. None leaves it to the strategy.
+        {docstrings.BANDS}"""
 
 
 def conflict_policy(name: Any) -> Conflict:
@@ -80,7 +81,7 @@ class RuleClassifier(Classifier):
     ) -> list[RuleBins]:
         """For a learner with `discretizer` and `max_bins`. It may keep a column's few values."""
         strategy = parameters.choice("discretizer", self.discretizer, STRATEGIES)
-        if (most := self.max_bins) is not None:
+        if (most := self._max_bins) is not None:
             most = parameters.whole_number("max_bins", most, 2, MAX_BINS)
         return bin_columns(training, strategy, most, rng, workers, (most or 2) if keeps_few else 0)
 

@@ -76,7 +76,8 @@ def withheld_text(fitted: Fitted) -> str:
 
 def fewest_rows(record: Record) -> int:
     """Of which a figure may be shown."""
-    return int(record.parameters.get("min_samples_bin") or MIN_ROWS)
+    given = record.parameters.get("min_samples_bin")  # which may be a share, or by column
+    return given if isinstance(given, int) and given else MIN_ROWS
 
 
 def fewest_in_a_rule(record: Record) -> int:

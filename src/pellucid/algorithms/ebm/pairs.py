@@ -198,6 +198,9 @@ def move_margins(
     lean on cells that no row reaches, so only as much of them moves as fits the pair on the rows.
     """
     moved: dict[GridSide, Array] = {}
+    # A margin could turn a monotone shape back.
+    monotone = {at for at, binning in rows.binnings.items() if binning.direction}
+    pairs = [one for one in pairs if monotone.isdisjoint(side.axis.feature for side in one.sides)]
     for pair, shares in zip(pairs, rows.workers.map(rows.shares, pairs), strict=True):
         table, (height, width) = bags.tables[pair], pair.shape
         for side in pair.sides:

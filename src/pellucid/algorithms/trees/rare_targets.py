@@ -48,7 +48,8 @@ def boosting_bins(
     grower, weight = TreeGrower(BinnedColumns(training, workers), settings), training.sample.weight
     tree = grower.grow(np.arange(len(weight)), weight / weight.max(), _residuals(training)).tree
     is_cut = ~np.isnan(tree.threshold)
-    edges = {at: tree.threshold[is_cut & (tree.feature == at)] for at in training.predictors}
+    free = (at for at in training.predictors if training.hints[at].cuts is None)
+    edges = {at: tree.threshold[is_cut & (tree.feature == at)] for at in free}
     return BinnedColumns(training, workers, max_bins, edges)
 
 

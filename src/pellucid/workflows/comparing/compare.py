@@ -301,7 +301,7 @@ def compare(
     feature_types: Any = None,
     special_values: Any = None,
     monotone_constraints: Any = None,
-    min_samples_bin: int | None = None,
+    min_samples_bin: Any = None,
     time_limit: float | None = None,
     client: Any = None,
     random_state: Any = 0,

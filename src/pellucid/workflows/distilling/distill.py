@@ -115,7 +115,11 @@ def _inherited(answers: Answers, student: Estimator, places: dict[int, str]) -> 
     sign = fitted.output.sign * (1 if answers.classes is fitted.output.classes else -1)
     directions = {at: sign * way for at, way in declared_directions(fitted).items()}
     used = [at for at in places if at in fitted.form.used_columns]
-    found: dict[str, Any] = {"min_samples_bin": given.get("min_samples_bin")}
+    least = given.get("min_samples_bin")
+    if parameters.has_columns(least):
+        sizes = options.by_column(least, "min_samples_bin", schema.names)
+        least = {places[at]: sizes[at] for at in used}
+    found: dict[str, Any] = {"min_samples_bin": least}
     for name, entries in (
         ("feature_types", dict(enumerate(types))),
         ("special_values", dict(enumerate(special))),
