@@ -23,7 +23,8 @@ from pellucid.runtime.threads import check_interrupt
 
 _MOST_ROUNDS = 200
 _MOST_HALVINGS = 25
-_MOST_UPDATES = 10  # of the lambdas in one round, if they cost little beside a pass over the rows
+# Of the lambdas in one round: usually, and if they cost little beside a pass over the rows.
+_UPDATES, _MOST_UPDATES = 3, 10
 _TOLERANCE = 1e-3  # of the deviance that a further step would gain, over the dispersion
 
 _MOST_CONJUGATE_STEPS = 50
@@ -73,10 +74,10 @@ def solve(
     sums, is_exact = _sums(rows, coefficients), objective.is_quadratic
     smoother = _Smoother(design, sums, weight, least_dispersion, not objective.link.has_units)
     effort = design.dense_size**2 * design.size // 8 + 10**6
-    affordable = min(1 + row_count * Expander(design).entries ** 2 // effort, _MOST_UPDATES)
+    affordable = min(_UPDATES + row_count * Expander(design).entries ** 2 // effort, _MOST_UPDATES)
     for number in range(1, _MOST_ROUNDS + 1):
         report("Smoothing", f"round {number}")
-        for _ in range(1 if objective.outputs > 1 else min(affordable, number)):
+        for _ in range(1 if objective.outputs > 1 else min(affordable, 2 * number)):
             smoother.factorise(sums)
             downhill = -sums.gradient - smoother.precision[:, None] * coefficients
             step = _newton_step(rows, smoother, coefficients, downhill)
