@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Sample, Training, taken_rows
 from pellucid.runtime.arrays import Array, Floats, Integers, read_only
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.parts import Parts
@@ -188,14 +188,6 @@ def _without_copies_in_eval_set(
     is_used, notes = eval_set_notes(int(is_copy.sum()), len(is_copy))
     rest = taken_rows(held, np.flatnonzero(~is_copy), held.weight_given[~is_copy])
     return replace(training, evaluation=rest if is_used else None), notes
-
-
-def taken_rows(sample: Sample, rows: Integers, weight: Floats) -> Sample:
-    columns, own = [column[rows] for column in sample.columns], sample.y[rows]
-    predicted = None if sample.predicted is None else sample.predicted[rows]
-    given = None if (weight == 1).all() else weight
-    follow_up = sample.follow_up and sample.follow_up.take(rows)
-    return Sample(columns, own, given, sample.class_weight, None, predicted, follow_up)
 
 
 def count_notes(given: int, observations: float) -> tuple[str, ...]:

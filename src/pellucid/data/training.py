@@ -126,6 +126,14 @@ class Seen(NamedTuple):
         return cls(len(sample.y), fingerprint(sample), notes)
 
 
+def taken_rows(sample: Sample, rows: Integers, weight: Floats) -> Sample:
+    columns, own = [column[rows] for column in sample.columns], sample.y[rows]
+    predicted = None if sample.predicted is None else sample.predicted[rows]
+    given = None if (weight == 1).all() else weight
+    follow_up = sample.follow_up and sample.follow_up.take(rows)
+    return Sample(columns, own, given, sample.class_weight, None, predicted, follow_up)
+
+
 def fingerprint(sample: Sample) -> str:
     """A mark by which a model knows its table again, in any order. No row can be told from it."""
     return digest(row_sums(sample))

@@ -23,8 +23,7 @@ from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
-from pellucid.data.copies import taken_rows
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Sample, Training, taken_rows
 from pellucid.forms.additive import Additive
 from pellucid.forms.terms import Learned, Piecewise, constants
 from pellucid.losses.base import Loss

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from pellucid.data import options, targets
-from pellucid.data.copies import Copies, taken_rows
+from pellucid.data.copies import Copies
 from pellucid.data.frames import Frame, as_frame
 from pellucid.data.preparation import prepare_unlabelled, present_rows
 from pellucid.data.screening import id_columns, without_ids
-from pellucid.data.training import Training
+from pellucid.data.training import Training, taken_rows
 from pellucid.editing.history import without_dropped_columns
 from pellucid.editing.monotone import declared_directions
 from pellucid.estimators import parameters
