@@ -26,7 +26,7 @@ def main() -> None:
     option("--data", type=Path, help="a folder of tables, with datasets.json and peers.jsonl")
     option("--learners", nargs="+", default=_LEARNERS)
     option("--rows", type=int, default=1_000_000, help="of the synthetic table")
-    option("--repeats", type=int, default=100, help="of the simulation of bands")
+    option("--repeats", type=int, default=400, help="of the simulation of bands")
     options = parser.parse_args()
     warnings.simplefilter("ignore", pellucid.PellucidWarning)
     for part in options.parts:

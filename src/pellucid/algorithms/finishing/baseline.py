@@ -8,6 +8,7 @@ import numpy as np
 from pellucid.algorithms.bins import runs
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.bands import with_bands
+from pellucid.algorithms.gam.margins import has_many_levels
 from pellucid.data.follow_up import FollowUp
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
@@ -87,10 +88,7 @@ def with_timed_bands(learned: tuple[Additive, Validation | None], training: Trai
     exposed = replace(form, terms=(*form.terms, Offset(len(sample.columns))))
     terms = with_bands((exposed, validation), counted, Parts(counted), of_counts).terms[:-1]
     form = replace(form, terms=terms)
-    # A GAM's own errors have allowed for it already.
-    seen = {at: one for at, one in form.learned_terms.items() if one.evidence}
-    plain = {at: one for at, one in seen.items() if one.evidence and one.evidence.edf is None}
-    if not (plain := {at: one for at, one in plain.items() if len(one.axes) < 2}):
+    if not (plain := _with_baseline_held(form, training)):
         return form
     directions = np.column_stack([_direction(one, sample.columns) for one in plain.values()])
     expected = sample.weight * np.exp(scores[:, 0] + offset)
@@ -101,6 +99,16 @@ def with_timed_bands(learned: tuple[Additive, Validation | None], training: Trai
     left = 1 - np.divide(taken, held, np.zeros(len(held)), where=held > 0)
     factors = dict(zip(plain, (left.clip(_MOST_WIDENING**-2, 1) ** -0.5).tolist(), strict=True))
     return form.with_terms({at: _widened(plain[at], factors[at]) for at in plain})
+
+
+def _with_baseline_held(form: Additive, training: Training) -> dict[int, Learned]:
+    """The terms whose errors take it as known. A GAM's do only beside a column of many levels."""
+    is_wide = any(has_many_levels(training, at) for at in training.predictors)
+    return {
+        at: term
+        for at, term in form.learned_terms.items()
+        if len(term.axes) < 2 and term.evidence and (is_wide or term.evidence.edf is None)
+    }
 
 
 def _direction(term: Learned, columns: list[Array]) -> Floats | Integers:
