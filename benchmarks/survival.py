@@ -1,4 +1,4 @@
-"""Measures models of the time to an event: their accuracy, speed and bands."""
+"""Measures models of the time to an event: their accuracy, speed, bands and baseline."""
 
 import argparse
 import json
@@ -22,7 +22,9 @@ _LEVELS, _SMOOTH_ABOVE = 20, 10
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.survival", description=__doc__)
     option = parser.add_argument
-    option("parts", nargs="+", choices=["accuracy", "boosting", "mgcv", "scale", "bands"])
+    option(
+        "parts", nargs="+", choices=["accuracy", "boosting", "mgcv", "scale", "bands", "baseline"]
+    )
     option("--data", type=Path, help="a folder of tables, with datasets.json and peers.jsonl")
     option("--learners", nargs="+", default=_LEARNERS)
     option("--rows", type=int, default=1_000_000, help="of the synthetic table")
@@ -132,6 +134,23 @@ def scale(options) -> None:
     ours = seconds(estimator("EBM").fit, X, timed)
     line = [f"{len(X):,}", f"{ours:.3g}", f"{binary:.3g}", f"{ours / binary:.2f}"]
     print_table("CPU seconds of the EBM", ["rows", "Cox", "binary", "ratio"], [line])
+
+
+def baseline(options) -> None:
+    """An average row's survival by the stored baseline, against that by the exact steps."""
+    lines = []
+    for name, spec in tables.specifications(options.data).items():
+        if spec["task"] != "survival":
+            continue
+        X, y = split(options.data, name)[0]
+        X = numbers(X)
+        models = [estimator("Lasso", alpha=0.01, min_samples_bin=one).fit(X, y) for one in (5, 1)]
+        [curve] = models[0].model_._fitted.output.hazard.curves
+        times = np.linspace(0, curve.times[-1], 2000)
+        average = X.iloc[[np.abs(models[0].model_.predict_score(X)).argmin()]]
+        gaps = np.abs(np.subtract(*(one.predict_survival(average, times) for one in models)))
+        lines.append([name, str(len(curve.times)), f"{gaps.mean():.4f}", f"{gaps.max():.4f}"])
+    print_table("Survival, stored against exact", ["table", "times", "mean", "largest"], lines)
 
 
 def bands(options) -> None:

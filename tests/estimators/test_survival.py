@@ -40,7 +40,8 @@ def test_an_unpenalised_fit_is_rs():
     assert_allclose(found.predict_survival(NEW, [5, 10.5, 20.99]), R_SURVIVAL, atol=1e-7)
 
 
-def test_a_gams_lines_have_rs_errors():
+def test_a_gams_lines_have_rs_errors(monkeypatch):
+    monkeypatch.setattr("pellucid.algorithms.gam.rows.row_blocks", lambda _: [(0, 150), (150, 400)])
     found = GAMRegressor(linear=["age", "dose"], **ROLES).fit(X, Y).model_.ratios(between=ONE_UNIT)
     assert_allclose(np.log(found["ratio"]), R_PLAIN, rtol=1e-4)
     assert_allclose(np.log(found["upper"] / found["ratio"]) / 1.959964, R_ERRORS, atol=1e-5)
@@ -172,6 +173,23 @@ def test_bad_targets_name_their_cause(rows, y, cause):
 def test_bad_options_name_their_cause(estimator, cause):
     with pytest.raises(pellucid.PellucidError, match=cause):
         estimator.fit(X, Y)
+
+
+def test_dask_is_refused():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(ROWS, npartitions=2)
+    with pytest.raises(ParameterError, match="not on Dask"):
+        GAMRegressor(objective="cox").fit(frame[["age"]], frame[["time", "event"]])
+
+
+def test_bands_allow_for_what_the_strata_explain(rng):
+    """Nine rows in ten have their stratum's arm, so most of its effect goes to the baselines."""
+    site = rng.integers(2, size=1000)
+    rows = pd.DataFrame({"site": site, "arm": site ^ (rng.random(1000) < 0.1)})
+    y = np.column_stack([rng.exponential(np.exp(-rows["arm"])), np.ones(1000)])
+    found = pellucid.EBMRegressor(objective="cox", strata="site").fit(rows, y).model_
+    ours, exact = (one.ratios().iloc[0] for one in (found, found.refit(rows, y, shrink=False)))
+    widths = [np.log(one["upper"] / one["lower"]) for one in (ours, exact)]
+    assert 0.9 < widths[0] / widths[1] < 1.5
 
 
 def test_rows_that_differ_only_in_time_are_no_copies(rng):

@@ -108,8 +108,8 @@ def lost_levels(schema: Schema) -> tuple[str, ...]:
     return tuple(
         f"Most rows of {one.name!r} have a level too rare to be named, so it can add little. If a "
         "row is no one person's, lower min_samples_bin."
-        for one in schema.features
-        if one.unnamed > 0.5
+        for at, one in enumerate(schema.features)
+        if one.unnamed > 0.5 and at != schema.strata
     )
 
 

@@ -178,6 +178,11 @@ def _condition_in(fitted: Fitted, where: Where) -> Condition:
 
 
 def refuse_given(fitted: Fitted, at: int) -> None:
+    if at in (fitted.schema.strata, fitted.schema.entry):
+        raise ParameterError(
+            f"{fitted.schema.names[at]!r} says which rows are compared with which, and has no "
+            "effect to edit. To give it one, fit it as an ordinary column."
+        )
     if at == fitted.schema.offset:
         raise ParameterError(
             f"{fitted.schema.names[at]!r} is the offset, which is added to every score and cannot "

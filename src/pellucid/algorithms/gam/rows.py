@@ -219,7 +219,8 @@ class TimedRows(GAMRows):
 
     def sums(self, coefficients: Floats, by_errors: bool = False) -> GAMSums:
         design, amounts = self._design, self._design.amounts(coefficients)
-        scores = np.concatenate([rows @ amounts for _, rows in self._chunks(0, len(self._y))])
+        chunks = (one for block in row_blocks(len(self._y)) for one in self._chunks(*block))
+        scores = np.concatenate([rows @ amounts for _, rows in chunks])
         scores += self._given
         self._objective, offset = self._timed.by_rows(scores)
         self._offset = self._given + offset[:, None]
