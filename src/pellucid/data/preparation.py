@@ -182,8 +182,8 @@ def _weighted_rows(y: Any, sample_weight: Any, rows: int) -> tuple[pd.Series, Fl
         raise DataError(NO_TARGET)
     if survival.has_two_columns(y):
         raise DataError(
-            "y should be a 1d array, but has two columns. If they are a time and an event, use "
-            "objective='cox', as in EBMRegressor(objective='cox')."
+            "y should be a 1d array, one value a row, but has two columns. If they are a time and "
+            "an event, use objective='cox', as in EBMRegressor(objective='cox')."
         )
     labels, weight = as_series(y, "y", rows), None
     kept = np.ones(rows, bool)
