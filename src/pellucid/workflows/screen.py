@@ -22,7 +22,7 @@ from pellucid.data.description import described
 from pellucid.data.frames import as_frame, as_series
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.data.schema import Kind, Schema
-from pellucid.data.screening import screened
+from pellucid.data.screening import leak_columns, screened
 from pellucid.data.targets import looks_like_classes
 from pellucid.data.training import Training
 from pellucid.estimators import parameters
@@ -173,7 +173,7 @@ def screen(
     with noting():  # the verdicts say what these warnings would
         training, _ = screened(given)
     outputs, names = signals(training), given.schema.names
-    found = profiles(training, outputs, max_bins)
+    found = profiles(training, outputs, max_bins, leak_columns(training))
     bins, raw = _bins(with_codes(training, found), outputs, found)
     kept = [at for at in sorted(found) if found[at].verdict == KEEP]
     labels = list(X.columns) if isinstance(X, pd.DataFrame) else names  # which may be numbers

@@ -10,7 +10,6 @@ from pellucid.algorithms.screening.codes import has_spike_at_zero, likely_codes
 from pellucid.algorithms.screening.duplicates import near_duplicates
 from pellucid.algorithms.screening.information import BinMeans, Signal, Units, information
 from pellucid.data.schema import Kind
-from pellucid.data.screening import leak_columns
 from pellucid.data.training import MIN_ROWS, Training
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.runtime.progress import report
@@ -33,13 +32,15 @@ class ColumnProfile:
         return self.axis.special if isinstance(self.axis, Intervals) else ()
 
 
-def profiles(training: Training, outputs: list[Signal], max_bins: int) -> dict[int, ColumnProfile]:
+def profiles(
+    training: Training, outputs: list[Signal], max_bins: int, leaks: list[int]
+) -> dict[int, ColumnProfile]:
     """By position, from the most informative column."""
     found = {}
     for at in training.predictors:
         report("Screening", training.schema.features[at].name)
         found[at] = _profile(training, at, outputs, max_bins)
-    for verdict, named in (("leak", leak_columns(training)), ("id", training.ids)):
+    for verdict, named in (("leak", leaks), ("id", training.ids)):
         found |= {at: replace(found[at], verdict=verdict) for at in named}
     order = sorted(found, key=lambda at: -round(found[at].information, 10))
     useful = [at for at in order if found[at].verdict == KEEP]
