@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from pellucid.counterfactuals.answers import Question, counterfactuals
 from pellucid.data.frames import is_dask
 from pellucid.data.schema import Schema
 from pellucid.diff.differences import differences
@@ -235,6 +236,50 @@ class Model:
         Of a column's lines, the first that a row meets counts. Gaps show what has no code yet.
         """
         return code_table(self._fitted)
+
+    def counterfactuals(
+        self,
+        X: Any,
+        *,
+        toward: Any = None,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        frozen: str | Sequence[str] = (),
+        directions: Mapping[str, int] | None = None,
+        ranges: Mapping[str, tuple[Any, Any]] | None = None,
+        max_columns: int = 3,
+    ) -> pd.DataFrame:
+        """The least change to each row that gives it another decision. It says nothing of causes.
+
+        The least has the fewest columns, and then the smallest sum of moves. A move is measured as
+        a share of its column's training range, and one to another unordered level counts as one.
+
+        Parameters
+        ----------
+        X : table
+        toward : label, optional
+            The class to reach. By default, any but the row's own.
+        at_least, at_most : float, optional
+            For a quantity, the goal for `predict`: one limit or both.
+        frozen : list of str, optional
+            Columns that may not change. An exposure, an offset and a stratum never do.
+        directions : dict, optional
+            ``{column: 1}`` lets a column only rise, and ``{column: -1}`` only fall.
+        ranges : dict, optional
+            ``{column: (lowest, highest)}`` narrows the training range. An end may be None.
+        max_columns : int, default 3
+            The most columns that one answer may change.
+
+        Returns
+        -------
+        DataFrame
+            A line for each change: ``row`` (its position in `X`), ``column``, its ``value``, and
+            what it changes ``to``. ``prediction``, and a class's ``probability``, are those after
+            all the row's changes. ``status`` is "least" or "not proved least". A row without a
+            change has one line, whose status is "already", "none" or "cut short".
+        """
+        question = Question(toward, at_least, at_most, frozen, directions, ranges, max_columns)
+        return counterfactuals(self._fitted, X, question)
 
     def importances(self, X: Any = None, by: Literal["term", "feature"] = "term") -> pd.DataFrame:
         """Mean absolute contributions over `X`, or over the training rows, largest first.

@@ -12,6 +12,7 @@ import typer
 
 from pellucid.cli.combine import combine
 from pellucid.cli.compare import compare
+from pellucid.cli.counterfactuals import counterfactuals
 from pellucid.cli.diff import diff
 from pellucid.cli.distill import distill
 from pellucid.cli.edit import edit
@@ -48,6 +49,7 @@ _COMMANDS = (
     show,
     ratios,
     predict,
+    counterfactuals,
     inspect,
     evaluate,
     report,

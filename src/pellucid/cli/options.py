@@ -49,6 +49,10 @@ TaskFlag = Annotated[
 Drop = Annotated[list[str] | None, flag("COL", "A column to ignore.")]
 Weight = Annotated[str | None, flag("COL", "The rows' weights.")]
 Groups = Annotated[str | None, flag("COL", "Marks rows that belong together.")]
+Keep = Annotated[list[str] | None, flag("COL", "A column to copy, such as an id.")]
+Results = Annotated[
+    Path | None, flag("FILE", "CSV, TSV or Parquet. By default, CSV on standard output.")
+]
 Report = Annotated[Path | None, flag("FILE", "Also write an HTML report.")]
 NewModel = Annotated[Path, flag("FILE", "Where to save the new model.")]
 Note = Annotated[str, flag("TEXT", "Why, for the model's record.")]
@@ -165,3 +169,11 @@ def by_column(texts: list[str], columns: list[str], usage: str) -> dict[str, str
         name = max(known, key=len, default=text.partition("=")[0])
         values[name] = text[len(name) + 1 :]
     return values
+
+
+def pairs_by_column(texts: list[str] | None, columns: list[str], usage: str) -> dict[str, Any]:
+    """Each text is COL=FIRST..SECOND."""
+    pairs = {name: own.split("..") for name, own in by_column(texts or [], columns, usage).items()}
+    if any(len(values) != 2 for values in pairs.values()):
+        raise ParameterError(f"{usage}, such as age=40..60.")
+    return pairs

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,9 +13,24 @@ import pyarrow.feather
 import pyarrow.parquet
 from pandas.io.common import get_handle
 
+from pellucid.io.reader import KEPT
 from pellucid.render.text.layout import inert_in_spreadsheets, visible
-from pellucid.runtime.errors import DataError
+from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.runtime.writing import replacing
+
+
+def split_kept(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The columns that were read only to be copied, and the others."""
+    names = {name: name.removeprefix(KEPT) for name in frame.columns if name.startswith(KEPT)}
+    return frame[list(names)].rename(columns=names), frame.drop(columns=list(names))
+
+
+def with_kept(kept: pd.DataFrame, results: dict[Any, Any]) -> pd.DataFrame:
+    if clashes := results.keys() & set(kept):
+        raise ParameterError(
+            f"Cannot keep {clashes.pop()!r}: the output has a column of that name."
+        )
+    return pd.DataFrame(dict(kept.items()) | results)
 
 
 def write_frames(frames: Iterable[pd.DataFrame], out: Path | None) -> None:

@@ -24,9 +24,7 @@ if TYPE_CHECKING:
 def predict(
     model: options.ModelFile,
     data: options.LargeData,
-    out: Annotated[
-        Path | None, flag("FILE", "CSV, TSV or Parquet. By default, CSV on standard output.")
-    ] = None,
+    out: options.Results = None,
     interval: Annotated[
         float | None, flag("LEVEL", "Add a regression's prediction interval, such as 0.9.")
     ] = None,
@@ -34,7 +32,7 @@ def predict(
     reasons: Annotated[int, flag("K", "Add each row's K strongest reasons.", min=0)] = 0,
     toward: options.Toward = None,
     reference: options.ReferenceFlag = None,
-    keep: Annotated[list[str] | None, flag("COL", "A column to copy, such as an id.")] = None,
+    keep: options.Keep = None,
     scheduler: options.Scheduler = None,
     *,
     reading: ReadArguments,
@@ -103,24 +101,17 @@ class _Scorer:
         return interval_schema(self.fitted)
 
     def __call__(self, frame: "DataFrame") -> "DataFrame":
-        from pandas import DataFrame
-
-        from pellucid.io.reader import KEPT
+        from pellucid.cli.outputs import split_kept, with_kept
         from pellucid.runtime.deadline import stopwatch
         from pellucid.scoring import input_columns
 
-        copies = [name for name in frame if name.startswith(KEPT)]
-        kept = {name.removeprefix(KEPT): frame[name] for name in copies}
-        columns = input_columns(self.fitted, frame.drop(columns=copies), needed=self.schema)
+        kept, X = split_kept(frame)
+        columns = input_columns(self.fitted, X, needed=self.schema)
         with stopwatch():  # which reports compilation as progress
             results = self._predictions(columns)
         if self.reasons:
             results |= self._reasons(columns)
-        if clashes := kept.keys() & results.keys():
-            raise ParameterError(
-                f"Cannot keep {clashes.pop()!r}: the output has a column of that name."
-            )
-        return DataFrame(kept | results)
+        return with_kept(kept, results)
 
     def _predictions(self, columns: list["Array"]) -> dict[str, Any]:
         from pellucid.export.common import prediction_names, probability_names

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from pellucid.cli import destinations, options
 from pellucid.cli.options import flag
-from pellucid.runtime.errors import ParameterError
 
 _USAGE = "--between takes COL=FROM..TO"
 
@@ -35,7 +34,8 @@ def ratios(
 
     fitted = load(model)
     names = fitted.schema.names
-    found = ratios(fitted, options.base_of(base, names), _pairs(between or [], names), level)
+    pairs = options.pairs_by_column(between, names, _USAGE) or None
+    found = ratios(fitted, options.base_of(base, names), pairs, level)
     chart = ratio_chart(fitted, found, level)
     if plot:
         from pellucid.render.charts.figure import draw
@@ -47,12 +47,3 @@ def ratios(
         lines = [list(chart.table), *chart.table.to_numpy().tolist()]
         body = aligned(lines, [title in ("ratio", "interval") for title in lines[0]])
         print("\n".join(map(visible, ["; ".join([chart.title, *chart.notes]), *body])))
-
-
-def _pairs(texts: list[str], columns: list[str]) -> dict[str, list[str]] | None:
-    pairs = {
-        name: own.split("..") for name, own in options.by_column(texts, columns, _USAGE).items()
-    }
-    if any(len(values) != 2 for values in pairs.values()):
-        raise ParameterError(f"{_USAGE}, such as age=40..60.")
-    return pairs or None
