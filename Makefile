@@ -1,4 +1,5 @@
-# Each target sets up what it needs in a virtual environment, and touches nothing outside it.
+# Each target sets up what it needs in a virtual environment, and touches nothing outside it
+# but node_modules.
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -32,11 +33,12 @@ ENGINES ?= mariadb spark
 test-warehouses: $(VENV)/.test $(VENV)/.warehouses
 	PELLUCID_TEST_WAREHOUSES='$(ENGINES)' $(BIN)/python -m pytest tests/export $(ARGS)
 
-lint: $(VENV)/.lint
+lint: $(VENV)/.lint node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 docs: $(VENV)/.docs
 	rm -rf build/pages && mkdir -p build/pages
@@ -48,6 +50,9 @@ benchmark: $(VENV)/.bench
 
 benchmark-%: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --ignore-scripts --no-audit
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

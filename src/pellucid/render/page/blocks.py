@@ -51,7 +51,7 @@ class Plot:
     strokes: list[Stroke]
     spots: list[Spot]
     image: str  # a data URI, if there is a heat map
-    hover: dict[str, Any] | None  # for report.js
+    hover: dict[str, Any] | None  # for tips.js
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from pellucid.inspection.risk_table import risk_table
 from pellucid.render.charts.description import Chart
 from pellucid.render.charts.refits import instability_chart, term_range_chart
 from pellucid.render.page.blocks import Card, Plot, Section, table_of
+from pellucid.render.page.bundle import bundled
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.page.interval_section import interval_section
 from pellucid.render.page.model_sections import edits_section, model_sections, risk_card
@@ -142,8 +143,8 @@ def write_validation(
 
 
 def _write(path: str | os.PathLike[str], title: str, sections: list[Section]) -> None:
-    templates = files("pellucid.render.page") / "templates"
-    style, script = ((templates / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    style = (files("pellucid.render.page") / "templates" / "report.css").read_text("utf-8")
+    script = bundled(["main.js"], {})
     loader = jinja2.PackageLoader("pellucid.render.page")
     environment = jinja2.Environment(
         loader=loader,
