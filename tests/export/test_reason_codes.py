@@ -152,3 +152,12 @@ def test_a_file_with_a_code_for_no_column_is_damaged(paired, tmp_path):
     path.write_text(json.dumps(content))
     with pytest.raises(pellucid.ModelFileError, match="has no column"):
         pellucid.load(path)
+
+
+def test_a_code_can_be_removed(fitted, reloaded):
+    coded = fitted["logit"][0].edit(*CODES)
+    fewer = reloaded(coded.edit(SetReason(["income", CODES[0].where], None)))
+    table = fewer.reason_codes().set_index("column")["code"]
+    assert pd.isna(table["income"]) and table["amount"] == "02"
+    with pytest.raises(ParameterError, match="have a code to remove"):
+        fewer.edit(SetReason("income", None))

@@ -221,14 +221,15 @@ class SetReason:
     where : name, Where, or a list of them
         A name means all of a column. A `Where` means those of its values, and goes before the
         column's own code and before an earlier `Where`.
-    code : str or int
-    text : str
+    code : str, int or None
+        None takes away the code that exactly these columns or values were given.
+    text : str, default ""
         The wording for a notice. A code has only one.
     """
 
     where: Place
-    code: str | int
-    text: str
+    code: str | int | None
+    text: str = ""
 
 
 EffectEdit = SetEffect | ShiftEffect | ScaleEffect
@@ -246,7 +247,9 @@ def as_json(edit: object) -> Any:
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
-        return {name: _plain(one) for name, one in vars(value).items() if one is not None}
+        optional = {one.name for one in fields(value) if one.default is None}
+        given = vars(value).items()
+        return {name: _plain(one) for name, one in given if one is not None or name not in optional}
     if isinstance(value, Mapping):
         return {name: _plain(one) for name, one in value.items()}
     if is_list(value):

@@ -29,9 +29,11 @@ def set_reason(fitted: Fitted, edit: SetReason) -> tuple[Fitted, str]:
             "and trees."
         )
     code, places = str(edit.code), _places(fitted, edit)
-    if not (places and code.strip() and edit.text.strip()):
-        raise ParameterError("SetReason needs a column, a code and a text, and none may be blank.")
     kept = [one for one in fitted.record.reason_codes if (one.column, one.values) not in places]
+    if edit.code is None and places and not edit.text:
+        return _with_only(fitted, kept, len(places))
+    if edit.code is None or not (places and code.strip() and edit.text.strip()):
+        raise ParameterError("SetReason needs a column, a code and a text, and none may be blank.")
     for one in kept:
         if one.code == code and one.text != edit.text:
             raise ParameterError(
@@ -42,6 +44,16 @@ def set_reason(fitted: Fitted, edit: SetReason) -> tuple[Fitted, str]:
     record = replace(fitted.record, reason_codes=(*kept, *added))
     named = "; ".join(place_text(fitted.schema, one) for one in added)
     return replace(fitted, record=record), f'Set reason {code}, "{edit.text}", for {named}.'
+
+
+def _with_only(fitted: Fitted, kept: list[ReasonCode], named: int) -> tuple[Fitted, str]:
+    codes, schema = fitted.record.reason_codes, fitted.schema
+    if len(gone := [one for one in codes if one not in kept]) < named:
+        coded = listing(place_text(schema, one) for one in codes) or "none"
+        raise ParameterError(f"Not all of these have a code to remove. Those that do are {coded}.")
+    words = "; ".join(f"{one.code} from {place_text(schema, one)}" for one in gone)
+    record = replace(fitted.record, reason_codes=tuple(kept))
+    return replace(fitted, record=record), f"Removed reason {words}."
 
 
 def _places(fitted: Fitted, edit: SetReason) -> list[tuple[str, CodedValues | None]]:
