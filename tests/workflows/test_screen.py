@@ -143,3 +143,16 @@ def test_what_makes_no_sense_is_refused(planted):
     ]:
         with pytest.raises(pellucid.PellucidError, match=words):
             call()
+
+
+@pytest.mark.parametrize(("lowest", "codes"), [(2, {"late": [-2, -1]}), (-2, {})])
+def test_negative_numbers_below_a_count_are_codes_if_they_break_its_trend(lowest, codes, rng):
+    late = rng.choice(range(-2, 7), ROWS, p=[0.15, 0.15, 0.4] + [0.05] * 6)
+    y = rng.random(ROWS) < expit(np.where(late == -2, lowest, late) / 2 - 1)
+    assert pellucid.screen(pd.DataFrame({"late": late}), y).special_values == codes
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_numbers_are_screened_quietly(rng):
+    X = pd.DataFrame({"a": rng.uniform(-1, 1, 200) * 1.7e308, "b": rng.normal(size=200)})
+    assert pellucid.screen(X, X["b"] + rng.normal(size=200) > 0).keep == ["b"]

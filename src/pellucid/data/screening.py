@@ -174,7 +174,7 @@ def _repeats(counts: Integers, scale: float) -> float:
 
 def _is_a_run(values: Floats, rows: float) -> bool:
     """Whether they count from about one, or are serial numbers, and are no years."""
-    low, high = values[0], values[-1]
+    low, high = float(values[0]), float(values[-1])  # which overflow without a warning
     if rows < max(_NUMBERED_ROWS, _DENSE * (high - low)) or _YEARS[0] <= low <= high <= _YEARS[1]:
         return False
     return bool(0 <= low <= 1 + 3 * (high - low) / len(values) or low >= _LEAST_SERIAL)

@@ -60,8 +60,20 @@ def _is_zero_apart(values: Floats, rows: Array) -> bool:
     return bool(least > max(high - low, _APART * np.median(np.diff(values[1:]))))
 
 
-def has_spike_at_zero(values: Floats, rows: Array) -> bool:
-    """Which is as often an amount of none, so only the target can tell whether it is a code."""
+def doubtful_codes(values: Floats, rows: Array) -> list[float]:
+    """The lowest values, if only the target can tell whether they are codes.
+
+    A spike at zero is as often an amount of none. A few negative numbers below a count, whose
+    commonest value is zero, may continue its scale.
+    """
+    negative = values[values < 0].tolist()
+    if not negative:
+        return [0.0] * _has_spike_at_zero(values, rows)
+    is_count = values[rows.argmax()] == 0 and len(values) > _APART * len(negative) + 1
+    return negative if is_count and all(map(_looks_like_a_code, negative)) else []
+
+
+def _has_spike_at_zero(values: Floats, rows: Array) -> bool:
     if len(values) <= _MANY_VALUES or values[0] != 0:
         return False
     return bool(

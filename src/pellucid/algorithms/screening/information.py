@@ -5,6 +5,7 @@ the log-odds that is the information value, on the logarithm it is the same with
 other class, and on a standardized quantity it is the share of the variance explained.
 """
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -170,10 +171,14 @@ class BinMeans(NamedTuple):
                 return name
         return "flat" if is_flat else "mixed"
 
-    def breaks_trend(self, lowest: int, ordered: int) -> bool:
-        """Whether a bin whose value is below the ordered ones is clearly against their trend."""
-        step = DIRECTIONS.get(self.trend(ordered), 0) * (self.means[lowest] - self.means[0])
-        return bool(step > 0 and step**2 > _CLEAR * np.sum(1 / self.precision[[lowest, 0]]))
+    def breaks_trend(self, lowest: list[int], ordered: int) -> bool:
+        """Whether bins whose values lead up to the ordered ones go clearly against their trend."""
+        way = DIRECTIONS.get(self.trend(ordered), 0)
+        return any(
+            way * (self.means[low] - self.means[high])
+            > np.sqrt(_CLEAR * np.sum(1 / self.precision[[low, high]]))
+            for low, high in itertools.combinations([*lowest, 0], 2)
+        )
 
 
 def _misfit(means: Floats, precision: Floats, turn: int, rises: bool) -> tuple[float, int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pellucid.algorithms.bins import quantile_cuts
 from pellucid.algorithms.discretize.values import level_groups, regular_rows
-from pellucid.algorithms.screening.codes import has_spike_at_zero, likely_codes
+from pellucid.algorithms.screening.codes import doubtful_codes, likely_codes
 from pellucid.algorithms.screening.duplicates import near_duplicates
 from pellucid.algorithms.screening.information import BinMeans, Signal, Units, information
 from pellucid.data.schema import Kind
@@ -100,9 +100,9 @@ def _codes(training: Training, at: int, outputs: list[Signal], max_bins: int) ->
     values, rows = np.unique(regular + 0.0, return_counts=True)
     codes = tuple(sorted([*declared, *likely_codes(values, rows)]))
     rest = ~np.isin(values, codes)
-    if len(outputs) > 1 or not has_spike_at_zero(values[rest], rows[rest]):
+    if len(outputs) > 1 or not (doubtful := doubtful_codes(values[rest], rows[rest])):
         return codes
-    axis = _intervals(training, at, tuple(sorted([*codes, 0.0])), max_bins)
+    axis = _intervals(training, at, tuple(sorted([*codes, *doubtful])), max_bins)
     means = BinMeans.of(outputs[0], Units.of(axis.bins(column), training.groups), axis.n_bins)
-    zero = axis.n_regular + axis.special.index(0.0)
-    return axis.special if means.breaks_trend(zero, axis.n_regular) else codes
+    bins = [axis.n_regular + axis.special.index(code) for code in doubtful]
+    return axis.special if means.breaks_trend(bins, axis.n_regular) else codes
