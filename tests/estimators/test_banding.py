@@ -139,3 +139,12 @@ def test_other_learners_keep_monotone_columns_out_of_pairs(name):
     )
     with pytest.raises(ValueError, match="'age' is monotone"):
         other.fit(X, Y)
+
+
+@pytest.mark.parametrize("bands", [{"max_bins": {"age": 2}}, {"feature_types": {"age": [50]}}])
+def test_a_chosen_band_has_the_error_of_its_own_mean(bands):
+    y = X["age"] / 10 + Y - STEPS
+    table = EBMRegressor(**bands).fit(X[["age"]], y).model_.table(base={"age": 20})
+    groups = y.groupby(X["age"].rank(method="first") > table["rows"][1])
+    error = np.sqrt((groups.var() / groups.size()).sum())
+    assert 0.8 < table["spread"][2] / error < 1.5

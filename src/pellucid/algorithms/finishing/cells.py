@@ -115,23 +115,29 @@ def flat_term(training: Training, at: int, outputs: int) -> Table:
 
 
 def fine_cells(training: Training, term: Learned, columns: list[Array]) -> FineCells:
+    """Bands that the user chose stay whole, as the effect in question is then each band's own."""
     if term.rule:
         return FineCells(term, None, np.arange(2), term.scores, np.zeros(2))
     [axis] = term.axes
+    hints = training.hints[axis.feature]
     if isinstance(axis, Intervals):
-        return _fine_intervals(term, axis, columns[axis.feature])
-    levels, bins = np.arange(len(axis.group_of_level)), axis.bin_of_code
-    ordered = len(levels) * (training.schema.features[axis.feature].kind is Kind.ORDINAL)
-    fine, codes = LevelGroups(axis.feature, levels), np.arange(len(bins))
+        chosen = None if term.bases else hints.cuts
+        return _fine_intervals(term, axis, columns[axis.feature], chosen)
+    fine = LevelGroups(axis.feature, np.array(hints.groups or range(len(axis.group_of_level)), int))
+    bins, codes = np.empty(fine.n_bins, np.intp), np.arange(fine.n_bins)
+    bins[fine.bin_of_code] = axis.bin_of_code
+    ordered = fine.n_regular * (training.schema.features[axis.feature].kind is Kind.ORDINAL)
     return FineCells(term, fine, bins, term.scores[bins], np.zeros(len(bins)), ordered, codes)
 
 
-def _fine_intervals(term: Learned, axis: Intervals, column: Floats) -> FineCells:
+def _fine_intervals(
+    term: Learned, axis: Intervals, column: Floats, chosen: Sequence[float] | None
+) -> FineCells:
     column = term.bases[0].wrapped(column) if term.bases else column
     known = np.sort(column[is_ordinary(column, axis.special)])
     known = known if len(known) else np.zeros(1)
     cuts = known[(_QUANTILES * len(known)).astype(np.intp)]
-    cuts = np.union1d(cuts[cuts > known[0]], axis.cuts)
+    cuts = np.union1d(cuts[cuts > known[0]] if chosen is None else chosen, axis.cuts)
     finer = Intervals(axis.feature, cuts, axis.special)
     starts = np.concatenate([[0], known.searchsorted(cuts), [len(known)]])
     middles = known.take((starts[:-1] + starts[1:]) // 2, mode="clip")
@@ -144,5 +150,5 @@ def _fine_intervals(term: Learned, axis: Intervals, column: Floats) -> FineCells
         scores = term.contribution([values] * (axis.feature + 1))
         along = term.bases[0].locate(values)[1]
     changes = np.concatenate([[0, 1], 1 + (known[1:] != known[:-1]).cumsum()])
-    distinct = np.maximum(np.diff(changes[starts]), 1)
+    distinct = np.maximum(np.diff(changes[starts]), 1) if chosen is None else 1
     return FineCells(term, finer, bins, scores, along, len(middles), values, distinct)
