@@ -58,7 +58,11 @@ def test_any_sum_of_terms_comes_back(kind, seed, rows, tmp_path):
     assert_predict_alike(table_model(table := model.table()), model, rows)
     write_frames([table], tmp_path / "table.csv")
     scale = {"points": 600, "odds": 1, "pdo": 20} if kind == "points" else {}
-    scale |= {"objective": "squared_error"} if kind == "amount" else {}
+    objectives = {"amount": "squared_error", "counts": "poisson", "severity": "gamma"}
+    if kind in objectives:
+        with pytest.raises(ParameterError, match="objective="):
+            table_model(tmp_path / "table.csv")
+        scale = {"objective": objectives[kind]}
     table_model(tmp_path / "table.csv", **scale).save(tmp_path / "model.json")
     assert_predict_alike(pellucid.load(tmp_path / "model.json"), model, rows)
     model.to_excel(tmp_path / "model.xlsx")
@@ -120,6 +124,8 @@ def test_a_typed_tariff_prices_as_it_reads(typed):
         (["1.000-1.999", "2.000+"], {"decimal": ","}, {1999: 1, 2000: 2}),
         (["18-24", "65+"], {"feature_types": {"x": "categorical"}}, {"18-24": 1, "65+": 2}),
         (['"Paris, TX", 007', '"other"', "7"], {}, {"Paris, TX": 1, "007": 1, "other": 2, "7": 3}),
+        (["low-<18", "18-25", "26-HIGH"], {}, {17.5: 1, 18: 2, 99: 3}),
+        (["['a' 'b']", "c%,%d"], {}, {"a": 1, "b": 1, "c": 2, "d": 2}),
         (["1", "2, 3"], {}, {1.0: 1, 3: 2}),
         (["until 2020-12-31", "from 2021-01-01"], {}, {"2020-12-31 18:00": 1, "2021-01-01": 2}),
     ],
@@ -139,6 +145,7 @@ def test_bands_as_people_type_them(bands, options, wanted):
         (["0", "1", "3+"], "'1' and '3\\+' of 'x' leave a hole"),
         (["0-0.5", "1.5-2"], "leave a hole"),
         (["0-5", "3"], "overlap"),
+        (["<25"], "only the band '<25'"),
         (["a, b", "b"], "both hold 'b'"),
         (["a", "a"], "row 1 and row 2 both give 'a'"),
         (["0-5", "unknown"], "numeric bands, and also 'unknown'"),
@@ -187,6 +194,26 @@ def test_values_that_no_line_holds_bring_a_warning():
     mended = banded(["<25", "25+"]).edit(pellucid.SetEffect(pellucid.Where("x", missing=True), 5))
     with warnings.catch_warnings(action="error"):
         assert mended.predict({"x": None}).tolist() == [5]
+
+
+@pytest.mark.parametrize(("band", "value"), [("01", 1), ("1", "01"), ("Yes", True), ("N", 0)])
+def test_a_level_in_another_form_does_not_pass_as_other_in_silence(band, value):
+    with pytest.warns(pellucid.UnseenLevelWarning, match="spelled nearly so"):
+        banded([band, "z", "other"]).predict(pd.DataFrame({"x": [value]}))
+
+
+def test_a_level_that_reads_like_two_comes_back_whole():
+    levels = ['a", "b', 'a"\\, "b', "a"]
+    X = pd.DataFrame({"x": [*levels, "b"] * 9})
+    model = pellucid.GAMRegressor().fit(X, X["x"].isin(levels) * 1.0).model_.simplify(max_bins=2)
+    assert_allclose(table_model(model.table()).predict(X), model.predict(X))
+
+
+def test_a_file_keeps_the_threshold(fitted, tmp_path):
+    model, X, _ = fitted["logit"]
+    model = model.edit(pellucid.SetThreshold(0.1))
+    model.table().to_csv(tmp_path / "table.csv")
+    assert (table_model(tmp_path / "table.csv").predict(X) == model.predict(X)).all()
 
 
 def test_a_typed_scorecard_needs_its_scale_and_may_have_a_pair(typed):

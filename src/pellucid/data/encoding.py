@@ -21,6 +21,7 @@ from pellucid.runtime.errors import DataError, UnseenLevelWarning, listing, noti
 
 _FLAGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
+_ANSWERS = dict.fromkeys(["true", "yes", "y"], "1") | dict.fromkeys(["false", "no", "n"], "0")
 _JOINTS = re.compile("[,/&|]| or | and ")
 _FEW_LEVELS = 100
 _RARE_ODDS, _CHANCE = 4.0, 1e-6
@@ -185,7 +186,8 @@ def _warn_of_near_misses(feature: Feature, unseen: list[Level]) -> None:
     """Any other level is expected, but not another spelling of one that is named."""
 
     def words(level: Level) -> set[str]:
-        return {part.strip() for part in _JOINTS.split(level_text(level).casefold())}
+        parts = (part.strip() for part in _JOINTS.split(level_text(level).casefold()))
+        return {_ANSWERS.get(part, part).lstrip("0") for part in parts}  # 01 is often read as 1
 
     known = {"missing"}.union(*map(words, feature.levels))
     if near := [level for level in unseen if words(level) <= known]:

@@ -55,6 +55,8 @@ def model_table(fitted: Fitted, base: object, level: float | None = None) -> pd.
             case _:
                 assert_never(term)
     frame = _finished(fitted, pd.concat(parts, ignore_index=True))
+    if fitted.output.threshold != 0.5:  # so that the table's file decides as the model does
+        frame.loc[0, "threshold"] = fitted.output.threshold
     frame.attrs["legend"] = "".join(model_legend(fitted))
     return with_intervals(fitted, frame, level)
 

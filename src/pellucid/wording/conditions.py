@@ -5,6 +5,7 @@ Where a column held only whole numbers in training, a condition may be written i
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -30,7 +31,14 @@ _ANY_VALUE = f"{_NAME} = n means n <= {_NAME} < n + 1"
 
 
 def quoted(level: Level) -> str:
-    return f'"{level}"' if isinstance(level, str) else level_text(level)
+    """A backslash marks a quote and comma within a level, which would else end it in a list."""
+    if not isinstance(level, str):
+        return level_text(level)
+    return '"' + re.sub(r'"(\\*, )', r'"\\\1', level) + '"'
+
+
+def unquoted(text: str) -> str:
+    return re.sub(r'"\\(\\*, )', r'"\1', text[1:-1])
 
 
 def value_text(feature: Feature, value: float) -> str:

@@ -133,6 +133,11 @@ class _Ranges:
                 raise _overlap(self._feature, self._bands[band], self._bands[later])
         low = first if first > -math.inf else None
         high = math.nextafter(last, -math.inf) if last < math.inf else None
+        if len(self._bands) == 1 and self._other == NO_BAND and (low, high) != (None, None):
+            raise DataError(
+                f"{self._feature.name!r} has only the band {self._bands[0].text!r}, which every "
+                "row would then get. Add a line 'other' for the rest."
+            )
         if self._other != NO_BAND:
             steps = [(-math.inf, self._other)] * (low is not None) + steps
             steps += [(last, self._other)] * (high is not None)

@@ -13,7 +13,7 @@ import numpy as np
 from pellucid.data.schema import Kind, Level
 from pellucid.data.values import as_level
 from pellucid.runtime.errors import DataError
-from pellucid.wording.conditions import DURATION_UNITS
+from pellucid.wording.conditions import DURATION_UNITS, unquoted
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d(?::\d\d(?:\.\d+)?)?)?)?(?: UTC)?"
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?|inf)"
@@ -31,6 +31,9 @@ _SHORTHAND = {  # with # for a value. A bracket says whether an end is included,
     rf"(?:>|over|above) ?(?P<low>#) ?(?:{_DASH}|up to) ?(?:<= ?)?(?P<high>#)": "(]",
     r"(?P<low>#) ?(?:\+|plus|(?:and|or|&) (?:over|above|up|more|older|higher|later))": "~~",
     r"from (?P<low>#)": "~~",
+    rf"(?P<low>#) ?{_DASH} ?(?:high|max)": "~~",
+    rf"(?:low|min) ?{_DASH} ?(?P<high>#)": "~~",
+    rf"(?:low|min) ?{_DASH} ?< ?(?P<high>#)": "()",
     r"(?:>=|=>|at least) ?(?P<low>#)": "[]",
     r"(?:>|over|above|more than|greater than|after) ?(?P<low>#)": "()",
     r"(?:up to|until) (?P<high>#)": "~~",
@@ -142,7 +145,7 @@ def _on_levels(text: str, name: str) -> Band | None:
 def _level(text: str) -> Value:
     if text.lower() in ("true", "false"):
         return Value(text.lower() == "true", Kind.BOOLEAN)
-    return Value(text[1:-1]) if text.startswith('"') else value_of(text)
+    return Value(unquoted(text)) if text.startswith('"') else value_of(text)
 
 
 def _on_numbers(text: str, name: str) -> Band | None:
@@ -219,7 +222,9 @@ def shorthand(text: str, mark: str, has_levels: bool) -> Band:
     """`mark` is the decimal one. With `has_levels`, nothing is taken for a range."""
     if not has_levels and (whole := _range(text, mark)):
         return whole
-    inner = re.sub(r"(?s)^\{(.*)\}$|^\[(['\"].*['\"])\]$", r"\1\2", text)
+    listed = text.replace("%,%", ", ")  # as R's scorecard package joins levels
+    inner = re.sub(r"(?s)^\{(.*)\}$|^\[(['\"].*['\"])\]$", r"\1\2", listed)
+    inner = re.sub(r"'\s+'", "', '", inner) if text.startswith("['") else inner  # NumPy's lists
     pattern = r"""\s*("[^"]*"|'[^']*'(?=\s*(?:[,;]|$))|(?:[^,;]|(?<=\d),(?=\d))+)"""
     items = [
         item.strip() for item in re.findall(pattern, inner.replace(" or missing", ", missing"))

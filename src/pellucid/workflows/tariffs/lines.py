@@ -29,6 +29,7 @@ _TITLES = {
     "label": "class",
     "quantile": "quantile",
     "good": "points for",
+    "threshold": "threshold",
     "plus": "plus",
     "per_unit": "relativity per unit",
     "in_full": "in full",
@@ -49,6 +50,7 @@ class Line:
     label: str = ""  # the class that it speaks for
     quantile: str = ""
     good: str = ""
+    threshold: str = ""
     plus: str = ""
     per_unit: float = math.nan
     in_full: str = ""

@@ -17,6 +17,7 @@ from pellucid.losses.registry import OBJECTIVES, loss_in, usual_loss
 from pellucid.losses.robust import Quantiles
 from pellucid.runtime.errors import DataError, ParameterError, listing, suggestion
 from pellucid.wording.names import class_position
+from pellucid.workflows.tariffs.bands import NUMBER
 from pellucid.workflows.tariffs.lines import Lines
 
 _OPPOSITES: dict[str, list[Level]] = {"True": [False, True], "1": [0, 1], "yes": ["no", "yes"]}
@@ -50,6 +51,7 @@ class Meaning:
                 "Relativities need an objective with a log link, such as 'poisson'."
             )
         output = replace(output, target=self.given.get("target", output.target))
+        output = self._with_threshold(output)
         scale = {
             name: self.given[name]
             for name in ("points", "odds", "pdo", "good")
@@ -65,6 +67,15 @@ class Meaning:
             getattr(line, role) for line in self.table.lines if self.table.is_ours or not line.term
         )
         return list(dict.fromkeys(filter(None, texts)))
+
+    def _with_threshold(self, output: Output) -> Output:
+        if not (self.table.is_ours and (texts := self._labels("threshold"))):
+            return output
+        number = texts[0].replace(",", ".")
+        threshold = float(number) if re.fullmatch(NUMBER, number) else np.nan
+        if texts[1:] or output.positive_class is None or not 0 <= threshold <= 1:
+            raise DataError(f"two classes have one threshold, from 0 to 1; not {listing(texts)}.")
+        return replace(output, threshold=threshold)
 
     def _classes(self) -> Any:
         labels, listed = self._labels("label"), self.given.get("classes")
@@ -108,14 +119,20 @@ class Meaning:
                 )
             loss: Any = OBJECTIVES[objective]
             return (loss_in(self.given) if loss.option in self.given else None) or loss()
-        if self.known:
-            return self.known.loss
+        return self.known.loss if self.known else self._implied_loss()
+
+    def _implied_loss(self) -> Loss:
         if levels := self._labels("quantile"):
             return Quantiles(tuple(float(one.replace(",", ".")) for one in levels))
         if self.table.unit == "effect":
             raise ParameterError(
                 "Say what the effects add up to: classes=[0, 1] for log-odds, objective='poisson' "
                 "for a logarithm, or objective='squared_error' for the quantity itself."
+            )
+        if self.table.is_ours:
+            raise ParameterError(
+                "This table does not say by which loss its model was fitted. Give objective="
+                "'poisson', 'gamma' or 'tweedie', by which it will be evaluated and refitted."
             )
         return usual_loss(Link.LOG)
 

@@ -61,7 +61,7 @@ def table_model(
         changed numbers, and takes no other argument.
     objective : str, optional
         The loss by which a quantity is evaluated and refitted. By default that of the model whose
-        frame this is, or "poisson" for relativities. Other effects need this or `classes`.
+        frame this is, or "poisson" for typed relativities. Other tables need this or `classes`.
     tweedie_power, quantile : float, optional
         For those objectives; 1.5 and 0.5 by default.
     exposure, offset : str, optional
