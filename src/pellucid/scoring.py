@@ -14,7 +14,14 @@ from pellucid.data.encoding import encode, encode_column
 from pellucid.data.frames import as_frame, as_series
 from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.data.training import Sample, Training, is_by_column
-from pellucid.forms.fitted import TABLE_MODEL, Fitted, cached_per_model, special_values
+from pellucid.forms.fitted import (
+    COMBINE,
+    REFIT,
+    TABLE_MODEL,
+    Fitted,
+    cached_per_model,
+    special_values,
+)
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, NoRowsError, OutOfRangeWarning, warn
 from pellucid.wording.conditions import value_text
@@ -141,8 +148,11 @@ def _gapless(fitted: Fitted) -> list[int]:
 
 
 def _unseen_route(fitted: Fitted) -> str:
-    if fitted.record.learner == TABLE_MODEL and not fitted.record.rows:
+    record = fitted.record
+    if record.learner == TABLE_MODEL and not record.rows:
         return "add nothing to the score, unless the table has a line for them"
+    if record.learner == COMBINE or any(one.call.get("type") == REFIT for one in record.edits):
+        return "get the effect that the model's table shows for an unseen level"
     return fitted.form.unseen_route
 
 
@@ -195,7 +205,7 @@ def _warn_of_far_values(feature: Feature, check: _RangeCheck, values: Floats) ->
     shown = (distinct[counts.argmax()], *(feature.span or ()))
     example, *ends = (value_text(feature, float(one)) for one in shown)
     rows = "1 row has a value" if len(far) == 1 else f"{len(far):,} rows have values"
-    if not ends:  # so the fences are those of a typed table
+    if not ends or shown[1] <= shown[0] <= shown[2]:  # so the fences are a typed table's
         words = f"outside the table's bands, such as {example}. It is scored by the nearest band."
         return warn(f"Column {feature.name!r}: {rows} {words}", OutOfRangeWarning)
     low, high = ends

@@ -47,3 +47,27 @@ def test_what_is_no_product_is_refused(fitted):
     lines = {"factor": ["base rate", "utilisation"], "band": ["", "high"], "relativity": [1, 2]}
     with pytest.raises(pellucid.ParameterError, match="numeric in one model and categorical"):
         pellucid.combine(counts, pellucid.table_model(pd.DataFrame(lines)))
+
+
+def typed(factor, relativities):
+    lines = [("base rate", "", 1), *((factor, *one) for one in relativities.items())]
+    return pellucid.table_model(pd.DataFrame(lines, columns=["factor", "band", "relativity"]))
+
+
+def test_what_a_model_would_warn_of_is_not_lost():
+    with pytest.warns(pellucid.UnseenLevelWarning, match="Model 1 has no line for 'c' of 'x'"):
+        product = pellucid.combine(typed("x", {"a": 2, "b": 3}), typed("x", {"c": 2, "other": 1}))
+    with pytest.warns(pellucid.UnseenLevelWarning, match="'q'"):
+        product.predict({"x": "q"})
+    X = pd.DataFrame({"age": range(18, 90)})
+    severity = pellucid.GAMRegressor(objective="gamma").fit(X, X["age"]).model_
+    with pytest.warns(pellucid.OutOfRangeWarning, match="outside the table's bands, such as 70"):
+        pellucid.combine(severity, typed("age", {"18-39": 2, "40-69": 1})).predict({"age": 70})
+
+
+def test_a_constraint_on_which_the_models_agree_holds_in_a_refit():
+    X = pd.DataFrame({"age": range(18, 90)})
+    falling = typed("age", {"<40": 2, "40+": 1}).counted_on(X, X["age"])
+    falling = falling.edit(pellucid.MakeMonotone("age", -1))
+    product = pellucid.combine(falling, falling).refit(X, X["age"], shrink=False)
+    assert_allclose(product.predict(X), X["age"].mean())

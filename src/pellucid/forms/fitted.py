@@ -25,6 +25,7 @@ Form = Additive | Rules | Trees
 RECALIBRATE, REFIT = "recalibrate", "refit"  # as the "type" of a change's call
 ON_TRAINING_ROWS = "on_training_rows"  # a key of such a call
 TABLE_MODEL = "table_model"  # as the learner of a model that was read from a table
+COMBINE = "combine"  # and of a product of models
 
 
 @dataclass(frozen=True)

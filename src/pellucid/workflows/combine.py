@@ -10,7 +10,7 @@ from typing import assert_never
 import numpy as np
 
 from pellucid.data.encoding import level_codes
-from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.data.schema import Feature, Kind, Level, Schema
 from pellucid.diff.alignment import AlignedModel
 from pellucid.editing.bins import (
     Binned,
@@ -20,10 +20,11 @@ from pellucid.editing.bins import (
     parent_bins,
     with_axis,
 )
+from pellucid.editing.monotone import declared_directions
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.fitted import Fitted, Record
+from pellucid.forms.fitted import COMBINE, Fitted, Record
 from pellucid.forms.output import Output
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table, offsets_of
@@ -31,7 +32,7 @@ from pellucid.losses.base import Loss
 from pellucid.losses.deviances import Tweedie
 from pellucid.model import Model
 from pellucid.runtime.arrays import Floats, Integers
-from pellucid.runtime.errors import ParameterError, listing
+from pellucid.runtime.errors import ParameterError, UnseenLevelWarning, listing, warn
 from pellucid.scoring import declared_codes
 from pellucid.wording.names import term_name
 
@@ -78,8 +79,11 @@ def combine(*models: Model, tweedie_power: float | None = None, target: str | No
             new = _translated(term, model)
             key = frozenset(new.rule.conditions if new.rule else new.features)
             terms[key] = _sum(schema, terms[key], new) if key in terms else new
+    _warn_of_lacking_levels(parts, schema)
     form = Additive(intercept, (*terms.values(), *offsets_of(schema)))
-    return Model(Fitted(schema, form, Output(_loss(parts, tweedie_power), target), _record(parts)))
+    return Model(
+        Fitted(schema, form, Output(_loss(parts, tweedie_power), target), _record(parts, schema))
+    )
 
 
 def _checked(models: Sequence[Model]) -> list[Fitted]:
@@ -148,10 +152,7 @@ def _joint_feature(first: Feature, second: Feature) -> Feature:
             f"Column {first.name!r} is {kinds[0]} in one model and {kinds[1]} in another. Fit both "
             "with the same feature_types."
         )
-    codes = level_codes(first, np.arange(len(second.levels)), list(second.levels))
-    new = [
-        level for level, code in zip(second.levels, codes, strict=True) if code == first.unseen_code
-    ]
+    new = _unknown(first, list(second.levels))
     is_unordered = first.kind.has_levels and (not is_alike or (new and first.kind is Kind.ORDINAL))
     ends = [end for one in (first, second) for end in one.span or ()]
     lows, highs = (
@@ -165,11 +166,29 @@ def _joint_feature(first: Feature, second: Feature) -> Feature:
         exact_float32=first.exact_float32 and second.exact_float32,
         span=(min(ends), max(ends)) if ends else None,
         whole=first.whole and second.whole,
-        unnamed=max(first.unnamed, second.unnamed),
+        unnamed=min(first.unnamed, second.unnamed),  # so scoring warns if either would
         special=tuple(sorted({*first.special, *second.special})),
         plausible=(max(lows, default=None), min(highs, default=None)),
         gapless=first.gapless or second.gapless,
     )
+
+
+def _warn_of_lacking_levels(parts: list[Fitted], schema: Schema) -> None:
+    """The product has a line for each, so scoring can no longer say so."""
+    for number, one in enumerate(parts, 1):
+        for own in (one.schema.features[at] for at in sorted(one.form.used_columns)):
+            levels = list(schema.features[schema.names.index(own.name)].levels)
+            if not own.unnamed and (lacking := _unknown(own, levels)):
+                warn(
+                    f"Model {number} has no line for {listing(lacking)} of {own.name!r}, and so "
+                    "gives them its effect for an unseen level.",
+                    UnseenLevelWarning,
+                )
+
+
+def _unknown(feature: Feature, levels: list[Level]) -> list[Level]:
+    codes = level_codes(feature, np.arange(len(levels)), levels)
+    return list(itertools.compress(levels, codes == feature.unseen_code))
 
 
 def _translated(term: Learned, model: AlignedModel) -> Learned:
@@ -263,7 +282,19 @@ def _loss(parts: list[Fitted], power: float | None) -> Loss:
     return Tweedie(float(power))
 
 
-def _record(parts: list[Fitted]) -> Record:
+def _directions(parts: list[Fitted], schema: Schema) -> dict[str, int]:
+    """The monotone constraints on which all the models that use a column agree."""
+    found: dict[str, set[int]] = {}
+    for one in parts:
+        declared = declared_directions(one)
+        for at in sorted(one.form.used_columns):
+            found.setdefault(one.schema.names[at], set()).add(declared.get(at, 0))
+    unordered = {one.name for one in schema.features if one.kind.has_levels}  # or in two orders
+    agreed = {name: min(own) for name, own in found.items() if own in ({1}, {-1})}
+    return {name: way for name, way in agreed.items() if name not in unordered}
+
+
+def _record(parts: list[Fitted], schema: Schema) -> Record:
     codes: dict[str, list[float]] = {}
     for one in parts:
         for at in (
@@ -277,4 +308,5 @@ def _record(parts: list[Fitted]) -> Record:
         notes += [
             f"In model {number}: {edit.words} {edit.note}".strip() for edit in one.record.edits
         ]
-    return Record("combine", 0, {"special_values": codes} if codes else {}, notes=tuple(notes))
+    parameters = {"special_values": codes} if codes else {}
+    return Record(COMBINE, 0, parameters, notes=tuple(notes), monotone=_directions(parts, schema))
