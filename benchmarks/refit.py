@@ -130,14 +130,19 @@ def _seconds(run) -> float:
 
 
 def _by_size(current: pellucid.Model, X: pd.DataFrame, y: pd.Series) -> None:
-    """The Poisson deviance on 40,000 other rows."""
+    """The Poisson deviance on 40,000 other rows, as a mean over samples of each size."""
     from sklearn.metrics import mean_poisson_deviance
 
     test = slice(-40_000, None)
     for size in (2_000, 10_000, 80_000):
-        models = [current, *(current.refit(X[:size], y[:size], shrink=s) for s in (True, False))]
-        losses = (mean_poisson_deviance(y[test], one.predict(X[test])) for one in models)
-        print("{:,} new rows: current {:.4f}, shrunk {:.4f}, plain {:.4f}".format(size, *losses))
+        losses = []
+        for start in range(0, 80_000, size):
+            rows = X[start : start + size], y[start : start + size]
+            refits = (current.refit(*rows, shrink=one) for one in (True, False))
+            models = [current, current.recalibrate(*rows), *refits]
+            losses.append([mean_poisson_deviance(y[test], one.predict(X[test])) for one in models])
+        words = "current {:.4f}, recalibrated {:.4f}, shrunk {:.4f}, plain {:.4f}"
+        print(f"{len(losses)} x {size:,} new rows:", words.format(*np.mean(losses, axis=0)))
 
 
 if __name__ == "__main__":

@@ -156,6 +156,7 @@ def test_a_pair_or_a_written_rule_stays_where_it_was_decided(fitted):
     model, X, y = fitted["logit"]
     rule = AddRule(Rule([Where("age", below=30)]), effect=0.25)
     edited = model.edit(SetEffect(Where("purpose", among=["car"]), 1.0), rule)
+    y = y.mask((X["purpose"] == "debts") & (X["income"] > X["income"].median()), "yes")
     new = edited.refit(X[:1200], y[:1200], keep=["home_owner"])
     moved = (new.explain(X).to_frame() - edited.explain(X).to_frame()).ne(0)
     assert not moved.filter(regex="home_owner|age <").any(axis=None)
@@ -334,3 +335,38 @@ def test_an_offset_stays_as_it_is(rows):
     expected = X["years"] + (y - X["years"]).groupby(X["zone"]).transform("mean")
     assert_allclose(old.refit(X, y, shrink=False).predict(X), expected)
     assert_allclose(old.refit(X, y).predict(X), expected, atol=0.1)
+
+
+def typed_tariff(ages, zones):
+    lines = [("base", "", 0.5), *(("age", *one) for one in ages.items())]
+    lines += [("zone", *one) for one in zones.items()]
+    frame = pd.DataFrame(lines, columns=["factor", "band", "relativity"])
+    return pellucid.table_model(frame, exposure="years")
+
+
+def test_each_level_that_the_tariff_lacks_gets_its_own_line(reloaded):
+    X, targets = policies(1500, seed=0)
+    typed = typed_tariff(dict.fromkeys(["<25", "[25, 40)", "[40, 60)", ">=60"], 1), {"a": 2})
+    X = pd.concat([X[:9].assign(zone="weightless"), X])
+    y, weight = np.r_[[0] * 9, targets["poisson"]], np.r_[[0] * 9, targets["weight"]]
+    with pytest.warns(pellucid.PellucidWarning, match="'b', 'c'|'weightless'"):
+        model = reloaded(typed.refit(X, y, shrink=False, sample_weight=weight))
+    assert model.schema.features[1].levels == ("a", "b", "c")
+    found = model.ratios(BASE).sort_values("term", kind="stable")["ratio"]
+    assert_allclose(np.log(found), ANSWERS["poisson"][0][1:], atol=1e-7)
+    assert effects(model, "zone")[-1] == 0  # which a slip of typing still gets
+    rare = X.assign(zone=np.where(np.arange(len(X)) < 4, "rare", "a"))
+    with pytest.warns(pellucid.UnseenLevelWarning, match="'rare'"):
+        assert typed.refit(rare, y).schema.features[1].levels == ("a",)
+
+
+def test_a_term_without_evidence_stays_exactly_and_a_band_is_as_tight_as_the_glm(rng):
+    X = policies(1000, seed=0)[0][["age", "years"]]
+    y = rng.poisson(X["years"] * np.exp(2 - X["age"] / 25)).repeat(3)  # the same in each zone
+    X = X.merge(pd.Series([*"abc"], name="zone"), "cross")
+    typed = typed_tariff({"<50": 1.1, ">=50": 1}, {"a": 1.501, "b, c": 1.5})
+    shrunk, plain = (typed.refit(X, y, shrink=one) for one in (True, False))
+    assert_array_equal(effects(shrunk, "zone"), effects(typed, "zone"))
+    assert "no reason to change 'zone'" in shrunk.record.edits[-1].words
+    errors = [one.table(base=BASE)["spread"][2] for one in (shrunk, plain)]
+    assert 0.8 < errors[0] / errors[1] < 1.5  # though age's true effect falls all along each band

@@ -1,4 +1,4 @@
-"""Gives a model the levels that an edit names and that its schema left out. No score changes.
+"""Gives a model the levels that an edit names or a refit meets, and it lacks. No score changes.
 
 A model keeps no levels of a column that it does not use, and none that were rare in training.
 """
@@ -19,7 +19,7 @@ from pellucid.editing.written import Where, has_ends
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import LevelGroups
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.fitted import Fitted, Record
+from pellucid.forms.fitted import Fitted, Record, additive_form
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Evidence, Learned
 from pellucid.forms.trees import Trees
@@ -36,8 +36,15 @@ def with_named_levels(fitted: Fitted, edit: Edit) -> Fitted:
         if where.column in names and not isinstance(form := fitted.form, Trees):
             old = fitted.schema.features[at := names.index(where.column)]
             if (new := _completed(fitted, old, where)).levels != old.levels:
-                fitted = _with_feature(fitted, form, at, new)
+                fitted = _with_feature(fitted, form, at, new, False)
     return fitted
+
+
+def with_own_bins(fitted: Fitted, at: int, levels: Sequence[Level]) -> Fitted:
+    """A bin for each of these new levels of a column."""
+    old = fitted.schema.features[at]
+    new = replace(old, levels=(*old.levels, *levels))
+    return _with_feature(fitted, additive_form(fitted, "bins"), at, new, True)
 
 
 def _conditions(edit: Edit) -> Iterator[Where]:
@@ -99,8 +106,10 @@ def _is_typo(typed: Level, known: Level) -> bool:
     return max(len(one), len(other)) == 1 or (len(one) == 2 and one == other[::-1])
 
 
-def _with_feature(fitted: Fitted, form: Additive | Rules, at: int, feature: Feature) -> Fitted:
-    """The new levels are scored as the unseen ones that they were."""
+def _with_feature(
+    fitted: Fitted, form: Additive | Rules, at: int, feature: Feature, is_apart: bool
+) -> Fitted:
+    """The new levels are scored as the unseen ones that they were, in one bin or each apart."""
     features = list(fitted.schema.features)
     added, features[at] = range(len(features[at].levels), len(feature.levels)), feature
     schema = replace(fitted.schema, features=tuple(features))
@@ -110,7 +119,9 @@ def _with_feature(fitted: Fitted, form: Additive | Rules, at: int, feature: Feat
             form = replace(form, conjunctions=rules)
         case Additive():
             terms = form.learned_terms.items()
-            form = form.with_terms({place: _term(one, schema, at, added) for place, one in terms})
+            form = form.with_terms(
+                {place: _term(one, schema, at, added, is_apart) for place, one in terms}
+            )
         case _:
             assert_never(form)
     return Fitted(schema, form, fitted.output, _record(fitted.record, at))
@@ -136,7 +147,7 @@ def _rule(rule: Conjunction, schema: Schema, at: int, added: Sequence[int]) -> C
     return Conjunction(schema, tuple(conditions))
 
 
-def _term(term: Learned, schema: Schema, at: int, added: Sequence[int]) -> Learned:
+def _term(term: Learned, schema: Schema, at: int, added: Sequence[int], is_apart: bool) -> Learned:
     if term.rule is not None:
         return replace(term, rule=_rule(term.rule, schema, at, added))
     if at not in term.features:
@@ -144,16 +155,18 @@ def _term(term: Learned, schema: Schema, at: int, added: Sequence[int]) -> Learn
     axis = term.axes[side := term.features.index(at)]
     assert isinstance(axis, LevelGroups)
     count = axis.n_regular
-    wider = LevelGroups(at, np.append(axis.group_of_level, [count] * len(added)))
-    source = np.array([*range(count), count + 1, count, count + 1])
-    evidence = term.evidence and _evidence(term.evidence, side, source)
+    wider = LevelGroups(
+        at, np.append(axis.group_of_level, count + np.arange(len(added)) * is_apart)
+    )
+    source = np.array([*range(count), *[count + 1] * (wider.n_regular - count), count, count + 1])
+    evidence = term.evidence and _evidence(term.evidence, side, source, count)
     return with_axis(term, side, wider, source, evidence)
 
 
-def _evidence(evidence: Evidence, side: int, source: Integers) -> Evidence:
+def _evidence(evidence: Evidence, side: int, source: Integers, first_new: int) -> Evidence:
     """The few rows of the new levels stay counted with the unseen ones."""
     arrays: dict[str, Any] = {name: one.take(source, side) for name, one in evidence.known.items()}
     for name in arrays.keys() - {"spread", "loadings", "edited"}:
-        arrays[name].swapaxes(0, side)[-3] = 0
+        arrays[name].swapaxes(0, side)[first_new:-2] = 0
     kept = (None if at == side else one for at, one in enumerate(evidence.distributions))
     return replace(evidence, **arrays, distributions=tuple(kept))

@@ -11,13 +11,17 @@ from pellucid.algorithms.finishing.privacy import withheld
 from pellucid.algorithms.finishing.totals import with_totals
 from pellucid.algorithms.refit.changes import Restrictions
 from pellucid.algorithms.refit.fit import Refit, refit_terms
-from pellucid.data.frames import is_dask
+from pellucid.data import values
+from pellucid.data.encoding import column_positions
+from pellucid.data.frames import as_frame, is_dask
 from pellucid.data.options import is_list
+from pellucid.data.schema import Kind, Level, level_text
 from pellucid.data.training import Hints, Training, fingerprint, without_columns
 from pellucid.editing.bins import bin_examples, common_axis, parent_bins
 from pellucid.editing.calibration import balanced, check_targets, noise_on
 from pellucid.editing.edits import AddRule, ChangeRule, EffectEdit, MergeBins, from_json
 from pellucid.editing.history import recorded, without_dropped_columns
+from pellucid.editing.levels import with_own_bins
 from pellucid.editing.monotone import check_constraints, declared_directions, free_steps
 from pellucid.editing.rescoring import as_scores
 from pellucid.editing.term_edits import axis_of, named_terms
@@ -28,38 +32,36 @@ from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import REFIT, Fitted, additive_form, special_values
 from pellucid.forms.terms import Evidence, Learned
 from pellucid.runtime.arrays import Array, Integers
-from pellucid.runtime.errors import DataError, ParameterError, listing, warn
+from pellucid.runtime.errors import DataError, ParameterError, listing, noting, warn
 from pellucid.runtime.parts import Parts
 from pellucid.scoring import counted_columns, given_rows, input_schema
 from pellucid.wording.caveats import fewest_rows
 from pellucid.wording.names import find_term, term_name
 
+_Rows = tuple[Any, Any, Any, Any]  # X, y, their weights and their groups
 _Range = tuple[set[int], list[Condition]]  # the columns that an edit named, and its conditions
 
 
-def refitted(
-    fitted: Fitted, rows: tuple[Any, Any, Any, Any], keep: Any, shrink: Any, note: str
-) -> Fitted:
-    """`rows` is X, y, their weights and their groups."""
+def refitted(fitted: Fitted, rows: _Rows, keep: Any, shrink: Any, note: str) -> Fitted:
     _check(fitted, rows, shrink)
     names = list(keep) if is_list(keep) else [] if keep is None else [keep]
-    kept = [term for name in names for term in named_terms(fitted, name)]
     needed = refit_columns(fitted)
-    before = _without_unread(fitted, needed)
-    training = _training(before, rows, needed)
+    wider, training, added = _with_new_levels(fitted, rows, needed, _named(fitted, names))
+    before, kept = _without_unread(wider, needed), _named(wider, names)
     decisions = _Decisions(before, kept)
     given = {at: decisions.restrictions(one) for at, one in before.form.learned_terms.items()}
     form, loss = _on_link_scale(before), fitted.output.loss
     found = refit_terms(form, training, loss, given, bool(shrink), _is_compact(fitted))
     after = _rescored(before, found, decisions, training)
-    check_constraints(fitted, after)
-    call = {"type": REFIT, "keep": _names(fitted, kept), "shrink": bool(shrink)}
-    words = _summary(found, after, training, shrink) + _remarks(before, found, given, kept)
-    after = recorded(fitted, after, words, call | {"fingerprint": fitted.record.fingerprint}, note)
+    check_constraints(wider, after)
+    call = {"type": REFIT, "keep": _names(wider, kept), "shrink": bool(shrink)}
+    words = _summary(found, after, training, shrink) + added
+    words += _remarks(before, found, given, kept)
+    after = recorded(fitted, after, words, call | {"fingerprint": wider.record.fingerprint}, note)
     return without_dropped_columns(fitted, _described(after, training, found.freedom))
 
 
-def _check(fitted: Fitted, rows: tuple[Any, Any, Any, Any], shrink: Any) -> None:
+def _check(fitted: Fitted, rows: _Rows, shrink: Any) -> None:
     output = fitted.output
     if not isinstance(fitted.form, Additive):
         raise ParameterError(
@@ -95,15 +97,57 @@ def _without_unread(fitted: Fitted, needed: set[int]) -> Fitted:
     return replace(fitted, form=Additive(form.intercept + level, terms))
 
 
-def _training(fitted: Fitted, rows: tuple[Any, Any, Any, Any], needed: set[int]) -> Training:
+def _named(fitted: Fitted, names: list[Any]) -> list[Learned]:
+    return [term for name in names for term in named_terms(fitted, name)]
+
+
+def _with_new_levels(
+    fitted: Fitted, rows: _Rows, needed: set[int], kept: list[Learned]
+) -> tuple[Fitted, Training, str]:
+    """Also the rows for that model, and words for the record.
+
+    In the bin of unseen levels, a new level would pass its effect on to every later slip of typing.
+    """
+    with noting() as notes:
+        training, is_read = _training(fitted, rows, needed)
+    free = (one for one in fitted.form.learned_terms.values() if one.axes and one not in kept)
+    words = ""
+    for at in sorted(needed & {at for term in free for at in term.features}):
+        if levels := _new_levels(fitted, training, at, rows[0], is_read):
+            fitted, name = with_own_bins(fitted, at, levels), fitted.schema.names[at]
+            warn(text := f"Added a line for each new level of {name!r}: {listing(levels)}.")
+            words += f" {text}"
+    if words or notes.found:  # whose warnings were held back, as they may hold no longer
+        training, _ = _training(fitted, rows, needed)
+    return fitted, training, words
+
+
+def _new_levels(fitted: Fitted, training: Training, at: int, X: Any, is_read: Array) -> list[Level]:
+    """Those with enough rows to be named. A line "other", or a pool of rare ones, keeps its own."""
+    feature = training.schema.features[at]
+    if feature.kind is not Kind.CATEGORICAL or feature.unnamed:
+        return []
+    if not (is_new := training.sample.columns[at] == feature.unseen_code).any():
+        return []
+    frame = as_frame(X)
+    column = frame.column(column_positions(input_schema(fitted), frame)[at])
+    codes, levels = values.levels(column[is_read][is_new], feature.name)
+    rows = np.bincount(codes, observations(training)[is_new])
+    common = np.flatnonzero(rows >= training.min_rows)
+    named = {level_text(levels[code]): levels[code] for code in common}
+    return [named[text] for text in sorted(named)]
+
+
+def _training(fitted: Fitted, rows: _Rows, needed: set[int]) -> tuple[Training, Array]:
+    """And which of the rows have a weight, and so are in it."""
     X, *rest = rows
-    given, _ = given_rows(fitted, counted_columns(fitted, X, needed), *rest)
+    given, is_read = given_rows(fitted, counted_columns(fitted, X, needed), *rest)
     check_targets(fitted.output, given.sample.y, REFIT)
     if observations(given).sum() < (least := fewest_rows(fitted.record)):
         raise DataError(f"A refit needs at least {least} rows, as a model may tell of no fewer.")
     special = (special_values(fitted.form, at) for at in range(len(fitted.schema.features)))
     hints = tuple(Hints(special=one) for one in special)
-    return replace(given, hints=hints, min_rows=least)
+    return replace(given, hints=hints, min_rows=least), is_read
 
 
 class _Decisions:
@@ -275,6 +319,7 @@ def _remarks(
     expected = {
         "Kept {}.": [at for at in terms if terms[at] in kept],
         "Edits or constraints held all or part of {}.": decided,
+        "These rows gave no reason to change {}.": found.unmoved,
         "Some bins of {} had too few rows to move.": thin,
     }
     troubles = {

@@ -18,13 +18,14 @@ from pellucid.algorithms.finishing.centring import measured_form
 from pellucid.algorithms.gam.design import GAMDesign, dense_function_count, is_wide
 from pellucid.algorithms.gam.fit import least_dispersion
 from pellucid.algorithms.gam.rows import GAMRows, GAMSource, TimedRows
-from pellucid.algorithms.gam.solver import solve
+from pellucid.algorithms.gam.solver import GAMSolution, solve
 from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
 from pellucid.data.training import Sample, Training, taken_rows
 from pellucid.forms.additive import Additive
+from pellucid.forms.axes import Intervals
 from pellucid.forms.terms import Learned, Piecewise, constants
 from pellucid.losses.base import Loss
 from pellucid.losses.links import TargetScale
@@ -41,6 +42,7 @@ _ENOUGH_COEFFICIENTS = 1_000
 _WORTH = 0.5
 _LARGEST_HESSIAN = 2**26  # values, over all classes
 _FEW = 0.01  # of the rows
+_NO_CHANGE = 0.03  # a term's squared change, in standard errors, that is not worth making
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class Refit:
     converged: bool
     aliased: list[int] = field(default_factory=list)
     separated: list[int] = field(default_factory=list)
+    unmoved: list[int] = field(default_factory=list)  # for want of evidence
 
 
 def refit_terms(
@@ -92,6 +95,18 @@ def _without_far_rows(form: Additive, training: Training) -> Training:
     return replace(
         training, sample=taken, groups=None if training.groups is None else training.groups[rows]
     )
+
+
+def _on_own_bins(form: Additive, training: Training) -> Training:
+    """As if the user had listed each shape's bins, so that its errors are of their effects."""
+    hints = list(training.hints)
+    for [axis] in (one.axes for one in form.tables.values() if len(one.axes) == 1):
+        own = hints[axis.feature]
+        if isinstance(axis, Intervals):
+            hints[axis.feature] = replace(own, cuts=tuple(axis.cuts.tolist()))
+        else:
+            hints[axis.feature] = replace(own, groups=tuple(axis.group_of_level.tolist()))
+    return replace(training, hints=tuple(hints))
 
 
 def _changes(
@@ -171,7 +186,8 @@ class _Problem:
             rows = kind(design, loss, capped, self._scale, weight, workers, self._offset)
             start = np.zeros(loss.outputs)
             found = solve(design, Parts(rows), loss, start, self._least, weight.sum(), len(weight))
-        form = self._moved(design.amounts(found.coefficients))
+        coefficients, unmoved = self._clear_changes(found)
+        form = self._moved(design.amounts(coefficients))
         form = form.shifted(loss.best_shift(sample.y, form.scores(sample.columns), sample.weight))
         if self._rounding:
             form = replace(form, intercept=self._rounding.effects(form.intercept, finer=1))
@@ -179,10 +195,22 @@ class _Problem:
             if len(form.terms[at].axes) == 2:  # whose errors the bands only widen
                 form = self._with_errors(form, at, self._factor(place, found.covariances))
         if loss.is_timed:
-            form = with_timed_bands((form, None), training)
+            form = with_timed_bands((form, None), _on_own_bins(form, training))
         else:
+            capped = _on_own_bins(form, capped)
             form = with_bands((form, None), capped, Parts(capped), loss)
-        return self._result(form, float(found.freedom.sum()), found.converged)
+        result = self._result(form, float(found.freedom.sum()), found.converged)
+        return replace(result, unmoved=unmoved)
+
+    def _clear_changes(self, found: GAMSolution) -> tuple[Floats, list[int]]:
+        """And the terms that stay. A penalty is never infinite, so it leaves them a trace."""
+        coefficients, unmoved = found.coefficients.copy(), []
+        squares = coefficients**2 / found.variances.T
+        for at, place in zip(self._changes, self._design.coefficients[1:], strict=True):
+            if squares[place].sum() < _NO_CHANGE:
+                coefficients[place] = 0.0
+                unmoved.append(at)
+        return coefficients, unmoved
 
     def _factor(self, place: slice, covariances: Floats) -> Floats:
         """(functions, outputs, rank), of one term's covariance."""
