@@ -87,11 +87,64 @@ def test_the_baseline_tells_of_no_few_rows_and_is_close(rng):
     )
     [curve] = private._fitted.output.hazard.curves
     assert not np.isin(curve.times, y["time"]).any()
-    assert np.histogram(y["time"][y["event"]], curve.times)[0].min() >= 5
+    events = np.histogram(y["time"][y["event"]], curve.times)[0]
+    assert events[np.diff(curve.cumulative) > 0].min() >= 5
     assert (y["time"] >= curve.times[-1]).sum() >= 5
     times = np.linspace(0, curve.times[-1], 500)
     ours, theirs = (one.predict_survival(rows[:1], times) for one in (private, exact))
     assert_allclose(ours, theirs, atol=0.02)
+
+
+def without_effects(time, event=1, entry=0.0):
+    rows = pd.DataFrame({"x": np.zeros(len(time)), "entry": entry})
+    y = pd.DataFrame({"time": time, "event": event})
+    return LassoRegressor(objective="cox", entry="entry").fit(rows, y).model_, rows[:1]
+
+
+def test_the_baseline_follows_times_of_many_magnitudes(rng):
+    found, row = without_effects(time := rng.lognormal(0, 6, 1000))
+    shares = np.array([0.05, 0.3, 0.5, 0.9])
+    assert_allclose(found.predict_survival(row, np.quantile(time, shares))[0], 1 - shares, 0.02)
+
+
+def test_lapses_at_anniversaries_stay_steps():
+    time = np.repeat([365, 730, 1000], [200, 200, 600])
+    found, row = without_effects(time, time < 1000)
+    lasting = found.predict_survival(row, [364, 365, 729, 730, 999])[0]
+    assert_allclose(lasting, [1, 0.8, 0.8, 0.6, 0.6], atol=0.001)
+
+
+def test_one_event_at_time_zero_cannot_be_read(rng):
+    found, row = without_effects(np.append(0, rng.exponential(size=99)))
+    assert found.predict_survival(row, 0) == 1
+
+
+def test_survival_starts_when_enough_rows_have_entered(rng):
+    """The first to enter dies alone, which must not take most of everyone's survival."""
+    entry = np.append(20, rng.uniform(40, 41, 999))
+    found, row = without_effects(entry + np.append(1, rng.exponential(10, 999)), 1, entry)
+    assert found.predict_survival(row, 50) == pytest.approx(np.exp(-1), abs=0.04)
+    assert "for those who last until 40" in str(found)
+    with pytest.raises(ParameterError, match="known from time 40"):
+        found.predict_survival(row, 10)
+
+
+def test_a_coarser_model_keeps_the_overall_survival(rng):
+    rows = pd.DataFrame({"a": rng.normal(size=1000), "b": rng.integers(2, size=1000)})
+    time = rng.exponential(np.exp(-1.2 * rows["a"] - rows["b"]))
+    y, shares = np.column_stack([time, np.ones(1000)]), np.array([0.1, 0.5, 0.9])
+    full = LassoRegressor(objective="cox", alpha=0).fit(rows, y).model_
+    for found in (
+        full.edit(pellucid.DropTerm("a")),
+        full.edit(pellucid.MergeBins("a")),
+        full.simplify(max_bins=2),
+        full.simplify(max_bins=4).scorecard().simplify(max_terms=0),
+    ):
+        lasting = found.predict_survival(rows, np.quantile(time, shares)).mean(axis=0)
+        assert_allclose(lasting, 1 - shares, atol=0.025)
+        assert abs(np.log(found.predict(rows)).mean()) < 0.05
+    doubled = full.edit(pellucid.ShiftEffect("b", np.log(2)))
+    assert_allclose(doubled.predict_survival(rows, 1), full.predict_survival(rows, 1) ** 2)
 
 
 def test_survival_is_not_extrapolated(model):
@@ -115,6 +168,11 @@ def test_survival_is_not_extrapolated(model):
 )
 def test_spellings_of_the_target(y, model):
     assert_array_equal(linear(y=y).predict_survival(X, 9), model.predict_survival(X, 9))
+
+
+def test_one_time_for_all_may_come_second():
+    rows, y = X.assign(entry=0), Y.assign(time=1)
+    assert_array_equal(linear(rows, y[["event", "time"]]).predict(X), linear(rows, y).predict(X))
 
 
 def test_durations_are_days(model):
@@ -149,6 +207,10 @@ def test_periods_of_one_row_give_its_fit(model):
         (X, Y.assign(event=Y["event"] + 1), "--event event=2"),
         (X, Y.assign(event=Y["event"] + 1)[["event", "time"]], "--event event=2"),
         (X, Y.assign(event=Y.index % 3), "Competing risks"),
+        (X, Y.assign(event=Y["time"] + 0.5), "One column of y must say whether"),
+        (X, pd.DataFrame({"end": X["site"], "time": Y["time"] % 4}), "--event end=south"),
+        (X, Y.rename(columns={"event": "Censored"}), "may mean that there was no event"),
+        (X.assign(site=X.index), Y, "nothing to compare"),
         (X.assign(entry=30), Y, "must come before"),
         (X.assign(entry=pd.Timedelta(0)), Y, "must hold numbers"),
         (X.assign(months=Y["time"]), Y.to_numpy(), "'months' of X is the target's time"),

@@ -48,6 +48,14 @@ class FollowUp:
         }
         return replace(self, **both).apart(np.arange(len(both["time"])) >= len(self.time))
 
+    def at_risk(self, counts: Floats) -> Floats:
+        """For each row with an event, the sum of `counts` over all at risk then, itself too."""
+        line = self.timeline
+        joined, left = (
+            np.bincount(one + 1, counts, len(line.time) + 1) for one in (line.before, line.last)
+        )
+        return (joined - left).cumsum()[line.last]
+
     @cached_property
     def timeline(self) -> Timeline:
         times, rank = np.unique(np.append(-np.inf, self.time), return_inverse=True)

@@ -150,6 +150,7 @@ def prepare(
     if timed:
         follow_up = survival.follow_up_of(timed, kept, schema, sample.columns)
         survival.refuse_target_among(schema, sample.columns, timed, follow_up)
+        survival.check_rivals(follow_up)
         sample, labels = replace(sample, follow_up=follow_up), timed.time
         groups = survival.matched_sets(follow_up) if groups is None else groups
     held = None if eval_set is None else _evaluation(eval_set, schema, classes, sample)

@@ -16,7 +16,8 @@ from pellucid.runtime.errors import DataError, listing
 from pellucid.runtime.limits import MAX_LOG_TARGET
 
 _EVENT = ("1", "true", "yes", "y", "event", "dead", "death", "died", "deceased", "failed")
-_CENSORED = ("0", "false", "no", "n", "censored", "alive", "living", "survived")
+_NO_EVENT = ("censored", "censor", "alive", "living", "survived")
+_CENSORED = ("0", "false", "no", "n", *_NO_EVENT)
 _FLAGS = dict.fromkeys(_EVENT, 1.0) | dict.fromkeys(_CENSORED, 0.0)
 _FEW_CODES = 10
 _SMALL_STRATUM, _MANY_STRATA = 20, 16
@@ -50,7 +51,8 @@ def _two_columns(y: Any, rows: int) -> list[pd.Series]:
     if is_dask(y) or not is_table or len((frame := as_frame(y)).names) != 2:
         raise DataError(
             "For a time to an event, y is two columns: the time, and whether the event ended it, "
-            "as in table[['time', 'event']]. On the command line, pass --event COL."
+            "as in table[['time', 'event']]. On the command line, pass --event COL. A row's start "
+            "belongs in X, named by entry=."
         )
     names = frame.names if frame.named else [None, None]
     return [as_series(frame.column(at), "y", rows).rename(name) for at, name in enumerate(names)]
@@ -60,10 +62,13 @@ def _is_swapped(first: pd.Series, second: pd.Series) -> bool:
     """A few codes beside a few others are taken in the order given, and so refused as events."""
     if first.dtype.kind == "b":
         return second.dtype.kind != "b"
-    if (count := second.nunique()) <= 2 or first.nunique() > _FEW_CODES:
+    if first.nunique() > _FEW_CODES:
         return False
-    spellings = {_spelled(level) for level in values.levels(first, "y")[1]}
-    return count > _FEW_CODES or spellings <= _FLAGS.keys()
+    count, levels = second.nunique(), values.levels(first, "y")[1]
+    if count == 2 or (count == 1 and len(levels) != 2):
+        return False
+    are_words = not pd.to_numeric(pd.Series(levels), errors="coerce").notna().any()
+    return count > _FEW_CODES or are_words or set(map(_spelled, levels)) <= _FLAGS.keys()
 
 
 def _spelled(level: Any) -> str:
@@ -73,9 +78,16 @@ def _spelled(level: Any) -> str:
 def _flags(event: pd.Series) -> pd.Series:
     """Codes such as 1 and 2 are not guessed at, since either may be the event."""
     codes, levels = values.levels(event, "y")
-    if {_spelled(level) for level in levels} <= _FLAGS.keys():
+    if (spellings := set(map(_spelled, levels))) <= _FLAGS.keys():
+        _refuse_opposite(str(event.name), spellings)
         flags = [_FLAGS[_spelled(level)] for level in levels]
         return pd.Series(np.array([*flags, np.nan])[codes], name=event.name)
+    if len(levels) > _FEW_CODES:
+        raise DataError(
+            "One column of y must say whether the event happened, but "
+            f"{_role('the second', event)} has {len(levels):,} values. If it is the event's date, "
+            "use whether it is there. A row's start belongs in X, named by entry=."
+        )
     name, levels = event.name or "event", sorted(levels, key=lambda one: (str(type(one)), one))
     example = levels[-1]
     raise DataError(
@@ -83,8 +95,18 @@ def _flags(event: pd.Series) -> pd.Series:
         f"the row was censored, but has {listing(levels)}. Say which value is the event, as in "
         f"table[{name!r}] == {example!r}, or --event {name}={example}."
         + " Competing risks are not modelled: other causes then count as censored."
-        * (2 < len(levels) <= _FEW_CODES)
+        * (len(levels) > 2)
     )
+
+
+def _refuse_opposite(name: str, spellings: set[str]) -> None:
+    """Some tables mean 1 under such a name as censored, and others as the event."""
+    if _spelled(name).removeprefix("is_") in _NO_EVENT and not spellings & set(_NO_EVENT):
+        raise DataError(
+            f"The event's column is named {name!r}, so a 1 or true in it may mean that there was "
+            f"no event. Say which value is the event, as in (table[{name!r}] == 0)"
+            f".rename('event'), or --event {name}=0."
+        )
 
 
 def _times(time: pd.Series) -> tuple[Floats, bool]:
@@ -154,6 +176,16 @@ def refuse_target_among(
                     f"Column {feature.name!r} of X is the target's {role}, which is not known "
                     "beforehand. Drop it from X."
                 )
+
+
+def check_rivals(follow_up: FollowUp) -> None:
+    """Cox's model learns only by comparing a row that has the event with others at risk then."""
+    rivals = follow_up.at_risk(np.ones(len(follow_up.time)))[follow_up.event] - 1
+    if len(rivals) and not rivals.any():
+        raise DataError(
+            "No event has another row at risk beside it, so there is nothing to compare. Is each "
+            "row a stratum of its own, or its entry just before its time? An id belongs in groups."
+        )
 
 
 def matched_sets(follow_up: FollowUp) -> Integers | None:

@@ -31,6 +31,7 @@ from pellucid.editing.monotone import (
     with_constraints_restored,
 )
 from pellucid.editing.rescoring import as_scores
+from pellucid.editing.survival import with_survival_kept
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.rules import Rules
@@ -94,10 +95,12 @@ def simplify(fitted: Fitted, max_terms: Any, max_bins: Any, note: str) -> Fitted
         # A pair may step back where its column's shape steps on, and merging can part the two.
         after = with_constraints_restored(replace(fitted, form=Additive(intercept, kept)))
         check_constraints(fitted, after)
+        after, adjustment = with_survival_kept(fitted, after)
         rise = chooser.costs.rise(choice.cost)
         words = _change_text(fitted, after, [terms[at] for at in choice.dropped])
         words += _cost_text(fitted, chooser.costs.validation, rise)
         words += estimates_text(fitted, (term for term in terms.values() if term not in kept))
+        words += adjustment
     if max_bins is not None:
         words += _shortfalls_text(fitted, list(choice.kept.values()))
     call = {

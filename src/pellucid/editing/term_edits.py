@@ -264,7 +264,8 @@ def _drop_term(fitted: Fitted, form: Additive, edit: DropTerm) -> tuple[Fitted, 
     if terms[1:]:
         words = f"Dropped every term that uses the column: {names}."
     counted = [term for term in terms if term.evidence is not None]
-    if (shift := _making_up_for(fitted, counted)).any():
+    # A time to an event has its baseline hazard adjusted in place of the intercept.
+    if (shift := _making_up_for(fitted, [] if fitted.output.hazard else counted)).any():
         size = f" by {shift[0]:+.3g}" * (len(shift) == 1)
         words += f" Moved the intercept{size}, which is estimated to keep the mean prediction."
         words += estimates_text(fitted, counted)

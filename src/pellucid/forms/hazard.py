@@ -1,5 +1,6 @@
 """The baseline hazard, by which a hazard ratio becomes a chance of lasting."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,10 @@ class HazardCurve:
     times: tuple[float, ...]
     cumulative: tuple[float, ...]
 
+    @classmethod
+    def rounded(cls, stratum: int, times: Iterable[float], cumulative: Floats) -> "HazardCurve":
+        return cls(stratum, tuple(map(float, times)), tuple(float(f"{h:.8g}") for h in cumulative))
+
 
 @dataclass(frozen=True)
 class BaselineHazard:
@@ -23,6 +28,11 @@ class BaselineHazard:
     curves: tuple[HazardCurve, ...]
     event: str | None = None  # the name of its column
     in_days: bool = False  # whether the times were given as durations
+
+    @property
+    def start(self) -> float:
+        """The first time at which some curve is known, which only late entry puts above zero."""
+        return min(curve.times[0] for curve in self.curves)
 
     @property
     def end(self) -> float:

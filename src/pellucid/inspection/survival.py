@@ -39,6 +39,12 @@ def checked_times(fitted: Fitted, times: Any) -> Floats:
             f"Survival is known up to time {baseline.end:.10g}{' days' * baseline.in_days}, where "
             f"too few rows were still followed, and so not at {found.max():.10g}."
         )
+    if found.min() < baseline.start:
+        raise ParameterError(
+            f"Survival is known from time {baseline.start:.10g}{' days' * baseline.in_days}, "
+            f"before which too few rows had entered, and so not at {found.min():.10g}. Times are "
+            "on the clock of the entry, not counted from it."
+        )
     return found
 
 

@@ -28,54 +28,76 @@ _MOST_WIDENING = 10.0
 def baseline_hazard(training: Training, scores: Floats) -> BaselineHazard:
     """Efron's estimate under these scores, kept at round times with several events between."""
     sample, schema = training.sample, training.schema
-    follow_up = sample.follow_up
-    assert follow_up is not None
-    line, people = follow_up.timeline, observations(training)
+    assert sample.follow_up is not None
+    people, least = observations(training), training.min_rows
+    # With late entry, one event among the first two rows would halve everyone's survival for good.
+    is_watched = sample.follow_up.at_risk(people).round(6) >= least
+    follow_up = replace(sample.follow_up, event=sample.follow_up.event & is_watched)
+    line = follow_up.timeline
     steps = PartialLikelihood(follow_up, sample.weight).hazards(np.exp(scores[:, 0])).steps
     codes = follow_up.stratum if schema.strata is None else sample.columns[schema.strata]
     unnamed = -1 if schema.strata is None else schema.features[schema.strata].unseen_code
     order, curves = follow_up.stratum.argsort(kind="stable"), []
     for rows in np.split(order, np.flatnonzero(np.diff(follow_up.stratum[order])) + 1):
         own, code = follow_up.take(rows), int(codes[rows[0]])
-        if code != unnamed and people[rows] @ own.event >= training.min_rows:
-            start, stop = line.stratum.searchsorted(own.stratum[0] + np.arange(2))
-            times = _knots(own, people[rows], training.min_rows)
-            passed = line.time[start:stop].searchsorted(times, "right") - 1
-            cumulative = (float(f"{one:.8g}") for one in steps[start:stop].cumsum()[passed])
-            curves += [HazardCurve(code, tuple(times.tolist()), tuple(cumulative))] * bool(
-                len(times)
-            )
+        if code == unnamed or people[rows] @ own.event < least:
+            continue
+        start, stop = line.stratum.searchsorted(own.stratum[0] + np.arange(2))
+        times, read_at = _knots(own, people[rows], least)
+        passed = line.time[start:stop].searchsorted(read_at, "right") - 1
+        cumulative = steps[start:stop].cumsum()[passed]
+        curves += [HazardCurve.rounded(code, times, cumulative)] * bool(len(times))
     return BaselineHazard(tuple(curves), follow_up.event_name, follow_up.in_days)
 
 
-def _knots(own: FollowUp, people: Floats, least: int) -> Floats:
-    """The times at which a stratum's curve is kept: with a `least` of one, its exact steps."""
+def _knots(own: FollowUp, people: Floats, least: int) -> tuple[Floats, Floats]:
+    """The times at which a stratum's curve is kept, and those whose exact hazard each is given.
+
+    With a `least` of one, they make its exact steps.
+    """
     if least == 1:
         ends = own.time[own.event]
-        return np.unique([*ends, *np.nextafter(ends, 0), own.time.max()])
-    times, rank = np.unique(own.time, return_inverse=True)
-    leaving, events = np.bincount(rank, people), np.bincount(rank, people * own.event)
-    end = times[leaving[::-1].cumsum()[::-1] >= least][-1]
-    grid = _round_times(max(own.entry.min(), 0.0), end)
-    grid = np.union1d(grid, times[leaving >= max(least, _SHARED * people.sum())])
-    counts = np.bincount(grid.searchsorted(times), events, len(grid) + 1)[:-1]
+        times = np.unique([max(own.entry.min(), 0), *ends, *np.nextafter(ends, 0), own.time.max()])
+        return times, times
+    grid = _grid(own, people, least)
+    counts = np.bincount(grid.searchsorted(own.time), people * own.event, len(grid) + 1)[:-1]
     if counts.sum() < least:
-        return grid[:0]
-    ends = grid[np.diff(runs(counts, least), append=-1) != 0]
-    return np.union1d(grid[:1] if counts[0] == 0 else np.minimum(grid[:1], 0), ends)
+        return grid[:0], grid[:0]
+    run = runs(counts, least)
+    is_end = np.diff(run, append=-1) != 0
+    # A burst of events, as at a policy's anniversary, takes its run's whole rise and stays steep.
+    is_burst = counts >= least
+    has_risen = is_end | (np.cumsum(is_burst) > np.append(0, is_burst.cumsum()[is_end])[run])
+    is_kept = is_end | is_burst | np.append(is_burst[1:], False) | (grid == grid[0])
+    return grid[is_kept], np.append(-np.inf, grid[is_end])[run + has_risen][is_kept]
 
 
-def _round_times(start: float, end: float) -> Floats:
-    """Even steps up to `end`, and finer ones at first, where many events often are."""
+def _grid(own: FollowUp, people: Floats, least: int) -> Floats:
+    """Round and widely shared times, from when `least` rows have entered until as few are left."""
+
+    def first(values: Floats) -> float:
+        order = values.argsort()
+        return float(values[order][people[order].cumsum() >= least][:1].sum())
+
+    times, rank = np.unique(own.time, return_inverse=True)
+    start, end = max(first(own.entry), 0.0), -first(-own.time)
+    shared = times[np.bincount(rank, people) >= max(least, _SHARED * people.sum())]
+    grid = _round_times(start, end, first(np.where(own.time > 0, own.time, end)))
+    grid = np.unique([*grid, *shared, *np.ceil(shared - 1).clip(0)])
+    return grid[grid.searchsorted(start, "right") - 1 : grid.searchsorted(end, "right")]
+
+
+def _round_times(start: float, end: float, earliest: float) -> Floats:
+    """Even steps to `end`, and ever finer ones back to the `earliest`, as times may be skewed."""
     if end <= start:
         return np.zeros(1)
     power = math.floor(math.log10((end - start) / _STEPS))
     size = next(one for one in (5, 2, 1) if one * 10.0**power <= (end - start) / _STEPS or one == 1)
     first = math.floor(start / 10.0**power / size) * size
     even = [f"{first + size * at}e{power}" for at in range(3 * _STEPS)]
-    early = [f"{digits}e{power - finer}" for finer in (0, 1, 2) for digits in range(10, 100, 2)]
-    grid = np.unique(np.array(even + early, float))
-    return grid[(grid >= float(even[0])) & (grid <= end)]
+    powers = range(math.floor(math.log10(earliest)) - 1, power + 1)
+    early = [f"{digits}e{finer}" for finer in powers for digits in range(10, 100, 2)]
+    return np.array([0, *even, *early], float)
 
 
 def with_timed_bands(learned: tuple[Additive, Validation | None], training: Training) -> Additive:

@@ -127,6 +127,7 @@ def _hazard_lines(fitted: Fitted) -> list[str]:
         reach = (
             f"Survival is known up to {fitted.output.target or 'time'} = {hazard.end:.10g}{unit}"
         )
+        reach += f", for those who last until {hazard.start:.10g}" * (hazard.start > 0)
     beside = "" if at is None else f" with the same {fitted.schema.names[at]}"
     return [f"Hazard ratios are against a row of the average training score{beside}", reach]
 
