@@ -370,3 +370,12 @@ def test_a_term_without_evidence_stays_exactly_and_a_band_is_as_tight_as_the_glm
     assert "no reason to change 'zone'" in shrunk.record.edits[-1].words
     errors = [one.table(base=BASE)["spread"][2] for one in (shrunk, plain)]
     assert 0.8 < errors[0] / errors[1] < 1.5  # though age's true effect falls all along each band
+
+
+def test_a_new_level_starts_among_the_others_points_and_leaves_them_alone():
+    lines = {"factor": "zone", "band": ["a", "b"], "points": [580, 620]}
+    card = pellucid.table_model(pd.DataFrame(lines), points=600, odds=2, pdo=20)
+    X = pd.DataFrame({"zone": np.repeat([*"abc"], [100, 100, 6]), "row": range(206)})
+    y = np.repeat([0, 1] * 3, [50, 50, 80, 20, 4, 2])
+    with pytest.warns(pellucid.PellucidWarning, match="new level of 'zone': 'c'"):
+        assert card.refit(X, y).table()["points"].tolist() == [0, 580, 620, 600, 0, 0]

@@ -15,7 +15,7 @@ from pellucid.data import values
 from pellucid.data.encoding import column_positions
 from pellucid.data.frames import as_frame, is_dask
 from pellucid.data.options import is_list
-from pellucid.data.schema import Kind, Level, level_text
+from pellucid.data.schema import Kind, Level, Schema, level_text
 from pellucid.data.training import Hints, Training, fingerprint, without_columns
 from pellucid.editing.bins import bin_examples, common_axis, parent_bins
 from pellucid.editing.calibration import balanced, check_targets, noise_on
@@ -28,6 +28,7 @@ from pellucid.editing.term_edits import axis_of, named_terms
 from pellucid.editing.written import place_in
 from pellucid.evaluation.stability import with_histograms
 from pellucid.forms.additive import Additive
+from pellucid.forms.axes import LevelGroups
 from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import REFIT, Fitted, additive_form, special_values
 from pellucid.forms.terms import Evidence, Learned
@@ -50,12 +51,12 @@ def refitted(fitted: Fitted, rows: _Rows, keep: Any, shrink: Any, note: str) -> 
     before, kept = _without_unread(wider, needed), _named(wider, names)
     decisions = _Decisions(before, kept)
     given = {at: decisions.restrictions(one) for at, one in before.form.learned_terms.items()}
-    form, loss = _on_link_scale(before), fitted.output.loss
+    form, loss = _starting_form(before, fitted.schema, given, training), fitted.output.loss
     found = refit_terms(form, training, loss, given, bool(shrink), _is_compact(fitted))
     after = _rescored(before, found, decisions, training)
     check_constraints(wider, after)
     call = {"type": REFIT, "keep": _names(wider, kept), "shrink": bool(shrink)}
-    words = _summary(found, after, training, shrink) + added
+    words = _summary(before, found, after, training, shrink) + added
     words += _remarks(before, found, given, kept)
     after = recorded(fitted, after, words, call | {"fingerprint": wider.record.fingerprint}, note)
     return without_dropped_columns(fitted, _described(after, training, found.freedom))
@@ -125,7 +126,8 @@ def _with_new_levels(
 def _new_levels(fitted: Fitted, training: Training, at: int, X: Any, is_read: Array) -> list[Level]:
     """Those with enough rows to be named. A line "other", or a pool of rare ones, keeps its own."""
     feature = training.schema.features[at]
-    if feature.kind is not Kind.CATEGORICAL or feature.unnamed:
+    is_ordered = feature.kind is not Kind.CATEGORICAL or at in declared_directions(fitted)
+    if is_ordered or feature.unnamed or _is_compact(fitted):
         return []
     if not (is_new := training.sample.columns[at] == feature.unseen_code).any():
         return []
@@ -247,6 +249,24 @@ def _on_link_scale(fitted: Fitted) -> Additive:
     return replace(form.scaled(1 / points.factor), intercept=fitted.output.linear(form.intercept))
 
 
+def _starting_form(
+    fitted: Fitted, old: Schema, given: dict[int, Restrictions], training: Training
+) -> Additive:
+    """A new level starts at the others' mean. A typed table's zero may be far from them all."""
+    form, sample = _on_link_scale(fitted), training.sample
+    for place, term in form.tables.items():
+        at, axis = term.features[0], term.axes[0]
+        known = len(old.features[at].levels)
+        if len(term.axes) > 1 or not isinstance(axis, LevelGroups):
+            continue
+        new = [one for one in axis.group_of_level[known:] if not given[place].held[one]]
+        if new and (weight := sample.weight * (sample.columns[at] < known)).any():
+            scores = np.array(term.scores)
+            scores[new] = np.average(term.contribution(sample.columns), axis=0, weights=weight)
+            form = form.with_terms({place: term.with_scores(scores)})
+    return form
+
+
 def _rescored(before: Fitted, found: Refit, decisions: _Decisions, training: Training) -> Fitted:
     """In the model's own unit. What was held has no standard error."""
     points, terms = before.output.points, dict[int, Learned]()
@@ -284,14 +304,12 @@ def _names(fitted: Fitted, terms: list[Learned]) -> list[str]:
     return list(dict.fromkeys(term_name(fitted.schema, term) for term in terms))
 
 
-def _summary(found: Refit, after: Fitted, training: Training, shrink: bool) -> str:
+def _summary(before: Fitted, found: Refit, after: Fitted, training: Training, shrink: bool) -> str:
     rows = found.sample
     loss = after.output.loss.among(rows.follow_up, rows.weight)
-    scores = after.output.linear(after.form.scores(rows.columns))
+    scores = (one.output.linear(one.form.scores(rows.columns)) for one in (before, after))
     with np.errstate(all="ignore"):
-        old, new = (
-            loss.evaluate(rows.y, one, rows.weight) for one in (found.scores_before, scores)
-        )
+        old, new = (loss.evaluate(rows.y, one, rows.weight) for one in scores)
     far = len(training.sample.y) - len(rows.y)
     how = "with each change shrunk by its evidence" if shrink else "as a plain GLM"
     words = f"Refitted on {len(training.sample.y):,} rows, {how}."

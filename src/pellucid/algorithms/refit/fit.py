@@ -51,7 +51,6 @@ class Refit:
 
     form: Additive
     sample: Sample  # the rows that it was fitted to
-    scores_before: Floats  # theirs
     held: dict[int, Array]  # (*bins): those that did not move, for whatever reason
     freedom: float
     converged: bool
@@ -154,10 +153,10 @@ class _Problem:
         self._scale = (
             TargetScale.of(loss.link, sample.y, sample.weight) if is_free else TargetScale()
         )
-        self._scores = form.scores(sample.columns)
+        scores = form.scores(sample.columns)
         with np.errstate(all="ignore"):
-            shift = loss.best_shift(sample.y, self._scores, sample.weight)
-            self._offset = (self._scores + shift - self._scale.origin) / self._scale.unit
+            shift = loss.best_shift(sample.y, scores, sample.weight)
+            self._offset = (scores + shift - self._scale.origin) / self._scale.unit
         if not np.isfinite(self._offset).all():
             raise DataError("Some of these rows get scores too far out to start from.")
         self._form, self._design = form.shifted(shift), self._constrained_design(shrinks)
@@ -245,7 +244,7 @@ class _Problem:
         terms = self._form.learned_terms.items()
         whole = {at: np.ones(term.scores.shape[:-1], bool) for at, term in terms}
         held = whole | {at: one.is_held for at, one in self._changes.items()}
-        return Refit(form, self._training.sample, self._scores, held, freedom, converged)
+        return Refit(form, self._training.sample, held, freedom, converged)
 
     def _moved(self, amounts: Floats) -> Additive:
         """With these changes, and these rows' evidence."""
