@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
@@ -19,10 +19,12 @@ from pellucid.render.charts.description import (
     Dots,
     Line,
     Listing,
+    bar_listing,
     lanes,
     series_colour,
 )
 from pellucid.render.charts.models import model_chart
+from pellucid.render.charts.terms import term_chart
 from pellucid.render.page.blocks import Section
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.page.report import write_comparison
@@ -97,6 +99,38 @@ def test_a_rare_levels_wild_effect_is_written_and_squashes_nothing(fitted):
     assert ax.get_xlim()[0] > -5
 
 
+def test_a_heat_map_has_its_full_range_and_the_colours_of_bars(fitted):
+    whole = fitted["logit"][0]._fitted
+    at, term = next((at, one) for at, one in enumerate(whole.form.terms) if len(one.features) > 1)
+    scores, weight = term.scores.copy(), term.evidence.weight.copy()
+    scores[0, 0], weight[0, 0] = -50, 5
+    term = replace(term, scores=scores, evidence=replace(term.evidence, weight=weight))
+    chart = term_chart(replace(whole, form=whole.form.with_terms({at: term})), term)
+    mesh = drawn(chart).collections[0]
+    assert mesh.get_clim() == (-50, 50) and chart_card(chart).ramps[0][2] == "+50"
+    assert mesh.norm(scores.max()) > 0.55  # the other cells are not bleached
+    up, down = bar_listing(pd.DataFrame({"effect": [1.0, -1]}), "effect").marks
+    for bar, effect in ((up, 5), (down, -5)):
+        (red, _, blue), (own_red, _, own_blue, _) = to_rgb(bar.colour), mesh.to_rgba(effect)
+        assert (red > blue) == (own_red > own_blue)
+
+
+@pytest.mark.parametrize("ends", [(-1e-4, 2e-4), (-0.3, 0.5), (-1, 0.3), (-6, 4), (-60, 900)])
+def test_ratios_have_a_few_round_ticks_on_any_range(ends):
+    axis = ChartAxis("", ends, scale="ratio")
+    [plot] = chart_card(Chart("", ChartAxis(), axis, [Dots(np.zeros(1), np.zeros(1))])).blocks
+    places, ratios = np.array(plot.y.ticks, float).T
+    assert 3 <= len(places) <= 7 and 1 in ratios
+    assert_allclose(places, np.interp(np.log(ratios), ends, [0, 100]), atol=0.01)
+
+
+def test_the_figures_of_a_chart_without_a_table_are_its_points_rounded():
+    line = Line(np.array([0.0, 1, 2]), np.array([1e-19, 1 / 3, np.nan]), name="a")
+    [plot] = chart_card(Chart("", ChartAxis("day", scale="date"), ChartAxis("y_1"), [line])).blocks
+    assert plot.readings["names"] == ["series", "day", "y_1"]
+    assert plot.readings["columns"] == [["a", "a"], ["1970-01-01", "1970-01-02"], ["0", "0.3333"]]
+
+
 def test_a_page_can_show_the_charts_that_no_report_has(fitted, tmp_path):
     model, X, y = fitted["logit"]
     X, y = X[:300].rename(columns={"age": "<age>"}), y[:300]
@@ -114,8 +148,9 @@ def test_a_page_can_show_the_charts_that_no_report_has(fitted, tmp_path):
     ]
     section = Section("charts", "Charts", [], [chart_card(chart) for chart in charts])
     write_comparison(tmp_path / "page.html", section, None)
-    cards = (tmp_path / "page.html").read_text("utf-8").split("<article")[1:]
+    cards = (tmp_path / "page.html").read_text("utf-8").split("</main>")[0].split("<article")[1:]
     for card in cards:
         assert re.search(r'<img|<path class="line"|<i class="(dot|bar)"', card)
         assert "<age>" not in card and not re.search(r"nan[,%]", card)
+        assert ("<figure" in card) == ("data-readings" in card)
     assert len(cards) == len(charts) and "&lt;age&gt;" in cards[4]

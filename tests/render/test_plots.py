@@ -69,6 +69,23 @@ def test_a_pair_shows_its_cells_in_either_order_of_names(fitted, ax):
     assert_array_equal(ax.collections[0].get_array().T.ravel(), expected)
 
 
+def test_a_multiplying_model_has_relativities_on_its_axes(fitted):
+    model = fitted["log"][0]
+    curve, levels = model.plot("utilisation"), model.plot("purpose")
+    key = model.plot("utilisation & home_owner").figure.axes[1]
+    for axis in (curve.yaxis, levels.xaxis, key.yaxis):
+        ratios = [float(label.get_text()) for label in axis.get_ticklabels()]
+        assert len(ratios) >= 2 and axis.get_label_text() == "relativity for claims"
+        assert_allclose(np.log(ratios), axis.get_ticklocs(), atol=1e-9)
+
+
+def test_series_differ_in_more_than_colour(fitted):
+    model = fitted["softmax"][0]
+    assert len({line.get_marker() for line in model.plot("purpose").lines[:3]}) == 3
+    first, *others = model.plot("age").lines[:3]
+    assert not first.is_dashed() and all(line.is_dashed() for line in others)
+
+
 def test_importances_are_the_default(each_link, ax):
     model = each_link[0]
     model.plot(ax=ax)

@@ -1,7 +1,6 @@
 """The HTML report as text, and as a browser shows it."""
 
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -14,33 +13,6 @@ from pellucid.estimators.families import FAMILIES
 
 MARKUP = "</script><img src=x onerror=alert(1)>'\"&amp; $x$ {{7*7}}"
 QUICK = {"brl": {"n_steps": 2000}, "forest": {"n_estimators": 5}, "boosting": {"n_estimators": 9}}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (program := shutil.which("chromium")) is None:
-        pytest.skip("the reports' pages are tested in Chromium, which is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens report.html, and in the end checks that it said nothing and asked for nothing."""
-    page, events = browser.new_page(viewport={"width": 1200, "height": 900}), []
-    for kind in ("console", "pageerror", "dialog"):
-        page.on(kind, lambda event: events.append(event))
-    page.on("request", lambda one: one.is_navigation_request() or events.append(one.url))
-
-    def open_report():
-        page.goto((tmp_path / "report.html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not events
 
 
 @pytest.fixture(scope="module")
@@ -68,39 +40,46 @@ def test_every_familys_page_is_quiet_narrow_and_keeps_text_as_text(
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_terms_can_be_searched_sorted_and_hovered_for_exact_values(opened, fitted, tmp_path):
+def test_terms_can_be_searched_sorted_and_hovered(opened, fitted, tmp_path):
     model, X, y = fitted["logit"]
     model.report(tmp_path / "report.html", X, y)
-    page, table = opened(), model.table()
+    page, table = opened(), model.table(level=0.95)
 
     def titles():
         return page.locator("#terms article:visible h3").all_inner_texts()
 
-    assert titles() == model.importances()["term"].tolist()
+    ranked = page.locator("#importance tbody td:first-child").all_inner_texts()
+    assert titles()[: len(ranked)] == ranked == model.importances(by="feature")["feature"].tolist()
+    assert "importance" not in page.inner_text("#terms .cards")
     page.select_option("#terms select", "name")
     assert titles() == sorted(titles())
     page.fill("#terms input", "UTIL")
     assert titles() == ["utilisation", "utilisation & home_owner"]
     for plot, term in zip(page.locator("#terms .plot:visible").all(), titles(), strict=True):
         plot.hover(position={"x": 2, "y": plot.bounding_box()["height"] - 4})
-        shown = float(page.inner_text("#tip").rpartition("effect: ")[2])
-        assert shown == table["effect"][table["term"] == term].iloc[0]
+        shown = dict(line.split(": ") for line in page.inner_text("#tip").splitlines())
+        line = table[table["term"] == term].iloc[0]
+        for title in ("effect", "lower", "upper", "rows"):
+            assert float(shown[title]) == pytest.approx(line[title], rel=5e-4)
+            assert len(shown[title]) < 10
     page.click("#importance th:has-text('column')")
-    names = page.locator("#importance td:first-child").all_inner_texts()
+    names = page.locator("#importance tbody td:first-child").all_inner_texts()
     assert names == sorted(X.columns)
 
 
-def test_rules_can_be_searched_and_print_unfolded(opened, loans, tmp_path):
+def test_rules_can_be_searched_but_keep_their_order_and_print_whole(opened, loans, tmp_path):
     model = pellucid.RipperClassifier().fit(*loans).model_
     model.report(tmp_path / "report.html")
     page = opened()
     page.fill("#terms input", "utilisation")
     expected = model.rules()["rule"].str.contains("utilisation").sum()
     assert page.locator("#terms tbody tr:visible").count() == expected > 0
+    assert not page.locator("#terms th button").count()
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     assert "n_passes" in page.inner_text("#model")
     assert not page.is_visible(".tools")
+    assert page.locator("#terms tbody tr:visible").count() == len(model.rules())
 
 
 def test_a_comparisons_page_leads_with_loss_against_size(opened, marked, tmp_path):
@@ -110,8 +89,10 @@ def test_a_comparisons_page_leads_with_loss_against_size(opened, marked, tmp_pat
     page = opened()
     assert page.locator("h3").first.inner_text() == "Loss against size"
     assert f"{MARKUP} (failed)" in page.inner_text("#comparison")
-    page.locator("#comparison .dot").first.hover()
-    assert repr(found.results["loss"].tolist()[0]) in page.inner_text("#tip")
+    page.locator("#comparison .plot .dot").first.hover()
+    assert f"{found.loss}: {found.results['loss'][0]:.4g}" in page.inner_text("#tip")
+    assert "comparison.refit('oner')\t--model oner" in page.inner_text("#comparison")
+    assert "What it takes off a constant's loss" in page.inner_text("#comparison")
     assert page.inner_text(".badge") == "held-out folds"
 
 
@@ -185,7 +166,7 @@ def test_explanations_are_of_rates_and_go_by_weight(fitted, tmp_path):
     for weight in (None, np.exp(5 * X["utilisation"])):
         model.report(file, X, sample_weight=weight)
         texts.append(file.read_text("utf-8").split('id="explained"')[1])
-    assert "years" not in texts[0]
+    assert "per unit of years" in texts[0] and "<td>years" not in texts[0]
     assert texts[0] != texts[1]
 
 
@@ -194,14 +175,18 @@ def test_each_of_many_classes_keeps_one_colour_of_its_own(opened, tmp_path):
     y = pd.Series(np.tile(list("abcdefghijklmn"), 30))
     X = pd.DataFrame({own: rng.normal(4 * y.isin(list(own))) for own in ("abc", "ghi", "lmn")})
     pellucid.EBMClassifier(interactions=0).fit(X, y).model_.report(tmp_path / "report.html", X, y)
-    read = "all => all.map(one => [one.innerText, getComputedStyle(one.firstChild).color])"
+    read = "all => all.map(n => [n.innerText, getComputedStyle(n.querySelector('path, i')).color])"
     page = opened()
     pairs = {tuple(one) for one in page.eval_on_selector_all(".legend span", read)}
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) >= 9
     card = page.locator("#terms article", has=page.get_by_role("heading", name="lmn"))
     colours = "all => all.map(one => getComputedStyle(one).color)"
-    named = card.locator(".legend i").evaluate_all(colours)
-    assert card.locator("path.line").evaluate_all(colours) == named
+    named = card.locator(".legend path").evaluate_all(colours)
+    assert card.locator(".plot path.line").evaluate_all(colours) == named
+    dashes = "all => all.map(one => getComputedStyle(one).strokeDasharray)"
+    named = card.locator(".legend path").evaluate_all(dashes)
+    assert card.locator(".plot path.line").evaluate_all(dashes) == named
+    assert len(set(named)) == 6
 
 
 def test_the_rows_are_read_once_and_so_warn_once(fitted, tmp_path):

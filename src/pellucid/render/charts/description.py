@@ -6,8 +6,8 @@ puts each `value` `at` a place: along a chart's x, or on a listing's line, count
 
 import colorsys
 import itertools
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -26,19 +26,29 @@ GREY, PALE, BLACK, WHITE = "#666666", "#dcdcdc", "#000000", "#ffffff"
 VEIL, VEIL_OPACITY = "#c4c4c4", 0.85  # not white, which in a heat map is zero
 # First Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED = "#0072B2", "#D55E00"
+# A sign has these colours in every chart, and a size without a sign has neither.
+RAISES, LOWERS, SLATE = RED, BLUE, "#64748b"
 _COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _COLOURS_OF_MANY = (*_COLOURS, "#332288", "#8C510A", "#999933", "#882255", "#1C2127", "#7B3FE4")
 _GOLDEN_ANGLE = 0.382  # of a turn; each further hue falls in a wide gap between the earlier ones
 
+# Named series differ in these too. Dashes and their gaps are in widths of the line.
+_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (9, 2), (4, 1.2, 1, 1.2, 1, 1.2))
+Shape = Literal["dot", "box", "peak", "diamond", "dip", "cross", "tick"]
+_SHAPES: tuple[Shape, ...] = ("dot", "box", "peak", "diamond", "dip", "cross")
+
 
 @dataclass(frozen=True)
 class ChartAxis:
-    """A scale. The limits and ticks that are not given are chosen to suit the marks."""
+    """A scale. The limits and ticks that are not given are chosen to suit the marks.
+
+    Dates are days from 1970. On a scale of ratios, values are logarithms and ticks name the ratios.
+    """
 
     title: str = ""
     limits: tuple[float, float] | None = None
     _: KW_ONLY
-    scale: Literal["linear", "log", "date", "compressed"] = "linear"  # dates are days from 1970
+    scale: Literal["linear", "log", "date", "compressed", "ratio"] = "linear"
     ticks: dict[float, str] | None = None
     guides: Sequence[float] = ()  # where dashed lines cross it
     unit: float = 1.0  # in a column's encoded values, which for times are seconds
@@ -77,7 +87,8 @@ class Line(_Placed):
     """If it is stepped, each value holds up to the next place."""
 
     is_stepped: bool = False
-    is_dashed: bool = False
+    is_dashed: bool = False  # as a thin line of reference is
+    dashes: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +108,7 @@ class Ranges(_Placed):
 
 @dataclass(frozen=True, eq=False)
 class Dots(_Placed):
-    shape: Literal["dot", "box", "tick"] = "dot"
+    shape: Shape = "dot"
     size: Floats | float = 5.0  # across, in points
 
 
@@ -125,6 +136,10 @@ class HeatMap:
     limits: tuple[float, float]
     palette: Literal["RdBu_r", "viridis", "Greys"] = "RdBu_r"
     is_veiled: Array | None = None  # the squares that are drawn over in pale grey
+    _: KW_ONLY
+    bulk: float | None = None  # if given, colours change ever more slowly beyond this size
+    is_ratio: bool = False  # whether values are logarithms, and the key names their ratios
+    figures: Mapping[str, Array] = field(default_factory=dict)  # behind the squares, by title
 
 
 @dataclass(frozen=True)
@@ -215,6 +230,17 @@ def legend(chart: Chart | Listing) -> list[Mark]:
     return [mark for mark in (*chart.marks, *right) if mark.name]
 
 
+def told_apart(marks: Sequence[Mark]) -> list[Mark]:
+    """Each named series with dashes or a shape of its own, for readers who see no colours."""
+    found, lines, dots = list(marks), itertools.cycle(_DASHES), itertools.cycle(_SHAPES)
+    for at, mark in enumerate(marks):
+        if mark.name and isinstance(mark, Line) and not mark.is_dashed:
+            found[at] = replace(mark, dashes=next(lines))
+        elif mark.name and isinstance(mark, Dots) and mark.shape == "dot":
+            found[at] = replace(mark, shape=next(dots))
+    return found
+
+
 def series_colour(number: int) -> str:
     """A class is given that of its position, and so keeps it in every chart."""
     if number < len(_COLOURS_OF_MANY):
@@ -269,12 +295,18 @@ def dividers(across: Sequence[int], up: Sequence[int], shape: tuple[int, ...]) -
 
 
 def bar_listing(table: pd.DataFrame, column: str, title: str = "") -> Listing:
-    """A bar for each line's value in this column. Those below zero are of another colour."""
+    """A bar for each line's value in this column, in the colour of its sign."""
     values, at = table[column].to_numpy(float), lanes(len(table))
-    sides = ((values >= 0, BLUE), (values < 0, RED))
+    sides = ((values >= 0, RAISES), (values < 0, LOWERS))
     marks = [Bars(at[own], values[own], colour=colour) for own, colour in sides]
     limits = limits_around([0, *values], below=0) if np.nan_to_num(values).any() else (0, 1)
     return Listing(title, table, ChartAxis(column, limits, guides=[0]), marks)
+
+
+def size_listing(table: pd.DataFrame, column: str, title: str = "") -> Listing:
+    """The same for sizes, which have no sign."""
+    bars = Bars(lanes(len(table)), table[column].to_numpy(float), colour=SLATE)
+    return replace(bar_listing(table, column, title), marks=[bars])
 
 
 def level_of(frame: pd.DataFrame) -> str:

@@ -25,15 +25,16 @@ from pellucid.render.charts.description import (
     Line,
     Listing,
     Mark,
+    Printed,
     Ranges,
-    bar_listing,
     lanes,
     level_of,
     limits_around,
     series_colour,
+    size_listing,
 )
 from pellucid.render.charts.impact import IMPACT_CHARTS
-from pellucid.render.text.layout import clipped, rounded
+from pellucid.render.text.layout import clipped, percent, rounded
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError, suggestion
 from pellucid.wording.conditions import quoted
@@ -79,10 +80,12 @@ def curve_chart(found: Findings, kind: str, toward: object = None) -> Chart:
     """With the metrics that sum it up."""
     (draw, names), metrics = _CURVES[kind], found._frame("metrics").set_index("metric")
     chart = draw(frame := found._frame(kind), toward)
-    lines = metrics.reindex(names * ("class" not in frame))[["value", "lower", "upper"]].dropna()
+    is_mean = "class" in frame  # of the classes' figures, and so untrue of any one
+    lines = metrics.reindex(names * (not is_mean or toward is None))
     figures = [
-        "{} {} ({} to {})".format(name, *(rounded(one, digits=3) for one in line))
-        for name, line in lines.iterrows()
+        "mean " * is_mean
+        + "{} {} ({} to {})".format(name, *(rounded(one, digits=3) for one in own))
+        for name, own in lines[["value", "lower", "upper"]].dropna().iterrows()
     ]
     return replace(chart, notes=[*figures, *chart.notes])
 
@@ -102,6 +105,11 @@ def _numbers(frame: pd.DataFrame, *columns: str) -> Floats:
     return frame[list(columns)].to_numpy(float).T
 
 
+def _behind(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """These figures of some marks, with their class if there are several."""
+    return frame.filter(["class", *columns])
+
+
 def _diagonal(limits: tuple[float, float]) -> Line:
     return Line(np.array(limits), np.array(limits), is_dashed=True, colour=GREY)
 
@@ -110,9 +118,10 @@ def calibration_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
     marks: list[Mark] = []
     for name, own, colour in (parts := _by_class(frame, toward)):
         expected, actual, lower, upper = _numbers(own, "expected", "actual", "lower", "upper")
+        table = _behind(own, "expected", "actual", "lower", "upper", "rows")
         marks += [
             Line(expected, actual, colour=colour, name=name),
-            Dots(expected, actual, colour=colour, table=own[["expected", "actual", "rows"]]),
+            Dots(expected, actual, colour=colour, table=table),
             Ranges(expected, lower, upper, colour=colour),
         ]
     drawn = pd.concat(own for _, own, _ in parts)
@@ -130,7 +139,7 @@ def lift_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
         share, captured = _numbers(own, "share", "captured")
         marks += [
             Line(np.append(0, share), np.append(0, captured), colour=colour, name=name),
-            Dots(share, captured, colour=colour, table=own[["share", "captured", "rows"]]),
+            Dots(share, captured, colour=colour, table=_behind(own, "share", "captured", "rows")),
         ]
     x = ChartAxis("share of the weight, highest predictions first")
     y = ChartAxis("share of the target")
@@ -146,9 +155,10 @@ def _smooth_calibration_chart(frame: pd.DataFrame, toward: object) -> Chart:
     marks: list[Mark] = []
     for name, own, colour in _known(frame, toward):
         expected, actual, lower, upper = _numbers(own, "expected", "actual", "lower", "upper")
+        table = _behind(own, "expected", "actual", "lower", "upper")
         marks += [
             Band(expected, lower, upper, colour=colour),
-            Line(expected, actual, colour=colour, name=name),
+            Line(expected, actual, colour=colour, name=name, table=table),
         ]
     limits, notes = limits_around(frame[["expected", "actual"]]), ["these rows give no curve"]
     x = ChartAxis("expected", limits)
@@ -243,13 +253,24 @@ def bins_chart(frame: pd.DataFrame, toward: object = None) -> Listing:
             Ranges(at, lower, upper, colour=colour),
             Dots(at, expected, "tick", 9, colour=BLACK),
         ]
+    table = parts[0][1][["bin", "actual", "expected", "rows"]]
+    notes = [f"dot: actual, with its {level_of(frame)} interval", "tick: expected"]
+    if len(parts) > 1:  # the space keeps a class apart from the table's own titles
+        shares = {f" {name}": _actual_and_expected(own) for name, own, _ in parts}
+        table = table[["bin"]].assign(**shares, rows=table["rows"])
+        notes.append("each class's actual share, and in brackets its expected one")
     return Listing(
         f"Actual against expected, by {frame['column'].iloc[0]}",
-        parts[0][1][["bin", "rows"] if len(parts) > 1 else ["bin", "actual", "expected", "rows"]],
+        table,
         ChartAxis("mean"),
         marks,
-        notes=[f"dot: actual, with its {level_of(frame)} interval", "tick: expected"],
+        notes=notes,
     )
+
+
+def _actual_and_expected(frame: pd.DataFrame) -> list[Printed]:
+    pairs = _numbers(frame, "actual", "expected").T.tolist()
+    return [Printed(f"{percent(actual)} ({percent(other)})", actual) for actual, other in pairs]
 
 
 def stability_chart(frame: pd.DataFrame) -> Listing:
@@ -259,7 +280,7 @@ def stability_chart(frame: pd.DataFrame) -> Listing:
         ranked.loc[is_outdated, "column"] += " (edited)"
     limits = limits_around([0, *ranked["psi"], *_CUSTOMARY_LIMITS], below=0)
     return replace(
-        bar_listing(ranked, "psi", "Population stability"),
+        size_listing(ranked, "psi", "Population stability"),
         axis=ChartAxis("PSI, against the earlier rows", limits, guides=_CUSTOMARY_LIMITS),
         notes=["by custom, over 0.1 is a shift and over 0.25 a large one"],
         priority=ranked["psi"].to_numpy(),

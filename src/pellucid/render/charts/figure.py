@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import ListedColormap
 from matplotlib.text import Text
 
 from pellucid.render.charts.description import (
@@ -28,8 +28,9 @@ from pellucid.render.charts.description import (
     Mark,
     Ranges,
     legend,
+    told_apart,
 )
-from pellucid.render.charts.ticks import date_origin, is_crowded, round_ticks
+from pellucid.render.charts.ticks import colour_scale, date_origin, is_crowded, round_ticks
 from pellucid.render.text.layout import clipped, counted
 from pellucid.runtime.arrays import Floats
 
@@ -39,6 +40,7 @@ _STRIPE = "#f2f2f2"
 _LONG_LEGEND = 30  # in characters; a longer one goes under the chart
 _NOTE_ROOM, _TITLE_WIDTH = 16, 1.7  # in a note's characters: an inch, and a character of the title
 _SPACE = 4  # between a label and its point, in points
+_MARKERS = {"dot": "o", "box": "s", "peak": "^", "diamond": "D", "dip": "v", "cross": "P"}
 
 
 def draw(chart: Chart | Listing, ax: Axes | None = None) -> Axes:
@@ -82,7 +84,7 @@ def _draw_legend(ax: Axes, artists: list[Any], names: list[str]) -> None:
             "frameon": False,
         }
     if names:
-        ax.legend(artists, names, fontsize=8, **place)
+        ax.legend(artists, names, fontsize=8, handlelength=3, **place)
 
 
 def _draw_chart(ax: Axes, chart: Chart) -> list[Any]:
@@ -105,13 +107,16 @@ def _draw_chart(ax: Axes, chart: Chart) -> list[Any]:
 
 def _draw_heat_map(ax: Axes, heat_map: HeatMap) -> None:
     values, (low, high) = heat_map.table.to_numpy().T, heat_map.limits
-    mesh = ax.pcolormesh(values, cmap=heat_map.palette, norm=Normalize(low, high))
+    mesh = ax.pcolormesh(values, cmap=heat_map.palette, norm=colour_scale(heat_map))
     if (veiled := heat_map.is_veiled) is not None and veiled.any():
         veil = np.ma.masked_array(values, ~veiled.T)
         ax.pcolormesh(veil, cmap=ListedColormap([VEIL]), alpha=VEIL_OPACITY)
     if heat_map.title:
         extend = "both" if ((values < low) | (values > high)).any() else "neither"
         key = ax.figure.colorbar(mesh, ax=ax, label=heat_map.title, extend=extend)
+        key.ax.set_yscale("linear")
+        axis = ChartAxis(scale="ratio" if heat_map.is_ratio else "linear")
+        key.locator, key.formatter = round_ticks(axis, heat_map.limits)
         key.outline.set_visible(False)
 
 
@@ -196,7 +201,7 @@ def _draw_marks(
 ) -> list[Any]:
     """Values run upward unless `is_across`. A listing's lines may stand at these `middles`."""
     named = []
-    for mark in marks:
+    for mark in told_apart(marks):
         at = mark.at + origin if middles is None else middles[mark.at.astype(int)]
         artist = _draw_mark(ax, mark, at, is_across)
         if mark.name:
@@ -215,7 +220,10 @@ def _draw_mark(ax: Axes, mark: Mark, at: Floats, is_across: bool) -> Any:
         case Line():
             width = 0.7 if mark.is_faint else 1.0 if mark.is_dashed else 1.7
             steps = "steps-post" if mark.is_stepped else "default"
-            return ax.plot(x, y, "--" if mark.is_dashed else "-", lw=width, ds=steps, **style)[0]
+            style["linestyle"] = (
+                (0, mark.dashes) if mark.dashes else "--" if mark.is_dashed else "-"
+            )
+            return ax.plot(x, y, lw=width, ds=steps, **style)[0]
         case Band():
             style |= {"alpha": 1 if mark.colour == PALE else 0.18, "linewidth": 0}
             fill = ax.fill_betweenx if is_across else ax.fill_between
@@ -226,7 +234,7 @@ def _draw_mark(ax: Axes, mark: Mark, at: Floats, is_across: bool) -> Any:
             style |= {"alpha": 0.55, "linewidth": 1.3}
             return (ax.hlines if is_across else ax.vlines)(at, mark.value, mark.upper, **style)
         case Dots():
-            marker = {"dot": "o", "box": "s", "tick": "|" if is_across else "_"}[mark.shape]
+            marker = _MARKERS.get(mark.shape, "|" if is_across else "_")
             style |= {"marker": marker, "zorder": style.get("zorder", 3)}
             if isinstance(mark.size, np.ndarray):
                 return ax.scatter(x, y, mark.size**2, **style)
@@ -266,7 +274,8 @@ def _set_axis(ax: Axes, name: Literal["x", "y"], axis: ChartAxis) -> None:
         set_scale("function", functions=(axis.evened, axis.restored))
     _draw_guides(ax, name, [origin + at for at in axis.guides])
     if axis.ticks is None:
-        locator, formatter = round_ticks(axis, ax.get_xlim() if name == "x" else ax.get_ylim())
+        seen = ax.get_xlim() if name == "x" else ax.get_ylim()
+        locator, formatter = round_ticks(axis, axis.limits or seen)
         own.set(major_locator=locator, major_formatter=formatter)
     else:
         texts = list(axis.ticks.values())

@@ -16,19 +16,22 @@ from pellucid.inspection.term_statistics import is_measured_by_distance
 from pellucid.render.charts.description import (
     BLACK,
     GREY,
+    MOST_SERIES,
+    SLATE,
     Bars,
     Chart,
     ChartAxis,
     Dots,
     Labels,
+    Line,
     Listing,
     ListingColumn,
     Mark,
     Printed,
     Ranges,
-    bar_listing,
     lanes,
     series_colour,
+    size_listing,
 )
 from pellucid.render.charts.terms import term_chart
 from pellucid.render.text.layout import clipped, clipped_test, counted, percent, rounded
@@ -70,11 +73,11 @@ def importance_chart(fitted: Fitted, ranked: pd.DataFrame) -> Listing:
     unknown = at[np.isnan(sizes)]
     texts = np.full(len(unknown), "unknown until rows are counted")
     marks: list[Mark] = [
-        Bars(at[~is_outdated], sizes[~is_outdated]),
-        Bars(at[is_outdated], sizes[is_outdated], is_faint=True),
+        Bars(at[~is_outdated], sizes[~is_outdated], colour=SLATE),
+        Bars(at[is_outdated], sizes[is_outdated], colour=SLATE, is_faint=True),
         Labels(unknown, np.zeros_like(unknown), texts, (1, 0), colour=GREY),
     ]
-    plain = bar_listing(ranked, "importance", "Importance")
+    plain = size_listing(ranked, "importance", "Importance")
     listing = replace(
         plain,
         axis=replace(
@@ -198,6 +201,16 @@ def tree_chart(fitted: Fitted, form: Trees, most_leaves: int) -> Listing:
         ],
         size=_size(len(branches)),
     )
+
+
+def risk_chart(table: pd.DataFrame) -> Chart:
+    """A risk table's line, or one for each of its first strata."""
+    strata = list(table.groupby("stratum", sort=False)) if "stratum" in table else [("", table)]
+    lines = [
+        Line(*own[["total", "risk"]].to_numpy(float).T, colour=series_colour(at), name=str(name))
+        for at, (name, own) in enumerate(strata[:MOST_SERIES])
+    ]
+    return Chart("Risk at each total", ChartAxis("total"), ChartAxis("risk", _SHARES), lines)
 
 
 def _size(lines: float) -> tuple[float, float]:

@@ -20,7 +20,6 @@ from pellucid.render.text.layout import clipped, rounded
 _MOST_LINES = 40  # in a figure
 _LINE_INCHES, _MARGIN_INCHES, _WIDTH_INCHES = 0.25, 1.4, 10.0
 _FARTHEST = 1e6  # a ratio beyond this, or its inverse, is drawn there
-_MOST_TICKS = 6
 
 
 def ratio_cells(found: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +55,7 @@ def ratio_chart(fitted: Fitted, found: pd.DataFrame, level: float) -> Listing:
     if len(logs) > 1:
         marks.append(Ranges(at, *np.where(np.isnan(logs[1:]), logs[0], logs[1:])))
     limits = limits_around(np.append(logs, [-0.05, 0.05]))
-    axis = ChartAxis(name, limits, ticks=_ticks(*limits), guides=[0])
+    axis = ChartAxis(name, limits, scale="ratio", guides=[0])
     shown = cells.head(_MOST_LINES)
     names = shown["term"].mask(shown["term"].duplicated(), "")
     versus = zip(shown["value"], shown["against"], strict=True)
@@ -84,15 +83,3 @@ def ratio_chart(fitted: Fitted, found: pd.DataFrame, level: float) -> Listing:
 def _wrapped(name: str) -> str:
     """A line for each of a rule's first conditions."""
     return "\nand ".join(clipped(part, 28) for part in name.split(" and ", 2))
-
-
-def _ticks(low: float, high: float) -> dict[float, str]:
-    """The finest round ratios of which there are few enough."""
-    near = np.array([0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, 2])
-    decades = 10.0 ** np.arange(-6, 7)
-    choices = [near] if max(-low, high) < 0.4 else []
-    choices += [np.outer(decades, steps).ravel() for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), 1)]
-    for values in (*choices, decades[::2]):
-        if len(inside := values[(low <= np.log(values)) & (np.log(values) <= high)]) <= _MOST_TICKS:
-            break
-    return {float(np.log(one)): f"{one:g}" for one in inside}

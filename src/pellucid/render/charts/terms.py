@@ -15,9 +15,11 @@ from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.inspection.bands import LEVEL, normal_reach
 from pellucid.inspection.term_statistics import in_use, is_withheld, mean_size, training_weight
 from pellucid.render.charts.description import (
+    BLACK,
     GREY,
     MOST_SERIES,
     TRAINING_DATA,
+    WHITE,
     Band,
     Chart,
     ChartAxis,
@@ -37,11 +39,11 @@ from pellucid.render.charts.description import (
     series_colour,
 )
 from pellucid.render.charts.sampling import sampled
-from pellucid.render.text.layout import clipped, counted, rounded
+from pellucid.render.text.layout import clipped, counted, percent, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers
-from pellucid.wording.caveats import density_text, is_estimated
+from pellucid.wording.caveats import density_text, fewest_rows, is_estimated
 from pellucid.wording.conditions import bin_label, brief_labels, value_text
-from pellucid.wording.names import effect_title, scale_name, term_name
+from pellucid.wording.names import effect_title, factor_title, scale_name, term_name
 
 _BANDS_IN_VIEW = 0.98
 _FEW_INTERVALS = 6  # up to this many read better as a list than as a curve
@@ -51,6 +53,9 @@ _DENSITY_BARS, _DENSITY_HEIGHT = 40, 0.17
 _SQUASHED = 0.15  # an even axis is given up when nine rows in ten fall in this share of it
 _CUT_TICKS = 6
 _COLOUR_QUANTILE = 0.995  # of the training weight: a few extreme cells must not bleach the rest
+_WRITTEN_CELLS, _SIGNED_CELLS = 5, 8  # along a heat map's side: with their effects, or their signs
+_BOUNDED_CELLS = 400  # a heat map of more has no intervals among its figures
+_TRACE = 1e-14  # of the intercept; a smaller effect is what rounding left of none
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,23 @@ class _Series:
     colour: str
     heading: str  # of its column in a table
     name: str  # in the legend, if it is one of several
+    factor: str = ""  # what the exponential of an effect is called, if it multiplies
+
+    def figures(self, bins: Any, has_room: bool = True) -> dict[str, Array]:
+        """Its effects or their factors by title and, if there is room, their intervals."""
+        scores, margin = self.scores[bins], self.margin[bins]
+        shown = _exponential if self.factor else np.asarray
+        found = {self.heading: shown(scores)}
+        if has_room and margin.any():
+            ends = shown(np.where(margin > 0, [scores - margin, scores + margin], np.nan))
+            whose = f"{self.heading}: " if self.name else ""
+            found[f"{whose}lower"], found[f"{whose}upper"] = ends
+        return found
+
+
+def _exponential(logs: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(logs)
 
 
 def term_chart(
@@ -71,23 +93,27 @@ def term_chart(
     """`toward` is the position of the class to draw. `scale` replaces the effects' full name."""
     schema, table = fitted.schema, _as_steps(fitted.schema, term)
     series = _chosen_series(fitted, table, toward)
-    score = scale_name(fitted, series[0].label if len(series) == 1 else None)
+    drawn = series[:1] if len(table.axes) == 2 else series
+    score = scale_name(fitted, series[0].label if len(drawn) == 1 else None)
+    if factor := series[0].factor:
+        subject = score.removeprefix("log of ").removeprefix(f"log {factor} for ")
+        scale = factor if scale else f"{factor} for {clipped(subject, 45)}"
     scale = scale or "effect on the " * (fitted.output.points is None) + clipped(score, 45)
     chart: Chart | Listing
     if table.rule is not None:
         chart = _bins(table, series, np.array([1, 0]), ["met", "not met"], scale)
     elif len(table.axes) == 2:
-        chart = _pair(schema, table, series[0], scale)
+        chart = _pair(schema, table, series, scale)
     elif isinstance(axis := table.axes[0], Intervals) and axis.n_regular > _FEW_INTERVALS:
-        chart = _curve(schema, table, axis, series, scale, is_smooth=bool(term.bases))
+        chart = _curve(fitted, table, axis, series, scale, is_smooth=bool(term.bases))
     else:
         chart = _named_bins(schema, table, series, _drawn_bins(table), scale)
     notes, quantiles = list(chart.notes), fitted.output.loss.quantiles
     if term.evidence is None or is_estimated(term):
         notes.append(density_text(term))
-    if toward is None and len(series) < (outputs := table.scores.shape[-1]):
-        some = f"{len(series)} of {outputs} {'quantiles' if quantiles else 'classes'}"
-        notes.append(some if len(series) > 1 else f"for {clipped(level_text(series[0].label), 24)}")
+    if toward is None and len(drawn) < (outputs := table.scores.shape[-1]):
+        some = f"{len(drawn)} of {outputs} {'quantiles' if quantiles else 'classes'}"
+        notes.append(some if len(drawn) > 1 else f"for {clipped(level_text(series[0].label), 24)}")
     aside = TRAINING_DATA if table.evidence is not None and len(table.axes) < 2 else ""
     return replace(chart, title=term_name(schema, term), notes=notes, aside=aside)
 
@@ -109,7 +135,6 @@ def _chosen_series(fitted: Fitted, table: Table | RuleTerm, toward: int | None) 
     margins = np.zeros_like(table.scores) if spread is None else normal_reach(LEVEL) * spread
     margins = np.where(np.isnan(margins), 0.0, margins)  # an edited bin has no band
     labels: list[Any] = [output.positive_class] if output.labels is None else output.labels.tolist()
-    most = 1 if len(table.axes) == 2 else MOST_SERIES
     chosen, sign = list(range(outputs)), 1
     if output.points is not None:  # which read the same whichever class is asked for
         labels = [output.good]
@@ -117,18 +142,22 @@ def _chosen_series(fitted: Fitted, table: Table | RuleTerm, toward: int | None) 
         labels, sign = output.classes.tolist()[:1], -1
     elif outputs > 1 and toward is not None:
         chosen = [toward]
-    elif outputs > most:
-        chosen = np.argsort(-mean_size(table), kind="stable")[:most].tolist()
+    elif outputs > (1 if len(table.axes) == 2 else MOST_SERIES):
+        chosen = np.argsort(-mean_size(table), kind="stable")[:MOST_SERIES].tolist()
+    is_trace = np.abs(table.scores) < _TRACE * np.abs(fitted.form.baseline).max()
+    scores = np.where(is_trace, 0.0, sign * table.scores)
+    factor = (factor_title(output) or "").replace("_", " ")
     names = [level_text(label) if len(chosen) > 1 else "" for label in labels]
     return [
         _Series(
             labels[at],
-            sign * table.scores[..., at],
+            scores[..., at],
             margins[..., at],
             series_colour(at),
             # The space keeps a class apart from a table's own headings.
-            f" {names[at]}" if len(chosen) > 1 else effect_title(fitted),
+            f" {names[at]}" if len(chosen) > 1 else factor or effect_title(fitted),
             names[at],
+            factor,
         )
         for at in chosen
     ]
@@ -147,7 +176,28 @@ def _effect_axis(series: list[_Series], bins: Integers, title: str, below: float
     margins = np.array([one.margin[bins] for one in series])
     margins = np.minimum(margins, np.quantile(margins, _BANDS_IN_VIEW))
     ends = np.append([scores - margins, scores + margins], 0)
-    return ChartAxis(title, limits_around(ends, below), guides=[0])
+    axis = ChartAxis(title, limits_around(ends, below), guides=[0])
+    return replace(axis, scale="ratio") if series[0].factor else axis
+
+
+def _figures(
+    table: Table | RuleTerm, series: list[_Series], bins: Any, has_room: bool = True
+) -> dict[str, Array]:
+    """The effects in these bins, and their training rows."""
+    found = {title: own for one in series for title, own in one.figures(bins, has_room).items()}
+    if (seen := table.evidence) is None:
+        return found
+    if seen.rows is None:
+        counts: dict[str, Array] = {"weight" if (seen.weight % 1).any() else "rows": seen.weight}
+    else:
+        is_weighted = not np.allclose(seen.rows, seen.weight)
+        counts = {"rows": seen.rows} | ({"weight": seen.weight} if is_weighted else {})
+    is_few = is_withheld(table)[bins]
+    for title, own in counts.items():
+        found[title] = own[bins]
+        if is_few.any():
+            found[title] = np.where(is_few, "withheld", own[bins].astype(object))
+    return found
 
 
 def _named_bins(
@@ -166,7 +216,7 @@ def _bins(
     table: Table | RuleTerm, series: list[_Series], bins: Integers, labels: list[str], scale: str
 ) -> Listing:
     weight, is_few = training_weight(table)[bins], is_withheld(table)[bins]
-    frame = pd.DataFrame({"bin": labels} | {one.heading: one.scores[bins] for one in series})
+    frame = pd.DataFrame({"bin": labels} | _figures(table, series, bins, len(series) == 1))
     # A rare level's wild effect would squash the rest, so it is left off the scale.
     effects = np.array([one.scores[bins] for one in series])
     size = np.abs(effects).max(axis=0)
@@ -183,16 +233,14 @@ def _bins(
         if margin.any():
             marks.append(Ranges(at, scores - margin, scores + margin, colour=one.colour))
     if is_wild.any():
-        texts = [f"off the scale: {rounded(max(own, key=abs), '+')}" for own in effects.T[is_wild]]
+        wildest = (max(own, key=abs) for own in effects.T[is_wild])
+        texts = [f"off the scale: {_effect_text(series[0], one, 4)}" for one in wildest]
         at = lanes(len(bins))[is_wild]
         marks.append(
             Labels(at, np.ones_like(at), np.array(texts), (-1, 0), colour=GREY, is_relative=True)
         )
     if table.evidence is not None:
         marks.append(density_bars(_DENSITY_HEIGHT * weight / (weight.max() or 1.0)))
-        frame["weight" if (weight % 1).any() else "rows"] = pd.Series(weight).mask(
-            is_few, "withheld"
-        )
     names = [
         label + " (few rows)" * few for label, few in zip(labels, is_few.tolist(), strict=True)
     ]
@@ -200,8 +248,14 @@ def _bins(
     return Listing("", frame, axis, marks, names=names, priority=weight, most=_MOST_BINS)
 
 
+def _effect_text(series: _Series, effect: Any, digits: int) -> str:
+    if series.factor:
+        return f"x{rounded(float(_exponential(effect)), digits=max(digits, 3))}"
+    return rounded(effect, "+", digits)
+
+
 def _curve(
-    schema: Schema,
+    fitted: Fitted,
     table: Table,
     axis: Intervals,
     series: list[_Series],
@@ -209,16 +263,27 @@ def _curve(
     is_smooth: bool,
 ) -> Chart:
     """If `is_smooth`, the bins are samples of a curve, and their middles are joined."""
+    schema = fitted.schema
     feature, count, weight = schema.features[axis.feature], axis.n_regular, training_weight(table)
     cuts, along = _finest_bins(table, axis)
     x, fine = _cut_axis(feature, cuts, np.ones(count) if is_smooth else along, is_smooth)
     edges = np.concatenate([fine[:1], axis.cuts / x.unit, fine[-1:]])
     places = edges[:-1] / 2 + edges[1:] / 2 if is_smooth else edges
+    # The bins differ in width, so they are regrouped into bars that are equally wide.
+    evened = x.evened(fine)
+    bars = np.linspace(evened[0], evened[-1], _DENSITY_BARS + 1)
+    heights = np.diff(np.interp(bars, evened, np.append(0, along.cumsum())))
+    tallest = heights.max() or 1.0
     if is_smooth:
         frame = pd.DataFrame({"at": [_rough_text(feature, at * x.unit) for at in places]})
+        for one in series:  # each sample has too few rows to speak of, so its bar's are given
+            frame = frame.assign(**one.figures(slice(count)))
+        if table.evidence is not None:
+            bar = (bars.searchsorted(x.evened(places)) - 1).clip(0, _DENSITY_BARS - 1)
+            frame = frame.assign(**_nearby(fitted, heights[bar], weight.sum()))
     else:
-        frame = pd.DataFrame({"bin": brief_labels(schema, axis)[:count]})
-    frame = frame.assign(**{one.heading: one.scores[:count] for one in series})
+        labels = brief_labels(schema, axis)[:count]
+        frame = pd.DataFrame({"bin": labels} | _figures(table, series, slice(count)))
     marks: list[Mark] = []
     shown = np.arange(len(places)).clip(max=count - 1)  # the last step lasts to the last edge
     for one in series:
@@ -227,11 +292,6 @@ def _curve(
         marks.append(Line(places, scores, is_stepped, colour=colour, name=one.name, table=frame))
         if margin.any():
             marks.append(Band(places, scores - margin, scores + margin, is_stepped, colour=colour))
-    # The bins differ in width, so they are regrouped into bars that are equally wide.
-    evened = x.evened(fine)
-    bars = np.linspace(evened[0], evened[-1], _DENSITY_BARS + 1)
-    heights = np.diff(np.interp(bars, evened, np.append(0, along.cumsum())))
-    tallest = heights.max() or 1.0
     if table.evidence is not None:
         marks.append(density_band(x.restored(bars), _DENSITY_HEIGHT * heights / tallest))
     bins, side = _drawn_bins(table), None
@@ -243,6 +303,16 @@ def _curve(
             own.append(density_bars(_DENSITY_HEIGHT * np.minimum(weight[apart] / tallest, 1)))
         side = replace(side, axis=y, marks=own)
     return Chart("", x, y, marks, side=side)
+
+
+def _nearby(fitted: Fitted, weight: Floats, total: float) -> dict[str, list[str]]:
+    """The estimated rows in some bars of a histogram or, if rows differ in weight, their share."""
+    record = fitted.record
+    if not np.isclose(total, record.rows, rtol=0.01):
+        return {"share nearby": [percent(one / total) for one in weight]}
+    fewest = fewest_rows(record)
+    texts = [f"about {one:,.0f}" if one >= fewest else f"under {fewest}" for one in weight]
+    return {"rows nearby": texts}
 
 
 def _finest_bins(table: Table, axis: Intervals) -> tuple[Floats, Floats]:
@@ -286,8 +356,11 @@ def _rough_text(feature: Feature, value: float) -> str:
     return f"{value:.6g}" if feature.kind is Kind.NUMERIC else value_text(feature, round(value))
 
 
-def _pair(schema: Schema, table: Table, series: _Series, scale: str) -> Chart:
-    """Every bin gets the same room, so space goes where the term has detail."""
+def _pair(schema: Schema, table: Table, series: list[_Series], scale: str) -> Chart:
+    """Every bin gets the same room, so space goes where the term has detail.
+
+    The first series is drawn.
+    """
     weight, hidden = training_weight(table), 0
     shown, labels, chart_axes, ends = [], [], [], []
     for side, axis in enumerate(table.axes):
@@ -302,18 +375,48 @@ def _pair(schema: Schema, table: Table, series: _Series, scale: str) -> Chart:
         labels.append(pd.Index(own, name=feature.name))
         chart_axes.append(_bin_axis(feature, axis, own))
         ends.append([regular] if regular < len(bins) else [])
-    cells, sizes = np.ix_(*shown), np.abs(series.scores).ravel()
-    usual = np.quantile(sizes, _COLOUR_QUANTILE, weights=weight.ravel(), method="inverted_cdf")
-    limit = float(usual or sizes.max() or 1.0)
+    cells, scores = np.ix_(*shown), series[0].scores
+    usual = np.quantile(
+        np.abs(scores).ravel(), _COLOUR_QUANTILE, weights=weight.ravel(), method="inverted_cdf"
+    )
+    limit = float(np.abs(scores[cells]).max() or 1.0)
     is_veiled = ~has_rows_near(weight[cells], table.axes)
-    frame = pd.DataFrame(series.scores[cells], *labels)
+    frame = pd.DataFrame(scores[cells], *labels)
     notes = [
         "pale grey: few training rows, or none" if is_veiled.any() else "",
         f"{counted(hidden, 'rarer bin')} not shown" if hidden else "",
     ]
-    heat_map = HeatMap(frame, scale, (-limit, limit), is_veiled=is_veiled)
-    marks = dividers(ends[0], ends[1], frame.shape)
+    heat_map = HeatMap(
+        frame,
+        scale,
+        (-limit, limit),
+        is_veiled=is_veiled,
+        bulk=usual / 2 if 0 < 2 * usual < limit else None,
+        is_ratio=bool(series[0].factor),
+        figures=_figures(table, series, cells, frame.size * len(series) <= _BOUNDED_CELLS),
+    )
+    marks = dividers(ends[0], ends[1], frame.shape) + _cell_labels(heat_map, series[0])
     return Chart("", chart_axes[0], chart_axes[1], marks, heat_maps=[heat_map], notes=notes)
+
+
+def _cell_labels(heat_map: HeatMap, series: _Series) -> list[Mark]:
+    """A few cells have their effects written in. Of many, some have their signs."""
+    values, limit = heat_map.table.to_numpy(), heat_map.limits[1]
+    is_written = len(values) <= _WRITTEN_CELLS and values.shape[1] <= 2 * _WRITTEN_CELLS
+    most = 2 * _WRITTEN_CELLS if is_written else _SIGNED_CELLS
+    sides = [
+        np.unique(((np.arange(most) + 0.5) * size / most).astype(int)) for size in values.shape
+    ]
+    across, up = (one.ravel() for one in np.meshgrid(*sides))
+    own, bulk = values[across, up], heat_map.bulk or 1e3 * limit
+    depth = np.arcsinh(np.abs(own) / bulk) / np.arcsinh(limit / bulk)
+    texts = np.where(own > 0, "+", "\N{MINUS SIGN}")
+    if is_written:
+        texts = np.array([_effect_text(series, one, 2) for one in own])
+    is_shown = is_written | (depth > 0.05)
+    is_dark = (depth > 0.6) & ~np.asarray(heat_map.is_veiled)[across, up]
+    inks = ((is_shown & is_dark, WHITE), (is_shown & ~is_dark, BLACK))
+    return [Labels(across[at] + 0.5, up[at] + 0.5, texts[at], colour=ink) for at, ink in inks]
 
 
 def _bin_axis(feature: Feature, axis: Axis, labels: list[str]) -> ChartAxis:

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from matplotlib import dates, ticker
+from matplotlib import colors, dates, ticker
+from numpy.typing import ArrayLike
 
-from pellucid.render.charts.description import ChartAxis
+from pellucid.render.charts.description import ChartAxis, HeatMap
+from pellucid.runtime.arrays import Floats
 
 _UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
 _ROOM = 55  # for the ticks under a chart, in characters
+_MOST_RATIOS = 7
+_RATIO_STEPS = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,))  # in each decade, from the finest
+_LARGEST_LOG = 700  # whose exponential is still a number
 
 
 def round_ticks(
@@ -21,7 +26,34 @@ def round_ticks(
     if axis.scale == "log":
         steps = (1, 2, 5) if max(limits) < 2000 * min(limits) else (1,)
         return ticker.LogLocator(subs=steps, numticks=12), ticker.StrMethodFormatter("{x:,.10g}")
+    if axis.scale == "ratio":
+        logs = np.log(_round_ratios(*np.clip(sorted(limits), -_LARGEST_LOG, _LARGEST_LOG)))
+        return ticker.FixedLocator(logs.tolist()), ticker.FuncFormatter(_ratio_text)
     return ticker.MaxNLocator(most, steps=[1, 2, 5, 10]), _ShortNumbers(axis.ceiling)
+
+
+def _ratio_text(log: float, _: object) -> str:
+    return f"{np.exp(log):.8g}"
+
+
+def _round_ratios(low: float, high: float) -> Floats:
+    """The finest of which there are few enough between these logarithms."""
+    least, greatest = np.exp([low, high])
+    choices: list[ArrayLike] = []
+    if high - low < 1.2:  # so narrow a scale is nearly even
+        choices.append(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(least, greatest))
+    powers = np.arange(np.floor(np.log10(least)), np.log10(greatest) + 1)
+    choices += [np.outer(10**powers, steps).ravel() for steps in _RATIO_STEPS]
+    choices.append(10 ** powers[powers % (1 + len(powers) // _MOST_RATIOS) == 0])
+    inside = [one[(least <= one) & (one <= greatest)] for one in map(np.asarray, choices)]
+    return next((one for one in inside if len(one) <= _MOST_RATIOS), inside[-1])
+
+
+def colour_scale(heat_map: HeatMap) -> colors.Normalize:
+    """From its values to shares of its palette."""
+    if heat_map.bulk is None:
+        return colors.Normalize(*heat_map.limits)
+    return colors.AsinhNorm(heat_map.bulk, *heat_map.limits)
 
 
 def date_origin(axis: ChartAxis) -> float:

@@ -15,6 +15,7 @@ from pellucid.render.charts.description import Printed
 from pellucid.render.text.layout import rounded, visible
 
 _LABELS = ("class", "quantile", "prediction", "bin", "group")  # columns whose numbers are names
+_TRACE = 1e-12  # of a column's largest number; a smaller one is what rounding left of zero
 
 Ticks = list[tuple[float, str]]
 
@@ -26,7 +27,6 @@ class Spot:
     kind: str  # its classes in report.css
     style: str  # its place and colour
     text: str = ""
-    tip: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Stroke:
     kind: str  # its classes in report.css
     colour: str
     path: str  # SVG's, in a square of 1,000
+    dashes: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ class Plot:
     strokes: list[Stroke]
     spots: list[Spot]
     image: str  # a data URI, if there is a heat map
-    hover: dict[str, Any] | None  # for tips.js
+    readings: dict[str, Any] | None  # for the script
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str = ""
-    value: float | None = None  # to sort by, and to show whole on hovering
+    value: float | None = None  # to sort by, and to show more of on hovering
     spots: Sequence[Spot] | None = None  # if it is a picture
     indent: int = 0
 
@@ -69,6 +70,7 @@ class PageTable:
     is_sortable: bool = True
     is_searched: bool = False
     summary: str = ""  # if given, the table is folded away under these words
+    has_total: bool = False  # whether its last line sums up the others
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,12 @@ class Card:
     title: str
     blocks: Sequence[PageTable | Plot]
     note: str = ""
-    legend: Sequence[tuple[str, str]] = ()  # names and their colours
+    legend: Sequence[tuple[str, Stroke | Spot]] = ()  # names, and a sample of each one's marks
     ramps: Sequence[tuple[str, str, str]] = ()  # a heat map's colours, between two texts
     importance: float | None = None  # if given, the card is searched and sorted
     is_wide: bool = False
+    lead: str = ""  # its answer, in large type
+    question: str = ""  # the heading over it, and over the next cards that have the same
 
 
 @dataclass(frozen=True)
@@ -98,10 +102,21 @@ def table_of(frame: pd.DataFrame, aligns: bool = True, **options: Any) -> PageTa
     for name, own in frame.items():
         decimals = _decimals(own) if aligns else None
         is_label = name in _LABELS and not (name == "prediction" and own.dtype.kind == "f")
-        columns.append([_cell(one, is_label, decimals) for one in own.tolist()])
-    # A title with a space in it may hold a user's text.
-    titles = [name if " " in name else name.replace("_", " ") for name in map(str, frame.columns)]
+        values = without_traces(own) if own.dtype.kind == "f" else own
+        columns.append([_cell(one, is_label, decimals) for one in values.tolist()])
+    titles = list(map(column_title, frame.columns))
     return PageTable(titles, [list(line) for line in zip(*columns, strict=True)], **options)
+
+
+def column_title(name: object) -> str:
+    """One with a space in it may hold a user's text, and stays as it is."""
+    return str(name) if " " in str(name) else str(name).replace("_", " ")
+
+
+def without_traces(column: pd.Series) -> pd.Series:
+    """With zeros for the likes of 1e-19, in a column of far larger numbers."""
+    sizes = column.abs()
+    return column.mask(sizes < _TRACE * min(sizes.max(), 1.0), 0.0)
 
 
 def _cell(value: Any, is_label: bool, decimals: int | None) -> Cell:
@@ -113,7 +128,8 @@ def _cell(value: Any, is_label: bool, decimals: int | None) -> Cell:
         return Cell(visible(level_text(value)))
     if isinstance(value, int):
         return Cell(f"{value:,}", value)
-    return Cell(rounded(value) if decimals is None else f"{value:z,.{decimals}f}", value)
+    text = rounded(value) if decimals is None else f"{value:z,.{decimals}f}"
+    return Cell(text, float(f"{value:.12g}"))
 
 
 def _decimals(column: pd.Series) -> int | None:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, assert_never
 
 import numpy as np
-import pandas as pd
 from matplotlib import colormaps, colors, dates
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -32,8 +31,9 @@ from pellucid.render.charts.description import (
     Ranges,
     legend,
     limits_around,
+    told_apart,
 )
-from pellucid.render.charts.ticks import date_origin, is_crowded, round_ticks
+from pellucid.render.charts.ticks import colour_scale, date_origin, is_crowded, round_ticks
 from pellucid.render.page.blocks import (
     Card,
     Cell,
@@ -44,12 +44,14 @@ from pellucid.render.page.blocks import (
     Stroke,
     table_of,
 )
-from pellucid.render.text.layout import counted, rounded, visible
+from pellucid.render.page.readings import readings
+from pellucid.render.text.layout import counted, rounded
 from pellucid.runtime.arrays import Floats
 
 _OPEN_LINES, _SPARE_LINES = 12, 3  # so few further lines are not worth folding away
 _TICKS = 7
 _PIXELS = 4 / 3  # in a point
+_LINE_WIDTH = 1.8  # in pixels, as in report.css
 
 
 def chart_card(chart: Chart | Listing, **options: Any) -> Card:
@@ -60,9 +62,21 @@ def chart_card(chart: Chart | Listing, **options: Any) -> Card:
     else:
         blocks = [_plot(chart), *(_tables(chart.side) if chart.side else ())]
         ramps = [_ramp(one) for one in chart.heat_maps if one.title]
-    names = [(mark.name, mark.colour) for mark in legend(chart)]
+    names = [(mark.name, _sample(mark)) for mark in told_apart(legend(chart))]
     note, is_wide = "; ".join(filter(None, chart.notes)), chart.size[0] > FIGURE_SIZE[0]
     return Card(chart.title, blocks, note, names, ramps, is_wide=is_wide)
+
+
+def _sample(mark: Mark) -> Stroke | Spot:
+    """For a legend."""
+    if isinstance(mark, Line):
+        return _line(mark, "M0,500 1000,500")
+    return Spot(mark.shape if isinstance(mark, Dots) else "box", f"color:{mark.colour}")
+
+
+def _line(line: Line, path: str) -> Stroke:
+    kind = ("dashed" if line.is_dashed else "line") + " faint" * line.is_faint
+    return Stroke(kind, line.colour, path, " ".join(f"{_LINE_WIDTH * n:g}" for n in line.dashes))
 
 
 @dataclass(frozen=True)
@@ -122,7 +136,7 @@ def _table(listing: Listing, scale: _Placing, **options: Any) -> PageTable:
     table, (low, high) = table_of(listing.table, **options), scale.limits
     guides = scale([at for at in listing.axis.guides if low <= at <= high])
     pictures = [[Spot("guide", f"left:{at}%") for at in guides] for _ in table.lines]
-    for mark in listing.marks:
+    for mark in told_apart(listing.marks):
         for line, spot in _spots_on_lines(mark, scale):
             pictures[line].append(spot)
     table.titles.insert(listing.marks_after, "")
@@ -165,7 +179,7 @@ def _dot_sizes(dots: Dots) -> list[str]:
 def _plot(chart: Chart) -> Plot:
     x = _Placing.of(chart.x, [mark.at for mark in chart.marks])
     y = _Placing.of(chart.y, _values(chart.marks))
-    scaled, right = [(mark, y) for mark in chart.marks], None
+    scaled, right = [(mark, y) for mark in told_apart(chart.marks)], None
     if chart.right is not None:
         axis, line = chart.right
         scaled.append((line, right := _Placing.of(axis, [line.value])))
@@ -183,7 +197,7 @@ def _plot(chart: Chart) -> Plot:
         [*strokes, Stroke("dashed", GREY, "".join(guides))],
         [one for one in drawn if isinstance(one, Spot)],
         _image(chart.heat_maps) if chart.heat_maps else "",
-        _hover(chart, x),
+        readings(chart, x, y, right),
     )
 
 
@@ -197,7 +211,7 @@ def _drawn(mark: Mark, across: _Placing, up: _Placing) -> Sequence[Stroke | Spot
     x, y = across(mark.at), height(mark.value)
     match mark:
         case Line():
-            return stroke("dashed" if mark.is_dashed else "line", _path(*_corners(x, y, mark)))
+            return [_line(mark, _path(*_corners(x, y, mark)))]
         case Band():
             outline = np.hstack(
                 [_corners(x, y, mark), _corners(x, height(mark.upper), mark)[:, ::-1]]
@@ -209,14 +223,8 @@ def _drawn(mark: Mark, across: _Placing, up: _Placing) -> Sequence[Stroke | Spot
             paths = (_path([at, at], own) for at, *own in zip(x, y, ends, strict=True))
             return stroke("range" if isinstance(mark, Ranges) else "bar", "".join(paths))
         case Dots():
-            tips = [""] * len(x) if mark.table is None else _tips(mark.table)
-            return [
-                Spot(mark.shape, f"{place};{size}", tip=tip)
-                for place, size, tip in zip(
-                    _places(x, y, mark), _dot_sizes(mark), tips, strict=True
-                )
-                if place
-            ]
+            sized = zip(_places(x, y, mark), _dot_sizes(mark), strict=True)
+            return [Spot(mark.shape, f"{place};{size}") for place, size in sized if place]
         case Labels():
             kind = "label" + " upright" * mark.is_upright
             side = f"--right:{mark.side[0]};--above:{mark.side[1]}"
@@ -253,64 +261,24 @@ def _path(x: ArrayLike, y: ArrayLike) -> str:
     return "".join(steps)
 
 
-def _tips(table: pd.DataFrame) -> list[str]:
-    return [
-        "\n".join(visible(f"{name}: {value}") for name, value in row.items() if pd.notna(value))
-        for row in table.to_dict("records")
-    ]
-
-
-def _hover(chart: Chart, x: _Placing) -> dict[str, Any] | None:
-    """The figures behind a heat map, or else behind a line."""
-    if chart.heat_maps:
-        first = chart.heat_maps[0]
-        cells = np.fmax.reduce([one.table.to_numpy() for one in chart.heat_maps])
-        across, up = ([visible(text) for text in labels] for labels in first.table.axes)
-        names = [
-            visible(name)
-            for name in (first.table.index.name, first.table.columns.name, first.title)
-        ]
-        return {
-            "names": names,
-            "across": across,
-            "up": up,
-            "cells": _base64(cells.astype("<f8").tobytes()),
-        }
-    for mark in chart.marks:
-        if isinstance(mark, Line) and mark.table is not None:
-            at, table = x(mark.at), mark.table
-            starts = at[:-1] if mark.is_stepped else np.append(0, (at[1:] + at[:-1]) / 2).round(2)
-            return {
-                "starts": starts.tolist(),
-                "names": [visible(name.removeprefix(" ")) for name in table],
-                "columns": [own.map(_shown).tolist() for _, own in table.items()],
-            }
-    return None
-
-
-def _shown(value: object) -> object:
-    return visible(value) if isinstance(value, str) else value
-
-
 def _image(heat_maps: Sequence[HeatMap]) -> str:
     """A pixel for each square."""
     pixels = np.ones((*heat_maps[0].table.shape, 3))
     for one in heat_maps:
         values = one.table.to_numpy()
-        own = colormaps[one.palette](colors.Normalize(*one.limits)(values))[..., :3]
+        own = colormaps[one.palette](colour_scale(one)(values))[..., :3]
         if one.is_veiled is not None:
             own[one.is_veiled] += VEIL_OPACITY * (colors.to_rgb(VEIL) - own[one.is_veiled])
         pixels = np.where(np.isnan(values)[..., None], pixels, own)
     file = io.BytesIO()
     Image.fromarray((255 * pixels.transpose(1, 0, 2)[::-1]).astype(np.uint8)).save(file, "png")
-    return f"data:image/png;base64,{_base64(file.getvalue())}"
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _ramp(heat_map: HeatMap) -> tuple[str, str, str]:
-    stops = map(colors.to_hex, colormaps[heat_map.palette](np.linspace(0, 1, 9)))
-    low, high = (rounded(end, "+", 3) for end in heat_map.limits)
+    """Its colours at evenly spaced values, between the two ends in words."""
+    shares = colour_scale(heat_map)(np.linspace(*heat_map.limits, 21))
+    stops = map(colors.to_hex, colormaps[heat_map.palette](shares))
+    ends, sign = (np.exp(heat_map.limits), "") if heat_map.is_ratio else (heat_map.limits, "+")
+    low, high = (rounded(end, sign, 3) for end in ends)
     return f"{heat_map.title}: {low}", ",".join(stops), high
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()

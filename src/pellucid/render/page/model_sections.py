@@ -6,11 +6,12 @@ from typing import assert_never
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, is_checklist
-from pellucid.forms.rules import Rules
+from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.forms.trees import Trees
 from pellucid.inspection.bands import LEVEL, has_bands
@@ -27,10 +28,10 @@ from pellucid.inspection.term_statistics import (
     term_importances,
 )
 from pellucid.render.charts.description import bar_listing
-from pellucid.render.charts.models import importance_chart, rules_chart, tree_chart
+from pellucid.render.charts.models import importance_chart, risk_chart, rules_chart, tree_chart
 from pellucid.render.charts.ratios import ratio_chart
 from pellucid.render.charts.terms import term_chart
-from pellucid.render.page.blocks import Card, Section, table_of
+from pellucid.render.page.blocks import Card, Section, column_title, table_of
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.text.layout import counted, rounded
 from pellucid.render.text.risks import count_notes, risk_cells, risk_words
@@ -39,9 +40,9 @@ from pellucid.render.text.summary import edit_lines, heading
 from pellucid.render.text.terms import clipping_text, line_texts
 from pellucid.wording.caveats import withheld_text
 from pellucid.wording.conditions import model_legend, quoted
-from pellucid.wording.names import class_columns, effect_title, scale_name
+from pellucid.wording.names import class_columns, effect_title, event_name, factor_title, scale_name
 
-_MOST_LEAVES = 500
+_MOST_LEAVES, _OPEN_TOTALS = 500, 40
 
 
 def model_sections(fitted: Fitted) -> list[Section]:
@@ -61,7 +62,24 @@ def edits_section(fitted: Fitted) -> Section:
 
 
 def risk_card(title: str, table: pd.DataFrame) -> Card:
-    return Card(title, [table_of(risk_cells(table), is_sortable=False)], is_wide=True)
+    """Of many totals, the risks at some round ones are shown, and all the rest is folded away."""
+    cells = risk_cells(table)
+    if (count := len(cells)) <= _OPEN_TOTALS:
+        return Card(title, [table_of(cells, is_sortable=False)], is_wide=True)
+    whole = table_of(cells, is_sortable=False, summary=f"all {count:,} totals")
+    if title:  # it is there for its counts, of which a few lines would mislead
+        return Card(title, [whole], is_wide=True)
+    totals = table["total"]
+    marked = MaxNLocator(_OPEN_TOTALS // 2, integer=True).tick_values(totals.min(), totals.max())
+    nearest = totals.to_numpy()[np.abs(np.subtract.outer(marked, totals.to_numpy())).argmin(axis=1)]
+    shown = cells[totals.isin(nearest)].filter(["stratum", "total", "risk"])
+    return Card(title, [table_of(shown, is_sortable=False), whole])
+
+
+def ranked_columns(fitted: Fitted) -> pd.DataFrame:
+    """The page's one ranking. It is empty if some rows were never counted, as it would mislead."""
+    ranked = importances(fitted, None, "feature").rename(columns={"feature": "column"})
+    return ranked[(ranked["importance"] > 0) & (not ranked["importance"].hasnans)]
 
 
 def _ratios(fitted: Fitted) -> list[Section]:
@@ -77,10 +95,20 @@ def _ratios(fitted: Fitted) -> list[Section]:
 
 
 def _risks(fitted: Fitted) -> list[Section]:
-    if not is_checklist(fitted) and fitted.record.totals is None:
+    if fitted.output.points is None:
         return []
-    words = [risk_words(fitted), " ".join(count_notes(fitted))]
-    return [Section("risks", "Risks", words, [risk_card("", risk_table(fitted))])]
+    if (hazard := fitted.output.hazard) is None:
+        table, words = risk_table(fitted), [risk_words(fitted)]
+        words += [" ".join(count_notes(fitted))] * ("rows" in table or is_checklist(fitted))
+    elif hazard.curves:
+        table = risk_table(fitted, at=hazard.end)
+        words = [f"Risks are of {event_name(fitted.output)}, by time {hazard.end:.10g}."]
+    else:
+        return []
+    cards = [risk_card("", table)]
+    if len(table) > _OPEN_TOTALS:
+        cards.append(chart_card(risk_chart(table)))
+    return [Section("risks", "From points to risk", words, cards)]
 
 
 def _reason_codes(fitted: Fitted) -> list[Section]:
@@ -118,12 +146,12 @@ def _overview(fitted: Fitted) -> Section:
 
 
 def _importance(fitted: Fitted) -> list[Section]:
-    ranked = importances(fitted, None, "feature").rename(columns={"feature": "column"})
-    # A ranking that lacks the lines whose rows were never counted would mislead.
-    if ranked["importance"].hasnans or not len(ranked := ranked[ranked["importance"] > 0]):
+    if not len(ranked := ranked_columns(fitted)):
         return []
     card = replace(chart_card(importance_chart(fitted, ranked)), title="", is_wide=True)
     words = f"How far each column typically moves the {scale_name(fitted)}, over the training rows."
+    if any(len(term.features) > 1 for term in fitted.form.terms):
+        words += " A term of several columns is shared equally between them."
     return [Section("importance", "Importance", [words], [card])]
 
 
@@ -140,16 +168,29 @@ def _parts(fitted: Fitted) -> list[Section]:
 
 
 def _terms(fitted: Fitted, form: Additive) -> Section:
+    """The columns' own terms come in the order of their ranking, and then pairs by their size."""
+    ranks = {name: at for at, name in enumerate(ranked_columns(fitted)["column"])}
+
+    def place(sized: tuple[Learned, float]) -> tuple[bool, float]:
+        (first, *others), size = sized[0].features, np.nan_to_num(sized[1])
+        return bool(others), -size if others else ranks.get(fitted.schema.names[first], np.inf)
+
     sized = zip(form.learned_terms.values(), term_importances(form).tolist(), strict=True)
-    ranked = sorted(sized, key=lambda one: -np.nan_to_num(one[1]))
+    ranked = sorted((one for one in sized if one[0].rule is None), key=place)
     cards = [_rule_terms_card(fitted, form)] if form.conjunctions else []
-    cards += [_term_card(fitted, term, size) for term, size in ranked if term.rule is None]
-    ranges = f"Bands and ranges are {LEVEL:.0%} intervals. " * has_bands(form)
-    words = (
-        f"Each term adds its effect to the {scale_name(fitted)}. {ranges}Grey is the training "
-        "data. Hover for exact values."
+    cards += [_term_card(fitted, term, size) for term, size in ranked]
+    words = f"Each term adds its effect to the {scale_name(fitted)}."
+    if factor := factor_title(fitted.output):
+        words += f" Charts show its {column_title(factor)}, which multiplies the prediction."
+    if fitted.output.labels is not None:
+        words += f" Each {fitted.output.label_noun} has a line, and a column, of its own."
+    words += f" Bands and ranges are {LEVEL:.0%} intervals." * has_bands(form)
+    words += " Grey bars are the training data." * bool(ranked)
+    if any(len(term.features) > 1 for term, _ in ranked):
+        words += " In a heat map, red (+) raises and blue (-) lowers."
+    notes = [withheld_text(fitted)] * any(
+        is_withheld(term).any() for term in form.learned_terms.values()
     )
-    notes = [withheld_text(fitted)] * any(is_withheld(term).any() for term, _ in ranked)
     return Section("terms", "Terms", [words, *model_legend(fitted), *notes], cards, has_tools=True)
 
 
@@ -158,6 +199,7 @@ def _rule_terms_card(fitted: Fitted, form: Additive) -> Card:
     if classes is not None and len(form.intercept) == 1:  # the section names the effects' class
         frame = frame.drop(columns=list(class_columns(fitted.output)))
         frame = frame.rename(columns={"mean": f"share of {quoted(classes.tolist()[1])}"})
+    frame = frame.rename(columns={"importance": "typical effect"})
     card = chart_card(bar_listing(frame, effect_title(fitted), "Rules"), is_searched=True)
     note = "A rule adds its effect if a row meets it, and else nothing."
     return replace(card, note=note, is_wide=True)
@@ -165,7 +207,7 @@ def _rule_terms_card(fitted: Fitted, form: Additive) -> Card:
 
 def _term_card(fitted: Fitted, term: Learned, size: float) -> Card:
     chart = term_chart(fitted, term, scale=effect_title(fitted))  # the section names the scale
-    notes = [f"importance {rounded(size, digits=3)}"] if np.isfinite(size) else []
+    notes = []
     if term.evidence is not None and term.evidence.edited is not None:
         notes.append("edited")
     if isinstance(term, Piecewise) and term.scores.shape[-1] == 1 and is_straight(term):
@@ -180,10 +222,14 @@ def _slope_text(schema: Schema, term: Piecewise) -> str:
 
 
 def _rules(fitted: Fitted, form: Rules) -> Section:
-    card = chart_card(rules_chart(fitted, form, len(form.conjunctions)), is_searched=True)
+    chart = rules_chart(fitted, form, len(form.conjunctions))
+    # Order decides between the rules that a row meets, or else breaks their ties.
+    card = chart_card(chart, is_searched=True, is_sortable=form.conflict is Conflict.VOTE)
     is_of_one_class = len(form.baseline) == 1
     of = scale_name(fitted).partition(" of ")[2] if is_of_one_class else "the predicted class"
     words = f"Shares are of {of}. Counts and intervals are of {source_text(form)}."
+    if form.conflict is Conflict.FIRST:
+        words = f"A row takes the first rule that it meets, also if a search hides it. {words}"
     cards = [replace(card, title="")]
     return Section("terms", "Rules", [words, *model_legend(fitted)], cards, has_tools=True)
 

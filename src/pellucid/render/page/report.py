@@ -19,9 +19,10 @@ from pellucid.forms.fitted import Fitted
 from pellucid.inspection.risk_table import risk_table
 from pellucid.render.charts.description import Chart
 from pellucid.render.charts.refits import instability_chart, term_range_chart
-from pellucid.render.page.blocks import Card, Plot, Section, table_of
+from pellucid.render.page.blocks import Card, Plot, Section, Stroke, table_of
 from pellucid.render.page.bundle import bundled
 from pellucid.render.page.drawing import chart_card
+from pellucid.render.page.glossary import key_of
 from pellucid.render.page.interval_section import interval_section
 from pellucid.render.page.model_sections import edits_section, model_sections, risk_card
 from pellucid.render.page.row_sections import (
@@ -30,6 +31,7 @@ from pellucid.render.page.row_sections import (
     explained_section,
     impact_section,
 )
+from pellucid.render.page.summary_section import summary_section
 from pellucid.render.text.layout import visible
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.writing import replacing
@@ -62,24 +64,26 @@ def write_report(
         one is not None for one in (request.y, request.by, request.reference, request.against)
     ):
         raise ParameterError("y, by, reference and against need the X that they belong to.")
-    explained = []
+    explained, summary = [], summary_section(fitted)
     if request.X is not None:
         frame, columns = X = encoded(fitted, request.X)
         wanted = chosen_rows(show_rows, frame.rows)
         current = read_current(fitted.output, request.against, request.X)
         request = request._replace(X=X, against=current)
-        sections += _evaluated(fitted, request, held_out)
+        found = evaluate(fitted, request)
+        sections += (evaluated := _evaluated(fitted, request, found, held_out))
+        if request.y is not None:
+            summary = summary_section(fitted, found, evaluated[0])
         given, kept = given_rows(fitted, columns, None, sample_weight)
         weight = np.zeros(frame.rows)
         weight[kept] = given.sample.weight
         explained = explained_section(fitted, columns, weight, wanted)
     sections += [*interval_section(fitted, request), *explained]
     title = f"{fitted.output.target or 'y'}: {fitted.record.learner}"
-    _write(path, title, [*sections, edits_section(fitted)])
+    _write(path, title, [summary, *sections, edits_section(fitted)])
 
 
-def _evaluated(fitted: Fitted, request: Request, held_out: bool) -> list[Section]:
-    found = evaluate(fitted, request)
+def _evaluated(fitted: Fitted, request: Request, found: Findings, held_out: bool) -> list[Section]:
     if request.y is None and found.stability is None:
         return impact_section(found, _UNLABELLED[0])
     if found.is_training and held_out:
@@ -91,7 +95,8 @@ def _evaluated(fitted: Fitted, request: Request, held_out: bool) -> list[Section
         risks = risk_table(
             fitted, *rows, sample_weight=request.sample_weight, groups=request.groups
         )
-        section.cards.append(risk_card("Risk by total", risks))
+        card = risk_card("Risk by total", risks)
+        section.cards.append(replace(card, question="Does it hold at each total?"))
     return [section, *impact_section(found, section.badge)]
 
 
@@ -102,10 +107,15 @@ def _may_count(fitted: Fitted, found: Findings) -> bool:
 
 
 def comparison_section(
-    chart: Chart, results: pd.DataFrame, words: list[str], notes: list[str]
+    chart: Chart, results: pd.DataFrame, words: list[str], notes: list[str], calls: pd.DataFrame
 ) -> Section:
+    """`calls` says how to fit each model that can be had."""
     card = chart_card(replace(chart, notes=["Lower and further left is better", *chart.notes]))
     cards = [replace(card, is_wide=True), Card("Every model", [table_of(results)], is_wide=True)]
+    if len(calls):
+        note = "the chosen model is shown below, and any other has a report of its own once fitted"
+        table = table_of(calls, is_sortable=False)
+        cards.append(Card("To go on with any of them", [table], note, is_wide=True))
     if notes:
         table = table_of(pd.DataFrame({"note": notes}), is_sortable=False)
         cards.append(Card("", [table], is_wide=True))
@@ -121,7 +131,12 @@ def write_comparison(
     sections = [compared]
     if chosen is not None:
         fitted, found, training = chosen
-        sections += [*model_sections(fitted), evaluation_section(fitted, found, *_OUT_OF_FOLD)]
+        evaluation = evaluation_section(fitted, found, *_OUT_OF_FOLD)
+        sections += [
+            summary_section(fitted, found, evaluation),
+            *model_sections(fitted),
+            evaluation,
+        ]
         sections += explained_section(fitted, training.sample.columns, training.sample.weight, 0)
     _write(path, "Comparison of models", sections)
 
@@ -134,7 +149,9 @@ def write_validation(
     figures = Card("", [table_of(metrics, aligns=False, is_sortable=False)], is_wide=True)
     cards = [chart_card(instability_chart(fitted, rows)), Card("Columns", [table_of(columns)])]
     if len(terms):
-        cards.append(replace(chart_card(term_range_chart(terms)), is_wide=True))
+        listing = term_range_chart(terms)
+        table = listing.table.rename(columns={"importance": "typical effect"})
+        cards.append(replace(chart_card(replace(listing, table=table)), is_wide=True))
     sections = [
         Section("validation", "Corrected for optimism", words[1:2], [figures]),
         Section("refits", "Stability", words[2:], cards),
@@ -155,6 +172,9 @@ def _write(path: str | os.PathLike[str], title: str, sections: list[Section]) ->
     )
     environment.filters["visible"] = visible
     environment.tests["plot"] = lambda block: isinstance(block, Plot)
+    environment.tests["stroke"] = lambda sample: isinstance(sample, Stroke)
+    environment.filters["key"] = key_of
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     # The page's policy lets no other script run, and nothing load.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = environment.get_template("page.html").render(

@@ -24,18 +24,19 @@ from pellucid.render.charts.evaluation import (
 from pellucid.render.charts.impact import IMPACT_CHARTS
 from pellucid.render.page.blocks import Card, Section, table_of
 from pellucid.render.page.drawing import chart_card
+from pellucid.render.page.glossary import meaning
 from pellucid.render.text.evaluation import main_metrics, stability_caveats
 from pellucid.render.text.impact import swap_sets
 from pellucid.render.text.layout import counted, percent, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.conditions import quoted, row_text
-from pellucid.wording.names import class_text, effect_title, scale_name, term_names
+from pellucid.wording.names import class_text, effect_title, factor_title, scale_name, term_names
 
 _MOST_COLUMNS = 12
-_CURVES = ("calibration", "calibration_curve", "lift", "roc", "precision_recall", "decision_curve")
-_CUTOFF_LINES = 20
-_MOST_ROWS, _MAIN_PARTS = 100, 7
+_TRACE = 1e-4  # of a metric's interval; less is what a fit's tolerance left of zero
+_CUTOFF_LINES = 11
+_MOST_ROWS, _OPEN_PARTS, _NAMED_CLASSES = 100, 20, 4
 _EXPLAINED_VALUES = 2**22
 
 
@@ -60,27 +61,44 @@ def evaluation_section(fitted: Fitted, found: Findings, badge: str, caveat: str)
             words.append(f"The first {MOST_SERIES} of {count} classes are drawn.")
     if found.stability is not None:
         words += stability_caveats(found)
-        cards.append(chart_card(stability_chart(found.stability)))
+        card = chart_card(stability_chart(found.stability))
+        cards.append(replace(card, question="Are these rows like the earlier ones?"))
     return Section("evaluation", "Evaluation", words, cards, badge)
 
 
 def _evaluation_cards(fitted: Fitted, found: Findings) -> list[Card]:
-    cards = []
-    if found.metrics is not None:
-        metrics = found.metrics[["metric", "value", "lower", "upper", "constant"]]
-        note = "with 95% intervals, beside the best constant on these rows"
-        cards.append(Card("Metrics", [table_of(metrics, aligns=False, is_sortable=False)], note))
-    drawn = (kind for kind in _CURVES if getattr(found, kind) is not None)
-    cards += [chart_card(curve_chart(found, kind)) for kind in drawn]
-    if found.cutoffs is not None:
-        cards += [chart_card(curve_chart(found, "cutoffs")), _cutoffs_card(found.cutoffs)]
-    cards += _subgroup_cards(found)
-    if found.bins is not None and len(found.bins):
-        groups = dict(list(found.bins.groupby("column", sort=False)))
-        for name in importances(fitted, None, "feature")["feature"][:_MOST_COLUMNS]:
-            if name in groups:
-                cards.append(replace(chart_card(bins_chart(groups[name])), title=f"By {name}"))
-    return cards
+    def curves(*kinds: str) -> list[Card]:
+        drawn = (kind for kind in kinds if getattr(found, kind) is not None)
+        return [chart_card(curve_chart(found, kind)) for kind in drawn]
+
+    cutoffs = [] if found.cutoffs is None else [_cutoffs_card(found.cutoffs)]
+    answers = {
+        "": [] if found.metrics is None else [_metrics_card(found.metrics)],
+        "Do predictions match what happened?": curves("calibration", "calibration_curve"),
+        "Does it rank the rows well?": curves("lift", "roc", "precision_recall"),
+        "Where should the line be drawn?": curves("decision_curve", "cutoffs") + cutoffs,
+        "Does it hold in each group?": list(_subgroup_cards(found)),
+        "Does it hold along each column?": list(_column_cards(fitted, found)),
+    }
+    return [replace(one, question=asked) for asked, own in answers.items() for one in own]
+
+
+def _metrics_card(metrics: pd.DataFrame) -> Card:
+    figures = metrics[["value", "lower", "upper", "constant"]]
+    is_trace = figures.abs().lt(_TRACE * (figures["upper"] - figures["lower"]), axis=0)
+    table = metrics[["metric"]].join(figures.mask(is_trace, 0.0))
+    table["meaning"] = table["metric"].map(meaning)
+    note = "with 95% intervals, beside the best constant on these rows"
+    return Card("Metrics", [table_of(table, aligns=False, is_sortable=False)], note, is_wide=True)
+
+
+def _column_cards(fitted: Fitted, found: Findings) -> Iterator[Card]:
+    if found.bins is None:
+        return
+    groups = dict(list(found.bins.groupby("column", sort=False)))
+    for name in importances(fitted, None, "feature")["feature"][:_MOST_COLUMNS]:
+        if name in groups:
+            yield replace(chart_card(bins_chart(groups[name])), title=f"By {name}")
 
 
 def _cutoffs_card(cutoffs: pd.DataFrame) -> Card:
@@ -159,15 +177,16 @@ def explained_section(
     scores = form.scores([column[drawn] for column in columns])
     ranked = drawn[_telling(fitted, scores).argsort(kind="stable")]
     if isinstance(wanted, int) and not wanted:
-        groups, words = _groups(fitted, drawn, ranked, scores), "Means over groups of rows."
+        groups, words = _groups(fitted, drawn, ranked, scores), "Each card is a group's mean."
     else:
         rows = _spread(ranked, wanted) if isinstance(wanted, int) else wanted
         groups = {f"Row {row}": np.array([row]) for row in rows}
-        words = "Real rows, counted from zero."
+        words = "These are real rows, counted from zero."
     cards = [
         _explanation_card(fitted, title, [one[own] for one in columns])
         for title, own in groups.items()
     ]
+    words = f"A score is its start plus all its parts, the largest first. {words}"
     return [Section("explained", "Explanations", [words], cards)] * bool(cards)
 
 
@@ -203,7 +222,7 @@ def _explanation_card(fitted: Fitted, title: str, columns: Sequence[Array]) -> C
     shares = form.contributions(columns).mean(axis=0)
     [output] = fitted.output.telling((form.baseline + shares.sum(axis=0))[None])
     own, names = shares[:, output], term_names(fitted)
-    main = [at for at in np.argsort(-np.abs(own), kind="stable")[:_MAIN_PARTS] if own[at]]
+    main = [at for at in np.argsort(-np.abs(own), kind="stable") if own[at]]
     if len(columns[0]) == 1:
         names = [
             _with_values(fitted, name, part, columns)
@@ -212,14 +231,44 @@ def _explanation_card(fitted: Fitted, title: str, columns: Sequence[Array]) -> C
     else:
         for at, share in _shares_of_rules(fitted.form, columns).items():
             names[at] += f" ({percent(share)} of these rows)"
-    frame = pd.DataFrame({"part": [names[at] for at in main], effect_title(fitted): own[main]})
-    if others := int(np.count_nonzero(own)) - len(main):
-        frame.loc[len(frame)] = counted(others, "other part"), np.delete(own, main).sum()
     label = None if labels is None else labels.tolist()[output]
-    start = form.baseline[output]
-    note = f"{scale_name(fitted, label)}: from {rounded(start)} to {rounded(start + own.sum())}"
-    listing = bar_listing(frame, effect_title(fitted), title)
-    return replace(chart_card(listing, is_sortable=False), note=note)
+    parts = pd.Series(own[main], [names[at] for at in main])
+    card = _sum_card(fitted, form.baseline[output], parts)
+    lead, note = (
+        _prediction_text(fitted, form.scores(columns)),
+        f"score: {scale_name(fitted, label)}",
+    )
+    return replace(card, title=title, lead=lead, note=note)
+
+
+def _sum_card(fitted: Fitted, start: float, parts: pd.Series) -> Card:
+    """The open lines add up. Past so many, one line sums the parts that are folded away."""
+    effect, rest = effect_title(fitted), parts.iloc[_OPEN_PARTS:]
+    lines = [("start", np.nan), *parts.iloc[:_OPEN_PARTS].items()]
+    lines += [(f"{counted(len(rest), 'smaller part')}, below", rest.sum())] * bool(len(rest))
+    frame = pd.DataFrame([*lines, ("total", np.nan)], columns=["part", effect])
+    if factor := factor_title(fitted.output):
+        frame[factor] = np.exp(frame[effect])
+    frame["so far"] = start + frame[effect].fillna(0).cumsum()
+    card = chart_card(bar_listing(frame, effect), is_sortable=False, has_total=True)
+    smaller = rest.rename_axis("part").reset_index(name=effect)
+    folded = table_of(smaller, is_sortable=False, summary="the smaller parts")
+    return replace(card, blocks=[*card.blocks, *[folded] * bool(len(rest))])
+
+
+def _prediction_text(fitted: Fitted, scores: Floats) -> str:
+    """Of a row, or the mean of some rows' predictions."""
+    output, schema = fitted.output, fitted.schema
+    if output.classes is None:
+        name = "hazard ratio" if output.hazard else "prediction"
+        text = ", ".join(map(rounded, output.mean(scores).mean(axis=0)))
+        text += "" if schema.exposure is None else f" per unit of {schema.names[schema.exposure]}"
+    else:
+        chances, labels = output.probabilities(scores).mean(axis=0), output.classes.tolist()
+        named = [1] if len(labels) == 2 else np.argsort(-chances, kind="stable")[:_NAMED_CLASSES]
+        name = "probability"
+        text = ", ".join(f"{percent(chances[at])} for {quoted(labels[at])}" for at in named)
+    return f"{('mean ' * (len(scores) > 1) + name).capitalize()}: {text}"
 
 
 def _shares_of_rules(form: Form, columns: Sequence[Array]) -> dict[int, float]:

@@ -199,7 +199,9 @@ class Comparison:
         """Write HTML to `path`: loss against items, and then the chosen model, refitted."""
         from pellucid.render.page.report import comparison_section, write_comparison
 
-        compared = comparison_section(self._chart(), self._brief, self._verdict, self._notes)
+        compared = comparison_section(
+            self._chart(), self._brief, self._verdict, self._notes, self._calls
+        )
         if (predicted := self._trials[self.chosen].expected) is None or self.chosen == CONSTANT:
             return write_comparison(path, compared, None)
         fitted, found = self.refit()._fitted, self._validation.outcomes(predicted)
@@ -261,6 +263,17 @@ class Comparison:
         done = self.results.dropna(subset="loss").drop(columns=hidden).round({"gain": 3})
         names = {"loss": self.loss, "standard_error": "standard error", "size": "items"}
         return done.rename(columns=names)
+
+    @property
+    def _calls(self) -> pd.DataFrame:
+        """How to fit each of our models that finished."""
+        done = (self._trials[name].entrant for name in self._brief["model"])
+        lines = [
+            (one.name, f"comparison.refit({one.name!r})", one.flags)
+            for one in done
+            if isinstance(one.estimator, Estimator)
+        ]
+        return pd.DataFrame(lines, columns=["model", "in Python", "on the command line"])
 
     @property
     def _notes(self) -> list[str]:

@@ -56,6 +56,14 @@ class Entrant:
     unsuited: str = ""  # why it cannot take part
     family: str | None = None  # if it is one of ours as it comes, or at another size
 
+    @property
+    def flags(self) -> str:
+        """Those by which `pellucid fit` takes its family and size, if it has a family."""
+        if self.family is None or self.family == self.name:
+            return "" if self.family is None else f"--model {self.family}"
+        parameter = _SIZED[self.family].parameter
+        return f"--model {self.family} --set {parameter}={getattr(self.estimator, parameter)}"
+
     def fitted(self, validation: CrossValidation, rows: Integers, weight: Floats) -> Any:
         options: dict[str, Any] = {}
         if validation.training.sample.sample_weight is not None:

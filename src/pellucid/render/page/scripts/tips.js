@@ -1,72 +1,82 @@
-// The figures under the pointer.
+// The one tooltip: a chart's figures, a title's meaning, or more digits of a number.
 
-import { one } from "./dom.js";
+import { all, one } from "./dom.js";
+
+const DIGITS = 6;
 
 /**
- * @typedef {{names: string[], starts: number[], columns: unknown[][]}} LineFigures
- * @typedef {{names: string[], across: string[], up: string[], cells: string}} MapFigures
- * @typedef {(x: number, y: number) => unknown[]} Lookup of shares of the plot, from its lower left
+ * What the tip is about, and whether the keyboard led there.
+ * @type {{subject: HTMLElement, isFocused: boolean} | undefined}
  */
-
-/** @type {WeakMap<HTMLElement, {names: string[], lookup: Lookup}>} */
-const parsed = new WeakMap();
+let shown;
 
 export function showTips() {
-  addEventListener("pointermove", showTip);
-  addEventListener("pointerdown", showTip);
+  addEventListener("pointermove", explain);
+  addEventListener("pointerdown", explain);
+  // Whatever moves the page leaves the pointer over something else.
+  for (const kind of ["scroll", "resize"]) {
+    addEventListener(kind, () => (shown?.isFocused ? place(shown.subject) : hideTip()), true);
+  }
+  for (const kind of ["input", "blur", "beforeprint"]) addEventListener(kind, hideTip);
+  addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
+  document.documentElement.addEventListener("pointerleave", (event) => {
+    if (event.pointerType !== "touch") hideTip();
+  });
+}
+
+/** @type {(text: string, subject: HTMLElement, pointer?: PointerEvent) => void} */
+export function showTip(text, subject, pointer) {
+  if (shown?.subject !== subject) hideTip();
+  shown = { subject, isFocused: !pointer };
+  subject.classList.add("pointed");
+  Object.assign(one("#tip"), { textContent: text, hidden: false });
+  if (!pointer) one("#spoken").textContent = text;
+  place(subject, pointer);
+}
+
+export function hideTip() {
+  shown?.subject.classList.remove("pointed");
+  shown = undefined;
+  one("#tip").hidden = true;
+}
+
+/**
+ * Beside the pointer or else the subject, on the side where there is room.
+ * @type {(subject: HTMLElement, pointer?: PointerEvent) => void}
+ */
+function place(subject, pointer) {
+  const [tip, box] = [one("#tip"), subject.getBoundingClientRect()];
+  const [x, y] = pointer ? [pointer.clientX, pointer.clientY] : [box.x + box.width / 2, box.top];
+  /** @type {(at: number, size: number, room: number) => string} */
+  const beside = (at, size, room) =>
+    `${at + size + 34 < room ? at + 14 : Math.max(at - size - 14, 0)}px`;
+  tip.hidden = box.bottom < 0 || box.top > innerHeight;
+  tip.style.left = "0";
+  tip.style.left = beside(x, tip.offsetWidth, innerWidth);
+  tip.style.top = beside(y, tip.offsetHeight, innerHeight);
 }
 
 /** @param {PointerEvent} event */
-function showTip(event) {
-  const tip = one("#tip");
-  /** @type {HTMLElement | null} */
-  const target = /** @type {Element} */ (event.target).closest?.(
-    "[data-tip], [data-value], [data-hover]",
-  );
-  const text = target && (target.dataset.tip ?? target.dataset.value ?? chartText(target, event));
-  tip.hidden = !text || text === target.textContent.replaceAll(",", "");
-  if (tip.hidden) return;
-  tip.textContent = text;
-  tip.style.left = "0";
-  tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
-  tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
+function explain(event) {
+  const target = /** @type {Element} */ (event.target);
+  if (target.closest?.("[data-readings]")) return;
+  const cell = /** @type {HTMLElement | null} */ (target.closest?.("th, td"));
+  const text = cell && (cell.dataset.value ? digitsOf(cell) : meaningOf(cell));
+  if (text) showTip(text, cell, event);
+  else hideTip();
 }
 
-/** @type {(plot: HTMLElement, event: PointerEvent) => string} */
-function chartText(plot, event) {
-  const { names, lookup } = parsed.get(plot) ?? parse(plot);
-  const box = plot.getBoundingClientRect();
-  /** @param {number} share */
-  const inside = (share) => Math.min(Math.max(share, 0), 0.9999);
-  const x = inside((event.clientX - box.left) / box.width);
-  const y = inside((box.bottom - event.clientY) / box.height);
-  return lookup(x, y)
-    .map((value, at) => `${names[at]}: ${value}`)
-    .join("\n");
+/** @param {HTMLElement} cell */
+function digitsOf(cell) {
+  const value = Number(cell.dataset.value);
+  const rough = Math.abs(value) < 10 ** DIGITS ? Number(value.toPrecision(DIGITS)) : value;
+  return rough === Number(cell.textContent.replaceAll(",", "")) ? "" : String(rough);
 }
 
-/** @param {HTMLElement} plot */
-function parse(plot) {
-  /** @type {LineFigures | MapFigures} */
-  const data = JSON.parse(plot.dataset.hover ?? "");
-  const figures = { names: data.names, lookup: "starts" in data ? onLine(data) : onMap(data) };
-  parsed.set(plot, figures);
-  return figures;
-}
-
-/** @type {(data: LineFigures) => Lookup} */
-function onLine({ starts, columns }) {
-  return (x) => {
-    const row = starts.findLastIndex((start) => start <= 100 * x);
-    return columns.map((column) => column[Math.max(row, 0)]);
-  };
-}
-
-/** @type {(data: MapFigures) => Lookup} */
-function onMap({ across, up, cells }) {
-  const bytes = new DataView(Uint8Array.from(atob(cells), (byte) => byte.charCodeAt(0)).buffer);
-  return (x, y) => {
-    const [column, row] = [Math.floor(x * across.length), Math.floor(y * up.length)];
-    return [across[column], up[row], bytes.getFloat64(8 * (column * up.length + row), true)];
-  };
+/** @param {HTMLElement} cell */
+function meaningOf(cell) {
+  if (!cell.matches("th, .metrics td")) return "";
+  const titles = all("dt", cell.closest("section") ?? cell);
+  return titles.find((own) => own.textContent === cell.textContent)?.nextElementSibling
+    ?.textContent;
 }
