@@ -37,7 +37,7 @@ from pellucid.render.text.evaluation import Evaluation
 from pellucid.render.text.summary import model_view, summary
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_schema
+from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_columns
 from pellucid.storage import file
 
 if TYPE_CHECKING:
@@ -505,7 +505,7 @@ class Model:
         sample_weight : array-like, optional
         note : str, optional
         """
-        columns = input_columns(self._fitted, X, needed=outcome_schema(self._fitted))
+        columns = outcome_columns(self._fitted, X)
         return Model(recalibrated(self._fitted, columns, y, slope, sample_weight, note))
 
     def refit(

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.data import options, survival, targets
+from pellucid.data import options, survival, targets, values
 from pellucid.data.copies import with_counts
-from pellucid.data.encoding import encode, encode_column
-from pellucid.data.frames import as_frame, as_series
+from pellucid.data.encoding import column_positions, encode, encode_column
+from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.data.training import Sample, Training, is_by_column
 from pellucid.forms.fitted import (
@@ -75,7 +75,22 @@ def counted_columns(fitted: Fitted, table: Any, also: Collection[int] = ()) -> l
     columns = encode(schema, table, _unseen_route(fitted), is_marked_whole(fitted))
     frame, unread = as_frame(table), {schema.names[at] for at in unused}
     present = (frame.column(at) for at, name in enumerate(frame.names) if name in unread)
-    return [*columns, *(pd.factorize(one.astype(str))[0] for one in present)]
+    codes = (pd.factorize(one.astype(str))[0] for one in present)
+    return [*columns, *codes, *_own_strata(fitted, frame)]
+
+
+def outcome_columns(fitted: Fitted, table: Any) -> list[Array]:
+    """`input_columns` for `given_rows`, of rows that come with their targets."""
+    columns = input_columns(fitted, table, needed=outcome_schema(fitted))
+    return [*columns, *_own_strata(fitted, as_frame(table))]
+
+
+def _own_strata(fitted: Fitted, frame: Frame) -> list[Array]:
+    """The table's codes for any strata. The model's would pool matched sets, as it names none."""
+    if (at := fitted.schema.strata) is None:
+        return []
+    column = frame.column(column_positions(outcome_schema(fitted), frame)[at])
+    return [values.levels(column, fitted.schema.names[at])[0]]
 
 
 def given_rows(
@@ -83,7 +98,7 @@ def given_rows(
 ) -> tuple[Training, Array]:
     """The rows that have a weight and an exposure, and which those are. No `y` gives zeros.
 
-    Any columns past the schema's serve only to tell copies.
+    Any columns past the schema's serve to tell copies, and the last to tell strata.
     """
     size, schema, classes = len(columns[0]), fitted.schema, fitted.output.classes
     weight, target = None, np.zeros(size)
@@ -105,9 +120,12 @@ def given_rows(
         [one[kept] for one in columns], target[kept], weight if weight is None else weight[kept]
     )
     if timed:
-        sample = replace(
-            sample, follow_up=survival.follow_up_of(timed, kept, schema, sample.columns)
-        )
+        follow_up = survival.follow_up_of(timed, kept, schema, sample.columns)
+        if schema.strata is not None and len(columns) > len(schema.features):
+            is_unnamed = follow_up.stratum == schema.features[schema.strata].unseen_code
+            stratum = follow_up.stratum + is_unnamed * sample.columns[-1]
+            follow_up = replace(follow_up, stratum=stratum)
+        sample = replace(sample, follow_up=follow_up)
     if groups is not None:
         groups = targets.group_numbers(as_series(groups, "groups", size)[kept])
     given = Training(schema, (), sample, groups, classes=classes)

@@ -254,6 +254,32 @@ def test_bands_allow_for_what_the_strata_explain(rng):
     assert 0.9 < widths[0] / widths[1] < 1.5
 
 
+def test_matched_pairs_stay_matched_after_the_fit():
+    """Their ratio is that of the discordant pairs, 30 to 10, though the model names no pair."""
+    exposed = np.repeat([[1, 0], [0, 1], [1, 1], [0, 0]], [30, 10, 60, 60], axis=0).ravel()
+    rows = pd.DataFrame({"exposed": exposed, "pair": np.arange(320) // 2})
+    y = pd.DataFrame({"time": 1, "case": np.tile([True, False], 160)})
+    found = GAMRegressor(objective="cox", strata="pair").fit(rows, y).model_
+    plain = found.refit(rows, y, shrink=False).ratios(between={"exposed": (0, 1)}).iloc[0]
+    assert_allclose(plain[["ratio", "upper"]].astype(float), [3, 6.13673], 1e-5)
+    ratios = found.recalibrate(rows, y, slope=True).predict(rows[:2])
+    assert ratios[0] / ratios[1] == pytest.approx(3, rel=1e-4)
+
+
+def test_an_ebm_does_not_learn_the_noise_of_matched_pairs(rng):
+    rows = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
+    truth = rows["a"] + rows["b"] / 2
+    y = np.column_stack([rng.exponential(np.exp(-truth)), np.ones(2000)])
+    estimator = pellucid.EBMRegressor(objective="cox", strata="pair")
+    found = estimator.fit(rows.assign(pair=rows.index // 2), y).model_
+    assert np.std(found.predict_score(rows)[:, 0] - truth) < 0.4
+
+
+def test_recalibrating_does_not_lose_the_baseline(model):
+    with pytest.warns(match="have no baseline hazard"), pytest.raises(DataError, match="a new one"):
+        model.recalibrate(X.assign(site="east"), Y)
+
+
 def test_rows_that_differ_only_in_time_are_no_copies(rng):
     rows = pd.DataFrame({"arm": rng.integers(2, size=300), "sex": rng.integers(2, size=300)})
     y = np.column_stack([rng.exponential(size=300), np.ones(300)])

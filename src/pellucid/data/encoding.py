@@ -48,7 +48,8 @@ def encode(schema: Schema, table: Any, unseen: str, tries_unused: bool = False) 
         if at not in schema.unused:
             columns[at] = encode_column(feature, series := frame.column(position))
             if feature.kind.has_levels:
-                _warn_of_unseen(feature, series, columns[at], unseen)
+                route = "have no baseline hazard" if at == schema.strata else unseen
+                _warn_of_unseen(feature, series, columns[at], route)
         elif tries_unused:
             with noting(), suppress(DataError):
                 columns[at] = encode_column(feature, frame.column(position))

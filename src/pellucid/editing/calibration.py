@@ -57,6 +57,7 @@ def recalibrated(
         offset = given.offset(rows)[:, None]
         factor = _best_slope(loss, rows, before - offset, offset, output.linear(form.baseline))
     after, done = balanced(fitted, given, factor)
+    _check_baseline(fitted, after)
     words = (
         f"Recalibrated on {len(rows.y):,} rows: {done}. "
         f"Their {loss.metric} went from {loss.evaluate(rows.y, before, rows.weight):.4g} "
@@ -89,6 +90,16 @@ def balanced(fitted: Fitted, given: Training, factor: float | None = None) -> tu
         after = replace(after, output=replace(after.output, hazard=hazard))
         done += ", under a new baseline hazard"
     return after, done
+
+
+def _check_baseline(before: Fitted, after: Fitted) -> None:
+    old, new = before.output.hazard, after.output.hazard
+    if old and new and old.curves and not new.curves:
+        strata = " of a stratum that the model names. Give a new one the name of a known one"
+        raise DataError(
+            f"These rows leave no baseline hazard, which needs {fewest_rows(before.record)} events "
+            f"among as many rows{strata * (before.schema.strata is not None)}."
+        )
 
 
 def noise_on(fitted: Fitted, given: Training, freedom: float) -> Noise | None:

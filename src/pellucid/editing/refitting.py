@@ -77,7 +77,10 @@ def _check(fitted: Fitted, rows: _Rows, shrink: Any) -> None:
     if rows[1] is None or not isinstance(shrink, bool | np.bool_):
         raise ParameterError("refit needs the rows' y, and True or False for shrink.")
     if output.loss.is_timed and rows[3] is not None and not shrink:
-        raise ParameterError("A plain Cox model has no errors for groups. Leave shrink on.")
+        raise ParameterError(
+            "A plain Cox model has no errors for groups. Leave shrink on or, if each group is one "
+            "person's periods with at most one event, leave groups out: they are then not needed."
+        )
     if is_dask(rows[0]):
         raise ParameterError("refit needs rows in memory. Give X.compute(), or a sample of it.")
 

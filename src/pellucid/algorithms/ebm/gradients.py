@@ -15,12 +15,13 @@ import numpy as np
 
 from pellucid.algorithms.ebm import tuning
 from pellucid.algorithms.ebm.grids import BinnedRows
+from pellucid.data.follow_up import FollowUp
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import LogLoss, MultinomialLoss
 from pellucid.losses.cox import PartialLikelihood
 from pellucid.losses.deviances import Gamma, Poisson, SquaredError, Tweedie
 from pellucid.losses.robust import Huber, Quantile
-from pellucid.runtime.arrays import Array, Floats, root_mean_square, typical_size
+from pellucid.runtime.arrays import Array, Floats, Integers, root_mean_square, typical_size
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import (
     WIDTH,
@@ -41,6 +42,7 @@ _FARTHEST_OUTLIER = 1e5  # in typical errors; a row's score is lost in the round
 _LEAST_ERROR = 1e-4  # in working units; float32 could not follow a fit much further
 _LEAST_HESSIAN = np.float32(1e-12)
 _SAMPLED_ROWS = 2048  # enough for a typical error
+_MOST_OWN_SHARE = 0.15  # of an event's risk set, on average. Strata of 20 rows have about this.
 _NUDGE = 1e-3  # of a Newton step, over which the loss's own change is measured
 # A row's arithmetic is one long chain, and a processor can overlap only short ones. So it is cut
 # into several loops over this many rows, which stay in the nearest cache.
@@ -84,6 +86,7 @@ class WorkingLoss:
         own = (part[: rows.training] for part in (rows.y, rows.weight, rows.offset))
         targets, weight, offset = whole or own
         self._timed = rows.follow_up and PartialLikelihood(rows.follow_up, rows.weight)
+        self._shares_baseline = bool(rows.follow_up and not _has_few_rivals(rows.follow_up))
         if self._timed or (loss.link.has_classes and rows.offset.any()):
             self.start = rows.offset[:, None] + loss.best_shift(targets, offset[:, None], weight)
         elif loss.link.has_classes:  # one row can stand for each class
@@ -125,7 +128,7 @@ class WorkingLoss:
         They are the validation loss, and the squared gradients in the training bags, from which
         the level of noise follows.
         """
-        if self._timed:
+        if self._timed and self._shares_baseline:
             return self._refresh_timed(self._timed, targets, state)
         if type(self.loss) not in KERNELS:
             return self._refresh_any(targets, state)
@@ -171,8 +174,8 @@ class WorkingLoss:
             hessian += hessians / WIDTH
             share = targets.holds_out[targets.fold, bag] * weight
             if len(held := np.flatnonzero(share)):
-                loss += np.sum(share[held] * self.loss.losses(self._true_y[held], true[held]))
-        factor = self._hessian_scale(true, weight, steps, hessians)
+                loss += np.sum(share[held] * self._losses(true, held))
+        factor = 1.0 if self._timed else self._hessian_scale(true, weight, steps, hessians)
         if not self._loss_unit:  # so that the hessians start as large as the usual loss's
             mean = self.loss.link.mean(true)
             usual = np.mean(mean * (1 - mean)) if self.loss.link.has_classes else 1.0
@@ -184,10 +187,16 @@ class WorkingLoss:
         squares = np.sum(gradient**2 * targets.trains[targets.fold])
         return float(loss / self._loss_unit), float(squares)
 
+    def _losses(self, true: Floats, rows: Integers) -> Floats:
+        if self._timed:  # whose rows are judged together
+            return self._timed.losses(self._true_y, true)[rows]
+        return self.loss.losses(self._true_y[rows], true[rows])
+
     def _newton_steps(self, true: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """Steps in working units. The eval_set is no part of the training rows' loss."""
-        parts = (np.split(one, [self._rows.training]) for one in (self._true_y, true, weight))
-        found = [self.loss.newton_steps(*own) for own in zip(*parts, strict=True) if len(own[0])]
+        loss, cuts = self._timed or self.loss, [] if self._timed else [self._rows.training]
+        parts = (np.split(one, cuts) for one in (self._true_y, true, weight))
+        found = [loss.newton_steps(*own) for own in zip(*parts, strict=True) if len(own[0])]
         steps, hessians = map(np.hstack, zip(*found, strict=True))
         if self.loss.link.has_units:
             return steps / self.unit, hessians
@@ -202,6 +211,12 @@ class WorkingLoss:
         change = np.abs(self.loss.losses(y, true + nudge) - self.loss.losses(y, true - nudge))
         found, expected = np.sum(weight * change) / (2 * _NUDGE), np.sum(hessians * steps * steps)
         return found / expected if found and expected else 1.0
+
+
+def _has_few_rivals(follow_up: FollowUp) -> bool:
+    """If so, as in matched pairs, a shared baseline would tell each bag of its held-out rows."""
+    at_risk = follow_up.at_risk(np.ones(len(follow_up.time)))[follow_up.event]
+    return bool(np.mean(1 / at_risk) > _MOST_OWN_SHARE)
 
 
 @kernel
