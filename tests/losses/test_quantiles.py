@@ -147,3 +147,14 @@ def test_what_needs_one_prediction_says_so(model):
     ):
         with pytest.raises(ParameterError, match="quantile"):
             asked()
+
+
+@pytest.mark.parametrize("quantile", [[0.1, 0.9], 0.9])
+def test_coarser_quantiles_keep_their_coverage(quantile, rng):
+    rows = pd.DataFrame({"a": rng.normal(size=1000), "b": rng.integers(2, size=1000)})
+    y = (1.5 * rows["a"] + rows["b"]).to_numpy() + rng.normal(size=1000)
+    estimator = pellucid.EBMRegressor(objective="quantile", quantile=quantile, interactions=0)
+    full = estimator.fit(rows, y).model_
+    for found in (full.edit(pellucid.DropTerm("a")), full.simplify(max_bins=2)):
+        coverage = np.mean(y[:, None] <= found.predict(rows).reshape(1000, -1), axis=0)
+        assert np.abs(coverage - quantile).max() < 0.03

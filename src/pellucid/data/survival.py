@@ -85,7 +85,7 @@ def _flags(event: pd.Series) -> pd.Series:
     if len(levels) > _FEW_CODES:
         raise DataError(
             "One column of y must say whether the event happened, but "
-            f"{_role('the second', event)} has {len(levels):,} values. If it is the event's date, "
+            f"{_role('the column', event)} has {len(levels):,} values. If it is the event's date, "
             "use whether it is there. A row's start belongs in X, named by entry=."
         )
     name, levels = event.name or "event", sorted(levels, key=lambda one: (str(type(one)), one))

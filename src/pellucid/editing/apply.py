@@ -24,11 +24,11 @@ from pellucid.editing.edits import (
 )
 from pellucid.editing.history import recorded, without_dropped_columns
 from pellucid.editing.levels import with_named_levels
+from pellucid.editing.lost_spread import made_up_for
 from pellucid.editing.monotone import check_constraints
 from pellucid.editing.reason_codes import set_reason
 from pellucid.editing.rescoring import MOST_POINTS
 from pellucid.editing.rule_edits import collapse_node, edit_rules
-from pellucid.editing.survival import with_survival_kept
 from pellucid.editing.term_edits import edit_terms
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted
@@ -51,8 +51,8 @@ def edited(fitted: Fitted, edits: Sequence[object], note: str) -> Fitted:
     for number, (call, edit) in enumerate(read, 1):
         with _numbered(number):
             changed, words = _applied(edit, current, fitted)
-        if isinstance(edit, DropTerm | MergeBins | MakeMonotone):  # others mean to move the risk
-            changed, adjustment = with_survival_kept(current, changed)
+        if isinstance(edit, DropTerm | MergeBins | MakeMonotone):  # others mean to move the level
+            changed, adjustment = made_up_for(current, changed)
             words += adjustment
         if isinstance(edit, PurifyPairs):  # which moves no score, and so outdates no loss
             current = changed

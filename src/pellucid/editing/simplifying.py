@@ -25,13 +25,13 @@ from pellucid.editing.history import (
     require_counts,
     without_dropped_columns,
 )
+from pellucid.editing.lost_spread import made_up_for
 from pellucid.editing.monotone import (
     check_constraints,
     declared_directions,
     with_constraints_restored,
 )
 from pellucid.editing.rescoring import as_scores
-from pellucid.editing.survival import with_survival_kept
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.rules import Rules
@@ -95,7 +95,7 @@ def simplify(fitted: Fitted, max_terms: Any, max_bins: Any, note: str) -> Fitted
         # A pair may step back where its column's shape steps on, and merging can part the two.
         after = with_constraints_restored(replace(fitted, form=Additive(intercept, kept)))
         check_constraints(fitted, after)
-        after, adjustment = with_survival_kept(fitted, after)
+        after, adjustment = made_up_for(fitted, after)
         rise = chooser.costs.rise(choice.cost)
         words = _change_text(fitted, after, [terms[at] for at in choice.dropped])
         words += _cost_text(fitted, chooser.costs.validation, rise)

@@ -1,28 +1,68 @@
-"""Keeps a model's overall survival when its terms get coarser, without any rows.
+"""Makes up, without any rows, for the spread that a model's scores lose when its terms get coarser.
 
-Rows of high hazard leave first, so the more the scores vary, the more the whole cohort's hazard
-sinks with time. No intercept can make up for a change in that. The baseline must bend.
+Keeping the mean is not enough for two kinds of model. What the terms no longer explain becomes
+noise, so quantiles must move apart. And rows of high hazard leave first, so the more the scores
+vary, the more a cohort's hazard sinks with time: the baseline must bend.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from pellucid.editing.curves import as_steps
 from pellucid.editing.rescoring import as_scores
 from pellucid.forms.fitted import Fitted, additive_form
-from pellucid.forms.hazard import HazardCurve
-from pellucid.inspection.term_statistics import training_weight
+from pellucid.forms.hazard import BaselineHazard, HazardCurve
+from pellucid.inspection.term_statistics import deviation, part_means, training_weight
 from pellucid.runtime.arrays import Floats
 
 _ROWS = 2000
 _LOG_BASELINES = np.linspace(-30, 30, 241)
 
 
-def with_survival_kept(before: Fitted, after: Fitted) -> tuple[Fitted, str]:
-    """With the average score, and the share that lasts until each time, of `before`; and words."""
-    if (hazard := before.output.hazard) is None or after.form.terms == before.form.terms:
+def made_up_for(before: Fitted, after: Fitted) -> tuple[Fitted, str]:
+    """`after`, adjusted if it needs to be, and words for the record."""
+    output = before.output
+    if after.form.terms == before.form.terms:
         return after, ""
+    if output.hazard:
+        return _with_survival_kept(before, after, output.hazard)
+    if output.loss.quantiles or output.loss.quantile not in (None, 0.5):
+        return _with_coverage_kept(before, after)
+    return after, ""
+
+
+def _with_coverage_kept(before: Fitted, after: Fitted) -> tuple[Fitted, str]:
+    """As if the noise were normal."""
+    loss, checked = before.output.loss, before.record.validation
+    normal = ndtri(np.array(loss.quantiles or [loss.quantile]))
+    if loss.quantiles:
+        noise = np.ptp(before.form.baseline + part_means(before.form).sum(axis=0)) / np.ptp(normal)
+    elif checked:  # its pinball loss is the noise times the normal density
+        noise = checked.loss * math.sqrt(2 * math.pi) * math.exp(normal[0] ** 2 / 2)
+    else:
+        return after, ""
+    was, now = _spread(before), _spread(after)
+    lost = np.sqrt((was - now).clip(0)) * np.sqrt(was + now)
+    if not (shift := normal * (np.hypot(noise, lost) - noise)).any():
+        return after, ""
+    form = additive_form(after, "terms").shifted(shift)
+    words = " Moved each quantile outward, by an estimate of what keeps its coverage."
+    return replace(after, form=form), words
+
+
+def _spread(fitted: Fitted) -> Floats:
+    """The standard deviation of each of its scores, if terms are independent."""
+    counted = (deviation(one) for one in fitted.form.learned_terms.values() if one.evidence)
+    return np.hypot.reduce(np.nan_to_num([0 * fitted.form.baseline, *counted]), axis=0)
+
+
+def _with_survival_kept(
+    before: Fitted, after: Fitted, hazard: BaselineHazard
+) -> tuple[Fitted, str]:
+    """With the average score, and the share that lasts until each time, of `before`."""
     old, new = _likely_scores(before), _likely_scores(after)
     form, shift = additive_form(after, "terms"), as_scores(after, old.mean(0) - new.mean(0))
     after = replace(after, form=replace(form, intercept=form.intercept + shift))
