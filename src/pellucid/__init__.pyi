@@ -75,6 +75,8 @@ from .workflows.dependence import partial_dependence as partial_dependence
 from .workflows.distilling.distill import distill as distill
 from .workflows.network import NetworkTree as NetworkTree
 from .workflows.network import network_to_tree as network_to_tree
+from .workflows.replay import Replay as Replay
+from .workflows.replay import replay as replay
 from .workflows.screen import Screening as Screening
 from .workflows.screen import screen as screen
 from .workflows.tariffs.table_model import table_model as table_model

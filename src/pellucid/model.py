@@ -37,7 +37,12 @@ from pellucid.render.text.evaluation import Evaluation
 from pellucid.render.text.summary import model_view, summary
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_columns
+from pellucid.scoring import (
+    counted_columns,
+    input_columns,
+    input_schema,
+    outcome_columns,
+)
 from pellucid.storage import file
 
 if TYPE_CHECKING:
@@ -709,6 +714,43 @@ class Model:
         from pellucid.render.charts.models import model_chart
 
         return draw(model_chart(self._fitted, term, toward), ax)
+
+    def plot_tree(self, max_leaves: int = 8, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw a single tree as nodes and edges. `plot` gives an outline, which holds more.
+
+        Parameters
+        ----------
+        max_leaves : int, default 8
+            Up to 64. Past this many, the lightest subtrees are drawn closed.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        """
+        from pellucid.render.charts.figure import draw
+        from pellucid.render.charts.nodes import node_chart
+
+        return draw(node_chart(self._fitted, max_leaves), ax)
+
+    def plot_regions(
+        self, X: Any, y: Any = None, columns: Any = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the predictions over two columns, with up to 500 of the rows.
+
+        Every other column is held at its median or commonest value in `X`.
+
+        Parameters
+        ----------
+        X : table
+        y : array-like, optional
+            Marks each row by its class, or by its third of a quantity.
+        columns : (str, str), optional
+            By default, the two most important.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        """
+        from pellucid.render.charts.figure import draw
+        from pellucid.render.charts.regions import regions_chart
+
+        return draw(regions_chart(self._fitted, X, y, columns), ax)
 
     def as_estimator(self) -> "FrozenEstimator":
         """This model as a fitted scikit-learn estimator, for pipelines, scorers and calibrators.

@@ -23,6 +23,7 @@ from pellucid.cli.inspect import inspect
 from pellucid.cli.predict import predict
 from pellucid.cli.ratios import ratios
 from pellucid.cli.refit import refit
+from pellucid.cli.replay import replay
 from pellucid.cli.report import report
 from pellucid.cli.screen import screen
 from pellucid.cli.show import show
@@ -45,6 +46,7 @@ _COMMANDS = (
     fit,
     compare,
     validate,
+    replay,
     distill,
     show,
     ratios,

@@ -1,5 +1,6 @@
 """Refuses a hopeless or harmful destination, before any work is spent on it."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -34,6 +35,11 @@ def check_folder(folder: Path) -> None:
     folder = folder.expanduser()
     if not (folder if folder.exists() else folder.parent).is_dir():
         raise ParameterError(f"{folder} is not a folder, and cannot be made one.")
+
+
+def slug(name: str) -> str:
+    """For part of a file's name."""
+    return re.sub(r"\W+", "_", name)[:40]
 
 
 def check_table_name(out: Path | None) -> None:

@@ -1,6 +1,5 @@
 """`pellucid inspect`: a saved model's interactions on a table, and plots of its effects."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -33,6 +32,9 @@ def inspect(
         Literal["score", "response"], typer.Option(help="Such as log-odds, or probability.")
     ] = "score",
     toward: Annotated[str | None, flag("CLASS", "The class whose score is inspected.")] = None,
+    regions: Annotated[
+        bool, typer.Option("--regions", help="Also draw the predictions and rows over two columns.")
+    ] = False,
     weight: options.Weight = None,
     max_rows: Annotated[int | None, flag("N", "The size of the sample of rows.", min=1)] = None,
     *,
@@ -49,12 +51,14 @@ def inspect(
 
         with naming(data):
             loaded = pellucid.load(model)
-            X, _, weights = read_rows(loaded._fitted, data, reading, weight)
+            X, y, weights = read_rows(loaded._fitted, data, reading, weight)
             shared = options.given(
                 scale=scale, toward=toward, sample_weight=weights, max_rows=max_rows
             )
             named = [match_column(name, loaded.schema.names) for name in feature or ()]
-            found, plots = _inspected(loaded, X, list(dict.fromkeys(named)), top, shared)
+            found, plots = _inspected(loaded, X, named := list(dict.fromkeys(named)), top, shared)
+            if regions:
+                plots["regions"] = partial(loaded.plot_regions, X, y, named[:2])
         out.expanduser().mkdir(exist_ok=True)
         for stem, draw in plots.items():
             write_picture(draw, out.expanduser() / f"{stem}.png")
@@ -71,11 +75,12 @@ def _inspected(
     plots["interactions-overall"] = partial(found.plot, "overall")
     ranked = model.importances(by="feature").query("importance > 0")["feature"]
     for number, name in enumerate(named or ranked.head(top), 1):
-        plots |= _column_plots(model, X, name, f"column-{number}-{_slug(name)}", shared)
+        stem = f"column-{number}-{destinations.slug(name)}"
+        plots |= _column_plots(model, X, name, stem, shared)
     for number, pair in enumerate(found.pairwise.query("rms > 0").head(top).to_dict("records"), 1):
         names = [pair["first"], pair["second"]]
         own = shared | {"toward": pair.get("class", shared.get("toward"))}
-        stem = f"pair-{number}-{'-'.join(map(_slug, names))}"
+        stem = f"pair-{number}-{'-'.join(map(destinations.slug, names))}"
         plots[stem] = pellucid.partial_dependence(model, X, names, **own).plot
     return found, plots
 
@@ -90,7 +95,3 @@ def _column_plots(
         effects = pellucid.accumulated_local_effects(model, X, name, **shared)
         plots[f"{stem}-local-effects"] = effects.plot
     return plots
-
-
-def _slug(name: str) -> str:
-    return re.sub(r"\W+", "_", name)[:40]

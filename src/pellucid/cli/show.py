@@ -33,6 +33,9 @@ def show(
     plot: Annotated[
         Path | None, flag("FILE", "Draw the term, tree, rules or importances as PNG, SVG or PDF.")
     ] = None,
+    nodes: Annotated[
+        int | None, flag("N", "Have --plot draw a tree as nodes, up to N leaves.", min=2, max=64)
+    ] = None,
     table: Annotated[
         Path | None, flag("FILE", "Write the bins, rules or risks as CSV, TSV or Parquet.")
     ] = None,
@@ -48,6 +51,8 @@ def show(
 
     if level is not None and not table:
         raise ParameterError("--level adds intervals to a table, so it needs --table FILE.")
+    if nodes and not plot:
+        raise ParameterError("--nodes is a way to draw a tree, so it needs --plot FILE.")
     if at is not None and not risks:
         raise ParameterError("--at is the time of a risk table, so it needs --risk-table.")
     fitted = load(model)
@@ -59,7 +64,7 @@ def show(
         return _show_risks(fitted, table, level, at)
     _check(fitted, term, table)
     if plot:
-        _draw(fitted, term, plot)
+        _draw(fitted, term, nodes, plot)
     if table:
         _write_table(fitted, term, table, level)
     if not (plot or table):
@@ -92,12 +97,13 @@ def _show_risks(fitted: "Fitted", path: Path | None, level: float | None, at: fl
     print("\n".join(map(visible, risk_lines(fitted, at))))
 
 
-def _draw(fitted: "Fitted", term: str | None, path: Path) -> None:
+def _draw(fitted: "Fitted", term: str | None, nodes: int | None, path: Path) -> None:
     from pellucid.cli.outputs import write_picture
     from pellucid.render.charts.figure import draw
     from pellucid.render.charts.models import model_chart
+    from pellucid.render.charts.nodes import node_chart
 
-    chart = model_chart(fitted, term)
+    chart = node_chart(fitted, nodes) if nodes else model_chart(fitted, term)
     write_picture(partial(draw, chart), path, chart.size)
 
 

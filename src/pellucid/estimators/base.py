@@ -22,6 +22,7 @@ from pellucid.algorithms.finishing.centring import with_events
 from pellucid.algorithms.finishing.finish import Finished, finished
 from pellucid.algorithms.finishing.noise import noise_of_fit
 from pellucid.algorithms.folds import usual_objective
+from pellucid.algorithms.lesson import Lesson
 from pellucid.algorithms.offsets import net_of_offset, with_offset
 from pellucid.algorithms.outliers.targets import restated, with_capped_targets
 from pellucid.data.description import Recoding, described, lost_levels
@@ -46,6 +47,7 @@ from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.parts import Parts
 from pellucid.runtime.progress import ProgressLines, listening
+from pellucid.runtime.recording import recording
 from pellucid.runtime.threads import Workers
 
 if TYPE_CHECKING:
@@ -86,6 +88,7 @@ class Estimator(TableEstimator):
     _is_throwaway = False  # if so, its model only scores, and needs nothing that a reader does
     model_: Model
     _notes: tuple[str, ...] = ()  # which `_learn` may leave for the model's record
+    _course: list[object] | None = None  # if given, it gets the learner's steps, then a `Lesson`
     _directions: Mapping[str, int] = {}  # those that "auto" chose
 
     def _objective(self, training: Training) -> Loss:
@@ -186,7 +189,10 @@ class Estimator(TableEstimator):
         if self._wants_caps:
             capped = with_capped_targets(net, objective, workers, has_lines=self._has_lines)
         hinted = replace(capped, hints=self._settled_hints(capped, Parts(capped), objective))
-        form, validation = self._learn(hinted, objective, rng, workers)
+        with recording(self._course):
+            form, validation = self._learn(hinted, objective, rng, workers)
+        if self._course is not None:
+            self._course.append(Lesson(hinted, objective, form))
         form = self._banded(form, validation, hinted, Parts(hinted), objective)
         if capped is training:
             return form, validation

@@ -24,6 +24,7 @@ from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.limits import MAX_OPTIMAL_LEAVES
+from pellucid.runtime.recording import record
 from pellucid.runtime.threads import Workers
 
 if TYPE_CHECKING:
@@ -163,6 +164,7 @@ class _Tree(TreeEstimator):
         )
         self.ccp_alpha_, self.pruning_path_ = pruned.alpha, pd.DataFrame(pruned.path)
         self._keep_proof(pruned.cart)
+        record(lambda: pruned.cart)
         tree = shrunk(pruned.tree, shrinkage, objective.link) if shrinkage else pruned.tree
         form = pruned.cart.form([folded(tree) if fold else tree])
         if training.evaluation is not None:

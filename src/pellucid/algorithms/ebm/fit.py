@@ -5,8 +5,9 @@ beats a falling threshold. Strong terms get many steps and noise gets none, as i
 at the cost of one pass over the rows for each visit.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -34,6 +35,7 @@ from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.deadline import Deadline
 from pellucid.runtime.lanes import WIDTH
 from pellucid.runtime.progress import report
+from pellucid.runtime.recording import is_recording, record
 from pellucid.runtime.threads import Workers
 
 
@@ -43,6 +45,32 @@ class EBMSettings:
     learning_rate: float
     max_bins: int
     bags: int  # rounded up to whole vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    loss: float  # on the held-out rows
+    tables: list[Array]  # of each shape, as one bag that is the mean of all
+
+
+@dataclass(frozen=True, eq=False)
+class EBMCourse:
+    """The record of the rounds that led to the model. The first is the flat start."""
+
+    shapes: list[BaggedTerm]
+    rounds: list[Round]
+    unit: float
+
+    def shape(self, feature: int, number: int) -> Table:
+        """A column's, after so many rounds."""
+        at = [one.grid.sides[0].axis.feature for one in self.shapes].index(feature)
+        return replace(self.shapes[at], tables=self.rounds[number].tables[at]).averaged(self.unit)
+
+
+def _round(rows: BinnedRows, loss: Loss, bags: Bags, shapes: list[TermGrid]) -> Round:
+    scores, weight = bags.held_out_scores()
+    tables = [bags.tables[grid].mean(axis=2, keepdims=True) for grid in shapes]
+    return Round(loss.among(rows.follow_up, weight).evaluate(rows.y, scores, weight), tables)
 
 
 def fit_ebm(
@@ -57,8 +85,12 @@ def fit_ebm(
     report("Binning")
     rows = bin_rows(training, settings.max_bins, workers)
     working = WorkingLoss(loss, rows)
-    booster, bags = Booster(rows, settings, rng, deadline), Bags(rows, working, rng)
+    watch = partial(_round, rows, loss) if is_recording() else None
+    booster, bags = Booster(rows, settings, rng, deadline, watch), Bags(rows, working, rng)
     pairs = booster.fit_and_choose_pairs(bags)
+    if watch:
+        shapes = bagged_terms(booster.shapes, [bags.tables], rows, training)
+        record(EBMCourse, shapes, booster.course.copy(), working.unit)
     held_out = bags.held_out_scores()  # before the last choices, which would flatter them
     kept = shrink_shapes(bags, booster.shapes)
     flat = {grid for grid, share in kept.items() if not share}
@@ -132,8 +164,15 @@ class Booster:
     """Takes a vector of bags through the stages."""
 
     def __init__(
-        self, rows: BinnedRows, settings: EBMSettings, rng: np.random.Generator, deadline: Deadline
+        self,
+        rows: BinnedRows,
+        settings: EBMSettings,
+        rng: np.random.Generator,
+        deadline: Deadline,
+        watch: Callable[[Bags, list[TermGrid]], Round] | None = None,
     ) -> None:
+        """With `watch`, `course` has the rounds that led to the bags' present tables."""
+        self._watch, self.course = watch, list[Round]()
         self._rows, self._settings, self._rng, self._deadline = rows, settings, rng, deadline
         self.shapes = [shape_grid(binning) for binning in rows.binnings.values()]
         rows_per_column = rows.training / max(len(self.shapes), 1)
@@ -190,6 +229,7 @@ class Booster:
         """
         needed = bags.loss - least_gain * bags.noise
         before = bags.copies([*self.shapes, *kept])
+        course, self.course = self.course, []
         bags.enlist(pairs)
         bags.restart()
         self._boost(bags, [*kept, *pairs], self._smoothing)
@@ -197,6 +237,7 @@ class Booster:
             return True
         bags.restart()
         bags.restore(before)
+        self.course = course
         return False
 
     def _shrink_levels(self, bags: Bags) -> None:
@@ -210,6 +251,9 @@ class Booster:
         self._deadline.allow(time_share)
         best_loss, best_round = bags.loss, 0
         rate = self._settings.learning_rate
+        if self._watch and not self.course:
+            self.course.append(self._watch(bags, self.shapes))
+        recorded = len(self.course)
         rounds = _Rounds(bags, self.shapes + pairs, rate, smoothing, self._deadline)
         for number in range(1, tuning.MOST_ROUNDS + 1):
             if rounds.threshold <= tuning.LEAST_THRESHOLD * bags.noise or self._deadline.passed():
@@ -217,12 +261,15 @@ class Booster:
             report("Fitting pairs" if pairs else "Fitting shapes", f"round {number}")
             rounds.run(self._rng)
             bags.refresh()
+            if self._watch:
+                self.course.append(self._watch(bags, self.shapes))
             if bags.loss < best_loss - bags.negligible:
                 best_loss, best_round = bags.loss, number
                 rounds.earlier.clear()
             elif rounds.is_near_noise and number - best_round >= _patience(bags, best_loss):
                 break
         bags.restore(rounds.earlier)
+        del self.course[recorded + best_round :]
         if pairs:
             move_margins(bags, self.shapes, pairs, self._rows)
 

@@ -16,8 +16,9 @@ from pellucid.algorithms.trees.state import TreeSettings
 from pellucid.data.training import Training
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.paths import node_conditions
-from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.progress import report
+from pellucid.runtime.recording import record
 from pellucid.runtime.threads import Workers
 
 _INDEPENDENT_CUTS = 10  # neighbouring thresholds succeed by chance together
@@ -34,6 +35,19 @@ class CoveringSettings:
     min_confidence: float
     min_support: float
     significance: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class CoveringStep:
+    """The record of one rule, as it was found."""
+
+    rule: Conjunction
+    label: int  # the position of its class
+    rows: Integers  # those that were left to find it on
+
+
+def _step(rule: Conjunction, label: int, is_open: Array) -> CoveringStep:
+    return CoveringStep(rule, int(label), np.flatnonzero(is_open))
 
 
 def learn_covering(
@@ -59,6 +73,7 @@ def learn_covering(
             if not is_left or (rule := finder.find(np.flatnonzero(is_open), signed)) is None:
                 break
             rules.append(rule)
+            record(_step, rule, label, is_open)
             is_open &= ~(rule.holds(sample.columns) & (is_positive | settings.is_list))
     rules = best_few(training, rules, settings.max_rules)
     return tidy_list(training, rules, recut=True) if settings.is_list else tidy_set(training, rules)

@@ -14,12 +14,14 @@ import numpy as np
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.folds import grouped_folds
 from pellucid.algorithms.rules.counts import class_totals, rarest_first
+from pellucid.algorithms.rules.covering import CoveringStep
 from pellucid.algorithms.rules.pruning import best_few, tidy_list
 from pellucid.algorithms.rules.search import RuleSearch, Tests, within_limit
 from pellucid.data.training import Training
 from pellucid.forms.condition import Conjunction
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.progress import report
+from pellucid.runtime.recording import record
 from pellucid.runtime.threads import Workers
 
 _SURPLUS_BITS = 64  # how far past the shortest description the search goes on
@@ -146,7 +148,12 @@ class _ClassRules:
                 cover.remove(rule)
                 return
             self._rules.append(rule)
+            record(self._step, rule, rows)
             shortest, rows = min(shortest, cover.bits), cover.missed(rows)
+
+    def _step(self, rule: _Rule, rows: Integers) -> CoveringStep:
+        label = self._search.columns.training.sample.y[self._cover.signed.argmax()]
+        return CoveringStep(self._search.conjunction(rule.tests), int(label), rows)
 
     def _revise(self, number: int) -> None:
         """Give each rule in turn the form, of three, under which the description is shortest."""

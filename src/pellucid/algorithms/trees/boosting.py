@@ -20,6 +20,7 @@ from pellucid.losses.base import Loss
 from pellucid.losses.robust import weighted_quantile
 from pellucid.runtime.arrays import Array, Floats, Integers, root_mean_square
 from pellucid.runtime.progress import report
+from pellucid.runtime.recording import is_recording, record
 from pellucid.runtime.threads import Workers
 
 _PATIENCE = 50
@@ -38,6 +39,16 @@ class BoostingSettings:
     subsample: float
     max_bins: int
     early_stopping: bool
+
+
+@dataclass(frozen=True, eq=False)
+class BoostingCourse:
+    """The record of a fit, whose rounds are its form's trees in their order."""
+
+    form: Trees
+    start: Floats  # the constant before the first round
+    trees_per_round: int
+    losses: list[float]  # on any held-out rows, from the start to the last round that was tried
 
 
 def fit_boosting(
@@ -62,7 +73,8 @@ def fit_boosting(
     ]
     monitor = _Monitor(objective, training, boosters) if len(held_out[0]) else None
     stopping = monitor if settings.early_stopping else None
-    trees, trained, held = _boost(boosters, settings.rounds, stopping, workers)
+    losses = [stopping.constant_loss] if stopping else []
+    trees, trained, held = _boost(boosters, settings.rounds, stopping, workers, losses)
     shift: Floats | float = 0.0
     if objective.estimates_mean or objective.is_timed:  # these balance on the training rows
         shift = objective.best_shift(sample.y, trained, sample.weight)
@@ -76,13 +88,22 @@ def fit_boosting(
         shift = shift + covering
     if len(boosters) > 1:
         trees = [replace(tree, value=tree.value / len(boosters)) for tree in trees]
-    return tree_form(columns, trees, Combine.SUM, intercept + shift), validation
+    form = tree_form(columns, trees, Combine.SUM, intercept + shift)
+    record(BoostingCourse, form, intercept, len(boosters) * objective.outputs, losses)
+    return form, validation
 
 
 def _boost(
-    boosters: list["_Booster"], rounds: int, monitor: "_Monitor | None", workers: Workers
+    boosters: list["_Booster"],
+    rounds: int,
+    monitor: "_Monitor | None",
+    workers: Workers,
+    losses: list[float],
 ) -> tuple[list[Tree], Floats, Floats]:
-    """The trees up to the best round, and the training and held-out rows' scores after it."""
+    """The trees up to the best round, and the training and held-out rows' scores after it.
+
+    If the fit is recorded, each round's held-out loss is added to `losses`.
+    """
 
     def snapshot() -> tuple[int, Floats, Floats]:
         trained = np.asarray(sum(one.scores / len(boosters) for one in boosters))
@@ -93,6 +114,8 @@ def _boost(
     for number in range(1, rounds + 1):
         report("Boosting", f"round {number:,}")
         trees += [tree for booster in boosters for tree in booster.add_round(workers)]
+        if monitor and is_recording():
+            losses.append(monitor.loss(_held_out_scores(boosters)))
         gain = monitor.gain(_held_out_scores(boosters)) if monitor else None
         if gain is None or gain > best_gain + _LEAST_IMPROVEMENT:
             best, best_round, best_gain = snapshot(), number, gain or 0.0

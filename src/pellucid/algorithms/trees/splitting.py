@@ -172,7 +172,7 @@ def _try_column(
             sums = work.histogram[others[at]]
             mean = sums[TARGET + order % outputs] / sums[WEIGHT]
             work.keys[at] = mean if order < outputs else -mean
-        _sort_by(work.keys, others)
+        sort_by(work.keys, others)
         for part in range(width):
             sent_left[part] = 0.0
         best, best_run, best_cut, best_weight = nodes.gain[node], -1, 0, 0.0
@@ -209,7 +209,7 @@ def _try_many_levels(
     for output in range(TARGET, width):
         for at in range(count):
             work.keys[at] = credible_mean(work, levels[at], output)
-        _sort_by(work.keys, levels)
+        sort_by(work.keys, levels)
         for part in range(width):
             left[part] = credible[part] = 0.0
         best, best_run, best_weight = nodes.gain[node], 0, 0.0
@@ -357,7 +357,7 @@ def _merit(sums: Array, less: Array, is_rest: bool, criterion: int, width: int) 
 
 
 @helper
-def _sort_by(keys: Array, items: Array) -> None:
+def sort_by(keys: Array, items: Array) -> None:
     """Shell's sort, which needs no spare room."""
     gap = len(items) // 2
     while gap:

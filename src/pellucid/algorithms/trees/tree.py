@@ -50,24 +50,27 @@ class Cart:
         elif settings.criterion == VARIANCE and objective.outputs == 1:
             self.gain_unit = 2.0  # Gini counts both classes' indicators
         self.columns = BinnedColumns(training, workers)
-        self._grower = TreeGrower(self.columns, settings)
+        self.settings, self._grower = settings, TreeGrower(self.columns, settings)
+
+    def targets(self, weight: Floats) -> tuple[Integers, Floats, Floats]:
+        """The rows that have a weight, with the weights and targets by which splits are judged."""
+        sample, used = self.training.sample, np.flatnonzero(weight > 0)
+        own_weight, target = weight.take(used).astype(np.float64, copy=False), sample.y.take(used)
+        if (at := self.training.schema.exposure) is not None:
+            exposure = sample.columns[at].take(used)
+            own_weight, target = own_weight * exposure, target / exposure
+        if self.objective.link.has_units:
+            target = (target - self._origin) / self._unit
+        return used, own_weight, target
 
     def grow(self, weight: Floats, seed: int = 0) -> GrownTree:
         """Grow on the rows that have a weight. The seed draws the columns to try.
 
         Gains are falls in the tree's mean impurity, in units of `gain_unit`.
         """
-        sample, link = self.training.sample, self.objective.link
-        used = np.flatnonzero(weight > 0)
-        own_weight, target = weight.take(used).astype(np.float64, copy=False), sample.y.take(used)
-        if (at := self.training.schema.exposure) is not None:
-            exposure = sample.columns[at].take(used)
-            own_weight, target = own_weight * exposure, target / exposure
-        if link.has_units:
-            target = (target - self._origin) / self._unit
-        grown = self._grown(used, own_weight, target, seed)
+        grown = self._grown(*self.targets(weight), seed)
         value = self._origin + self._unit * grown.tree.value
-        if link.multiplies:
+        if self.objective.link.multiplies:
             value = np.log(np.maximum(value, 1e-100))  # zero only if a fold has no event at all
         return replace(grown, tree=replace(grown.tree, value=value), gain=grown.gain / weight.sum())
 

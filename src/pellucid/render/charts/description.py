@@ -55,6 +55,7 @@ class ChartAxis:
     bulk: tuple[float, float] = (0.0, 1.0)  # the centre and reach of a compressed scale's even part
     ceiling: float = np.inf  # ticks above it are not named
     is_reversed: bool = False
+    cells: Sequence[str] = ()  # if its values count cells, what each of those stands for
 
     def evened(self, values: Floats) -> Floats:
         """In units that are equally long on the page."""
@@ -122,6 +123,7 @@ class Labels(_Placed):
     texts: Array
     side: tuple[int, int] = (0, 0)  # of its point: right or left, and above or below
     is_upright: bool = False
+    is_boxed: bool = False  # in black on white, in a frame of its colour
 
 
 Mark = Line | Band | Ranges | Dots | Bars | Labels
@@ -134,7 +136,7 @@ class HeatMap:
     table: pd.DataFrame  # a row for each x and a column for each y, under the axes' names
     title: str  # of its colours, which without one get no key
     limits: tuple[float, float]
-    palette: Literal["RdBu_r", "viridis", "Greys"] = "RdBu_r"
+    palette: Literal["RdBu_r", "viridis", "Greys", "pale"] = "RdBu_r"
     is_veiled: Array | None = None  # the squares that are drawn over in pale grey
     _: KW_ONLY
     bulk: float | None = None  # if given, colours change ever more slowly beyond this size
@@ -223,6 +225,7 @@ class Chart(_Titled):
     heat_maps: Sequence[HeatMap] = ()
     side: Listing | None = None  # what has no place along x, such as gaps, on the scale of y
     right: tuple[ChartAxis, Line] | None = None  # a line on a scale of its own
+    is_diagram: bool = False  # it has no axes, and its words need its whole `size`
 
 
 def legend(chart: Chart | Listing) -> list[Mark]:

@@ -10,6 +10,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
 from pellucid.render.charts.description import (
     GREY,
@@ -30,7 +31,13 @@ from pellucid.render.charts.description import (
     legend,
     told_apart,
 )
-from pellucid.render.charts.ticks import colour_scale, date_origin, is_crowded, round_ticks
+from pellucid.render.charts.ticks import (
+    colour_map,
+    colour_scale,
+    date_origin,
+    is_crowded,
+    round_ticks,
+)
 from pellucid.render.text.layout import clipped, counted
 from pellucid.runtime.arrays import Floats
 
@@ -77,9 +84,12 @@ def _draw_titles(ax: Axes, title: str, notes: list[str]) -> None:
 def _draw_legend(ax: Axes, artists: list[Any], names: list[str]) -> None:
     place: dict[str, Any] = {}
     if sum(map(len, names)) > _LONG_LEGEND:
+        below = (ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0) / ax.figure.dpi
         place = {
             "loc": "upper center",
-            "bbox_to_anchor": (0.5, -0.14),
+            "bbox_to_anchor": (0.5, 0),
+            "bbox_transform": ax.transAxes
+            + ScaledTranslation(0, -below, ax.figure.dpi_scale_trans),
             "ncols": 2,
             "frameon": False,
         }
@@ -95,6 +105,8 @@ def _draw_chart(ax: Axes, chart: Chart) -> list[Any]:
     artists = _draw_marks(ax, chart.marks, origin=origin)
     _set_axis(ax, "x", chart.x)
     _set_axis(ax, "y", chart.y)
+    if chart.is_diagram:
+        ax.set_axis_off()
     if chart.side is not None:
         _draw_side(ax, chart.side)
     if chart.right is not None:
@@ -107,7 +119,7 @@ def _draw_chart(ax: Axes, chart: Chart) -> list[Any]:
 
 def _draw_heat_map(ax: Axes, heat_map: HeatMap) -> None:
     values, (low, high) = heat_map.table.to_numpy().T, heat_map.limits
-    mesh = ax.pcolormesh(values, cmap=heat_map.palette, norm=colour_scale(heat_map))
+    mesh = ax.pcolormesh(values, cmap=colour_map(heat_map), norm=colour_scale(heat_map))
     if (veiled := heat_map.is_veiled) is not None and veiled.any():
         veil = np.ma.masked_array(values, ~veiled.T)
         ax.pcolormesh(veil, cmap=ListedColormap([VEIL]), alpha=VEIL_OPACITY)
@@ -249,6 +261,10 @@ def _draw_mark(ax: Axes, mark: Mark, at: Floats, is_across: bool) -> Any:
 
 def _draw_labels(ax: Axes, labels: Labels, x: Floats, y: Floats, coordinates: Any) -> None:
     right, above = labels.side
+    style: dict[str, Any] = {"color": labels.colour, "size": 8}
+    if labels.is_boxed:
+        frame = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": labels.colour, "lw": 1.3}
+        style = {"size": 9.5, "bbox": frame, "zorder": 4}
     for text, point in zip(labels.texts, zip(x, y, strict=True), strict=True):
         ax.annotate(
             text,
@@ -259,8 +275,7 @@ def _draw_labels(ax: Axes, labels: Labels, x: Floats, y: Floats, coordinates: An
             ha=("right", "center", "left")[right + 1],
             va=("top", "center", "bottom")[above + 1],
             rotation=90 * labels.is_upright,
-            color=labels.colour,
-            size=8,
+            **style,
         )
 
 

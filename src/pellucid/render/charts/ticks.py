@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from matplotlib import colors, dates, ticker
+from matplotlib import colormaps, colors, dates, ticker
 from numpy.typing import ArrayLike
 
 from pellucid.render.charts.description import ChartAxis, HeatMap
@@ -47,6 +47,13 @@ def _round_ratios(low: float, high: float) -> Floats:
     choices.append(10 ** powers[powers % (1 + len(powers) // _MOST_RATIOS) == 0])
     inside = [one[(least <= one) & (one <= greatest)] for one in map(np.asarray, choices)]
     return next((one for one in inside if len(one) <= _MOST_RATIOS), inside[-1])
+
+
+def colour_map(heat_map: HeatMap) -> colors.Colormap:
+    """The pale one leaves marks of any colour in view."""
+    if heat_map.palette == "pale":
+        return colors.LinearSegmentedColormap.from_list("pale", ["#ffffff", "#b9b29a"])
+    return colormaps[heat_map.palette]
 
 
 def colour_scale(heat_map: HeatMap) -> colors.Normalize:

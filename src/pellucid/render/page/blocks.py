@@ -53,6 +53,7 @@ class Plot:
     spots: list[Spot]
     image: str  # a data URI, if there is a heat map
     readings: dict[str, Any] | None  # for the script
+    inches: tuple[float, float] | None = None  # of a diagram, whose words need the room
 
 
 @dataclass(frozen=True)

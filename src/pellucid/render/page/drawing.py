@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, assert_never
 
 import numpy as np
-from matplotlib import colormaps, colors, dates
+from matplotlib import colors, dates
 from numpy.typing import ArrayLike
 from PIL import Image
 
@@ -33,7 +33,13 @@ from pellucid.render.charts.description import (
     limits_around,
     told_apart,
 )
-from pellucid.render.charts.ticks import colour_scale, date_origin, is_crowded, round_ticks
+from pellucid.render.charts.ticks import (
+    colour_map,
+    colour_scale,
+    date_origin,
+    is_crowded,
+    round_ticks,
+)
 from pellucid.render.page.blocks import (
     Card,
     Cell,
@@ -197,7 +203,8 @@ def _plot(chart: Chart) -> Plot:
         [*strokes, Stroke("dashed", GREY, "".join(guides))],
         [one for one in drawn if isinstance(one, Spot)],
         _image(chart.heat_maps) if chart.heat_maps else "",
-        readings(chart, x, y, right),
+        None if chart.is_diagram else readings(chart, x, y, right),
+        chart.size if chart.is_diagram else None,
     )
 
 
@@ -226,7 +233,7 @@ def _drawn(mark: Mark, across: _Placing, up: _Placing) -> Sequence[Stroke | Spot
             sized = zip(_places(x, y, mark), _dot_sizes(mark), strict=True)
             return [Spot(mark.shape, f"{place};{size}") for place, size in sized if place]
         case Labels():
-            kind = "label" + " upright" * mark.is_upright
+            kind = "label" + " upright" * mark.is_upright + " boxed" * mark.is_boxed
             side = f"--right:{mark.side[0]};--above:{mark.side[1]}"
             places = zip(_places(x, y, mark), mark.texts.tolist(), strict=True)
             return [Spot(kind, f"{place};{side}", text) for place, text in places if place]
@@ -266,7 +273,7 @@ def _image(heat_maps: Sequence[HeatMap]) -> str:
     pixels = np.ones((*heat_maps[0].table.shape, 3))
     for one in heat_maps:
         values = one.table.to_numpy()
-        own = colormaps[one.palette](colour_scale(one)(values))[..., :3]
+        own = colour_map(one)(colour_scale(one)(values))[..., :3]
         if one.is_veiled is not None:
             own[one.is_veiled] += VEIL_OPACITY * (colors.to_rgb(VEIL) - own[one.is_veiled])
         pixels = np.where(np.isnan(values)[..., None], pixels, own)
@@ -278,7 +285,7 @@ def _image(heat_maps: Sequence[HeatMap]) -> str:
 def _ramp(heat_map: HeatMap) -> tuple[str, str, str]:
     """Its colours at evenly spaced values, between the two ends in words."""
     shares = colour_scale(heat_map)(np.linspace(*heat_map.limits, 21))
-    stops = map(colors.to_hex, colormaps[heat_map.palette](shares))
+    stops = map(colors.to_hex, colour_map(heat_map)(shares))
     ends, sign = (np.exp(heat_map.limits), "") if heat_map.is_ratio else (heat_map.limits, "+")
     low, high = (rounded(end, sign, 3) for end in ends)
     return f"{heat_map.title}: {low}", ",".join(stops), high

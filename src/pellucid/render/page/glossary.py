@@ -20,6 +20,15 @@ _TITLES: dict[str | tuple[str, str], str] = {
     "group": "The rows that share this value.",
     "term": "The column, pair of columns or rule that has the effect.",
     "metric": "A measure of how well the model predicts.",
+    # How it was learned
+    "gain": "How far a split lowers the mean impurity of the node's rows.",
+    "split": "The one that the tree made.",
+    "cut after": "The split parts this level, and those above it, from the rest.",
+    "step": "The order in which the rule was found.",
+    "rows left": "The rows that earlier rules had not taken.",
+    ("learning", "covered"): "How many of those meet the rule.",
+    "right": "How many of the covered rows are of the rule's class.",
+    "in model": "The number of the model's rule that takes the same rows, if any does.",
     # The model
     "kind": "How the column is read.",
     "levels": "How many of its levels the model knows by name.",

@@ -29,6 +29,7 @@ from pellucid.inspection.term_statistics import (
 )
 from pellucid.render.charts.description import bar_listing
 from pellucid.render.charts.models import importance_chart, risk_chart, rules_chart, tree_chart
+from pellucid.render.charts.nodes import node_chart
 from pellucid.render.charts.ratios import ratio_chart
 from pellucid.render.charts.terms import term_chart
 from pellucid.render.page.blocks import Card, Section, column_title, table_of
@@ -236,7 +237,8 @@ def _rules(fitted: Fitted, form: Rules) -> Section:
 
 def _tree(fitted: Fitted, form: Trees) -> Section:
     card = chart_card(tree_chart(fitted, form, _MOST_LEAVES), is_sortable=False)
-    cards = [replace(card, title="")]
+    nodes = replace(chart_card(node_chart(fitted)), title="As nodes and edges")
+    cards = [nodes, replace(card, title="As an outline")]
     if is_whole := form.trees[0].n_leaves <= _MOST_LEAVES:
         frame = rules(fitted, None).drop(columns=["probability", "lift", "recall"], errors="ignore")
         cards.append(Card("Its leaves as rules", [table_of(frame, is_searched=True)], is_wide=True))

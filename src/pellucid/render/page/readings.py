@@ -70,6 +70,8 @@ def _plain_table(mark: _Series, x: ChartAxis, y: ChartAxis) -> pd.DataFrame:
 def _as_read(axis: ChartAxis, values: Floats) -> Array:
     if axis.scale == "date":
         return pd.to_datetime(values, unit="D").round("min").astype(str).to_numpy()
+    if axis.cells:
+        return np.array(axis.cells)[np.nan_to_num(values).astype(int).clip(0, len(axis.cells) - 1)]
     if axis.ticks and set(values.tolist()) <= axis.ticks.keys():
         return np.array([axis.ticks[at] for at in values.tolist()])
     return np.exp(values) if axis.scale == "ratio" else values

@@ -17,6 +17,7 @@ from pellucid.evaluation.evaluate import Findings, Request, encoded, evaluate
 from pellucid.evaluation.grouping import report_floor
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.risk_table import risk_table
+from pellucid.render.charts.courses.base import Course
 from pellucid.render.charts.description import Chart
 from pellucid.render.charts.refits import instability_chart, term_range_chart
 from pellucid.render.page.blocks import Card, Plot, Section, Stroke, table_of
@@ -157,6 +158,16 @@ def write_validation(
         Section("refits", "Stability", words[2:], cards),
     ]
     _write(path, words[0], [*sections, *model_sections(fitted)])
+
+
+def write_replay(path: str | os.PathLike[str], course: Course, show_rows: bool) -> None:
+    charts = course.pictures() if show_rows else [course.overview()] * (not course.tells_of_few)
+    cards = [replace(chart_card(chart), is_wide=True) for chart in charts]
+    words = [one for one in (course.words, course.finishing) if one]
+    badge = "shows training rows" if show_rows else ""
+    section = Section("learning", "How it was learned", words, cards, badge)
+    title = f"{course.fitted.output.target or 'y'}: {course.fitted.record.learner}"
+    _write(path, title, [section, *model_sections(course.fitted)])
 
 
 def _write(path: str | os.PathLike[str], title: str, sections: list[Section]) -> None:

@@ -26,9 +26,14 @@ class Branch:
     depth: int  # zero for the root's branches
     test: str  # "else" for the second of two
     is_end: bool  # a leaf, or a subtree that there is no room to show
-    outcome: str
+    outcome_parts: list[str]  # the prediction, and what is known of it
     scores: Floats
     condition: Condition | None  # that `test` spells
+
+    @property
+    def outcome(self) -> str:
+        predicted, *details = self.outcome_parts
+        return predicted + f" ({', '.join(details)})" * bool(details)
 
 
 def outline(fitted: Fitted, form: Trees, most_leaves: int | None) -> list[Branch]:
@@ -67,16 +72,18 @@ def _telling_digits(means: Floats) -> int:
     return min(4 + int(max(-np.log10(spread), 0)), 17) if spread else 4
 
 
-def _outcome(fitted: Fitted, scores: Floats, rows: int | None, is_closed: bool, digits: int) -> str:
+def _outcome(
+    fitted: Fitted, scores: Floats, rows: int | None, is_closed: bool, digits: int
+) -> list[str]:
     output, size = fitted.output, [] if rows is None else [counted(rows, "row")]
     size += ["split further"] * is_closed
     [predicted] = output.predictions(scores[None]).tolist()
     if output.classes is None:
-        return rounded(predicted, digits=digits) + f" ({', '.join(size)})" * bool(size)
+        return [rounded(predicted, digits=digits), *size]
     chance = percent(output.probabilities(scores[None]).max())
     if len(scores) == 1:  # always the positive class's, so that leaves can be compared
         chance = f"P({quoted(output.positive_class)}) = {percent(output.link.mean(scores)[0])}"
-    return f"{quoted(predicted)} ({', '.join([chance, *size])})"
+    return [quoted(predicted), chance, *size]
 
 
 def outline_text(branches: list[Branch]) -> list[str]:
