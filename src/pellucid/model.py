@@ -37,12 +37,7 @@ from pellucid.render.text.evaluation import Evaluation
 from pellucid.render.text.summary import model_view, summary
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import (
-    counted_columns,
-    input_columns,
-    input_schema,
-    outcome_columns,
-)
+from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_columns
 from pellucid.storage import file
 
 if TYPE_CHECKING:
@@ -172,7 +167,7 @@ class Model:
         Raises
         ------
         ParameterError
-            If a time lies beyond the follow-up of the training rows.
+            If a time lies beyond the follow-up of the training rows, or before their late entry.
         """
         times, needed = checked_times(self._fitted, times), survival_schema(self._fitted)
         if is_dask(X):
