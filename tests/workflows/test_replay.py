@@ -201,3 +201,14 @@ def test_the_command_draws_a_path_and_puts_it_on_the_page(untidy, tmp_path, run)
     assert result.status == 0, result.err
     assert [one.name for one in (tmp_path / "replay").iterdir()] == ["1-Lasso_path.png"]
     assert "Lasso path" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_commands_draw_a_saved_trees_nodes_and_regions(untidy, tmp_path, run):  # noqa: F811
+    table = untidy[0][["a", "flag"]].assign(y=untidy[1]["two"])
+    table.to_csv(tmp_path / "t.csv", index=False)
+    estimator = pellucid.TreeClassifier(max_depth=2).fit(table[["a", "flag"]], table["y"])
+    estimator.model_.save(tmp_path / "m.json")
+    assert run("show", "m.json", "--plot", "tree.svg", "--nodes", "3").status == 0
+    assert "node 0" in (tmp_path / "tree.svg").read_text("utf-8")
+    assert run("inspect", "m.json", "t.csv", "--regions", "--top", "1").status == 0
+    assert (tmp_path / "inspection" / "regions.png").exists()

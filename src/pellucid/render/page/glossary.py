@@ -21,7 +21,7 @@ _TITLES: dict[str | tuple[str, str], str] = {
     "term": "The column, pair of columns or rule that has the effect.",
     "metric": "A measure of how well the model predicts.",
     # How it was learned
-    "gain": "How far a split lowers the mean impurity of the node's rows.",
+    ("learning", "gain"): "How far a split lowers the mean impurity of the node's rows.",
     "split": "The one that the tree made.",
     "cut after": "The split parts this level, and those above it, from the rest.",
     "step": "The order in which the rule was found.",

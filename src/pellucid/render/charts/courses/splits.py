@@ -142,9 +142,7 @@ class SplitCourse(Course):
         ends, notes = usual_span(cuts), []
         if not np.isnan(apart := replace(found, gains=found.gains[len(cuts) :]).best):
             y = replace(y, guides=[apart])
-            notes.append(
-                "the level dashed line: parting only the gaps and special values from the rest"
-            )
+            notes.append("dashed across: parting only the gaps and special values from the rest")
         if found.made is not None and found.made < len(cuts):
             place, gain = cuts[found.made, None], gains[found.made, None]
             x, ends = replace(x, guides=place.tolist()), np.append(ends, place)
