@@ -1,4 +1,5 @@
 import gc
+import shutil
 from pathlib import Path
 
 import matplotlib
@@ -9,6 +10,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 import pellucid
+from tests.node import Node
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -86,6 +88,14 @@ def fitted(loans):
 @pytest.fixture(params=["logit", "softmax", "identity", "log"])
 def each_link(request, fitted):
     return fitted[request.param]
+
+
+@pytest.fixture(scope="session")
+def node():
+    if (program := shutil.which("node")) is None:
+        pytest.skip("JavaScript is tested on Node, which is not on the PATH")
+    with Node(program) as running:
+        yield running
 
 
 @pytest.fixture

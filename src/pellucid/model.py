@@ -37,7 +37,12 @@ from pellucid.render.text.evaluation import Evaluation
 from pellucid.render.text.summary import model_view, summary
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_columns
+from pellucid.scoring import (
+    counted_columns,
+    input_columns,
+    input_schema,
+    outcome_columns,
+)
 from pellucid.storage import file
 
 if TYPE_CHECKING:
@@ -820,6 +825,25 @@ class Model:
         from pellucid.export.python import to_python
 
         return to_python(self._fitted, reasons, toward, reference, times)
+
+    def to_javascript(
+        self,
+        *,
+        reasons: int = 0,
+        toward: Any = None,
+        reference: Literal["mean", "best"] = "mean",
+        times: Any = None,
+    ) -> str:
+        """The source of an ES module that imports nothing. Its `predict(row)` is as `to_python`'s.
+
+        Parameters
+        ----------
+        reasons, toward, reference, times : optional
+            As for `to_sql`.
+        """
+        from pellucid.export.javascript import to_javascript
+
+        return to_javascript(self._fitted, reasons, toward, reference, times)
 
     def to_onnx(self, *, times: Any = None) -> "ModelProto":
         """An ONNX model with an input for each column. It needs the extra ``pellucid[onnx]``.

@@ -88,6 +88,11 @@ def python(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def javascript(node):
+    return engines.JavaScript(node)
+
+
+@pytest.fixture(scope="session")
 def onnx():
     return engines.Onnx()
 
@@ -97,6 +102,6 @@ def database(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=[*DATABASES, "python", "onnx"])
+@pytest.fixture(params=[*DATABASES, "python", "javascript", "onnx"])
 def engine(request):
     return request.getfixturevalue(request.param)

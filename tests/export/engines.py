@@ -13,6 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from tests.node import NodeError
+
 ROW = "row id"
 
 
@@ -126,6 +128,27 @@ class Python:
         command = [sys.executable, "-I", "-S", "-c", self.SCRIPT, self.path]
         done = subprocess.run(command, input=pickle.dumps(rows), stdout=subprocess.PIPE, check=True)
         return pd.DataFrame(json.loads(done.stdout))
+
+
+class JavaScript:
+    name, error = "javascript", NodeError
+
+    def __init__(self, node):
+        self.node = node
+
+    def run(self, model, X, **options):
+        columns = [map(self.stored, SQLite.stored(column)) for _, column in X.items()]
+        rows = [dict(zip(map(str, X), row, strict=True)) for row in zip(*columns, strict=True)]
+        found = self.node.call(model.to_javascript(**options), "predict", [[row] for row in rows])
+        # JavaScript has one kind of number.
+        floats = ("probability_", "percentile_", "survival_")
+        floats += ("prediction",) * (model.classes is None)
+        found = pd.DataFrame(found)
+        return found.astype({name: float for name in found if name.startswith(floats)})
+
+    @staticmethod
+    def stored(value):
+        return value if isinstance(value, str | int | float | None) else str(value)
 
 
 class Onnx:

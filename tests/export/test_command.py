@@ -27,6 +27,8 @@ def test_the_query_gives_what_predict_writes(run, model, loans, sqlite):
 def test_the_files_name_chooses_the_form(run, model):
     assert run("export", "m.json", "--out", "m.py").status == 0
     assert Path("m.py").read_text("utf-8") == model.to_python()
+    assert run("export", "m.json", "--out", "m.mjs").status == 0
+    assert Path("m.mjs").read_text("utf-8") == model.to_javascript()
     assert run("export", "m.json", "--out", "m.ONNX").status == 0
     assert Path("m.ONNX").read_bytes() == model.to_onnx().SerializeToString()
     flags = ["--table", "a.b", "--reasons", 1, "--reference", "best"]

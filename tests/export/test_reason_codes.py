@@ -79,7 +79,7 @@ def test_no_code_is_repeated_and_no_push_is_lost(coded):
     assert X["income"][up.query("code == '02' and term == 'income'")["row"]].notna().all()
 
 
-@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgresql", "python"])
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgresql", "python", "javascript"])
 def test_exports_give_the_same_codes_with_the_same_ties(coded, target, request):
     (model, X), engine = coded, request.getfixturevalue(target)
     assert_same_reasons(engine, model, X, 3)

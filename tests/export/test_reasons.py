@@ -12,7 +12,7 @@ from tests.export.conftest import DATABASES
 from tests.export.zoo import specimen, table
 
 
-@pytest.fixture(params=[*DATABASES, "python"])
+@pytest.fixture(params=[*DATABASES, "python", "javascript"])
 def database(request):
     """Python exports reasons too."""
     return request.getfixturevalue(request.param)

@@ -112,7 +112,7 @@ def two_columns(*names, **output):
     return additive(names, [steps(0, [1], [0, 1]), steps(1, [1], [0, 2])], **output)
 
 
-@pytest.mark.parametrize("name", ["postgresql", "python", "onnx"])
+@pytest.mark.parametrize("name", ["postgresql", "python", "javascript", "onnx"])
 def test_names_that_differ_by_case(request, name):
     model = two_columns("a", "A", link=Link.LOGIT, classes=["B", "b"])
     assert_agrees(request.getfixturevalue(name), model, pd.DataFrame({"a": [0, 1], "A": [1, 0]}))

@@ -12,7 +12,8 @@ from pellucid.cli.options import flag
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.writing import replacing
 
-_SUFFIXES = (".sql", ".py", ".onnx", ".xlsx")
+_CODE = (".sql", ".py", ".js", ".mjs")
+_SUFFIXES = (*_CODE, ".onnx", ".xlsx")
 
 
 Dialect = Literal[
@@ -23,7 +24,8 @@ Dialect = Literal[
 def export(
     model: options.ModelFile,
     out: Annotated[
-        Path | None, flag("FILE", ".sql, .py, .onnx or .xlsx. By default, SQL on standard output.")
+        Path | None,
+        flag("FILE", ".sql, .py, .js, .onnx or .xlsx. By default, SQL is printed."),
     ] = None,
     table: Annotated[str | None, flag("NAME", "SQL: the table or view to score.")] = None,
     dialect: Annotated[
@@ -31,7 +33,7 @@ def export(
     ] = None,
     keep: Annotated[list[str] | None, flag("COL", "SQL: a column to copy, such as an id.")] = None,
     reasons: Annotated[
-        int | None, flag("K", "SQL, Python: add each row's K strongest reasons.", min=0)
+        int | None, flag("K", "Code: add each row's K strongest reasons.", min=0)
     ] = None,
     toward: options.Toward = None,
     reference: options.ReferenceFlag = None,
@@ -44,13 +46,14 @@ def export(
         ),
     ] = None,
 ) -> None:
-    """Write a saved model as SQL, Python, ONNX or a workbook."""
+    """Write a saved model as SQL, Python, JavaScript, ONNX or a workbook."""
     for_sql = options.given(table=table, dialect=dialect, keep=keep)
     for_code = options.given(reasons=reasons, toward=toward, reference=reference)
     suffix = out.suffix.lower() if out else ".sql"
     _check_flags(suffix, for_sql)
-    if for_code and suffix not in (".sql", ".py"):
-        raise ParameterError(f"--{next(iter(for_code))} is for SQL or Python, not a {suffix} file.")
+    if for_code and suffix not in _CODE:
+        name = next(iter(for_code))
+        raise ParameterError(f"--{name} is for SQL, Python or JavaScript, not a {suffix} file.")
     if base and suffix != ".xlsx":
         raise ParameterError(f"--base is for a workbook, not for a {suffix} file.")
     if at and suffix == ".xlsx":
@@ -63,7 +66,8 @@ def export(
     elif suffix == ".onnx":
         _write(loaded.to_onnx(**for_code).SerializeToString(), out)
     else:
-        code = loaded.to_sql(**for_sql, **for_code) if for_sql else loaded.to_python(**for_code)
+        spell = loaded.to_python if suffix == ".py" else loaded.to_javascript
+        code = loaded.to_sql(**for_sql, **for_code) if for_sql else spell(**for_code)
         _write(code.encode(), out)
 
 

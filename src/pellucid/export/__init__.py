@@ -1,1 +1,1 @@
-"""Models as SQL, Python, ONNX and workbooks."""
+"""Models as SQL, Python, JavaScript, ONNX and workbooks."""
