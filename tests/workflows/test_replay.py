@@ -206,7 +206,7 @@ def test_the_command_draws_a_path_and_puts_it_on_the_page(untidy, tmp_path, run)
 def test_commands_draw_a_saved_trees_nodes_and_regions(untidy, tmp_path, run):  # noqa: F811
     table = untidy[0][["a", "flag"]].assign(y=untidy[1]["two"])
     table.to_csv(tmp_path / "t.csv", index=False)
-    estimator = pellucid.TreeClassifier(max_depth=2).fit(table[["a", "flag"]], table["y"])
+    estimator = pellucid.TreeClassifier(max_depth=4).fit(table[["a", "flag"]], table["y"])
     estimator.model_.save(tmp_path / "m.json")
     assert run("show", "m.json", "--plot", "tree.svg", "--nodes", "3").status == 0
     assert "node 0" in (tmp_path / "tree.svg").read_text("utf-8")

@@ -217,7 +217,7 @@ def two_columns(schema: Schema, given: Any, ranked: Sequence[int]) -> tuple[int,
     named = [position_of(name, schema.names, "columns") for name in names]
     chosen = list(dict.fromkeys([*named, *ranked]))
     if len(named) > 2 or len(set(named)) < len(named) or len(chosen) < 2:
-        raise ParameterError("This picture needs two different columns.")
+        raise ParameterError("This picture needs two different columns that the model can read.")
     return chosen[0], chosen[1]
 
 
