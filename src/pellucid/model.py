@@ -25,6 +25,7 @@ from pellucid.inspection.complexity import Complexity, complexity
 from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
 from pellucid.inspection.intervals import check_intervals, interval_schema, prediction_intervals
+from pellucid.inspection.own_parameters import loss_parameters
 from pellucid.inspection.ratios import ratios
 from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.reasons import reasons
@@ -37,12 +38,7 @@ from pellucid.render.text.evaluation import Evaluation
 from pellucid.render.text.summary import model_view, summary
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import (
-    counted_columns,
-    input_columns,
-    input_schema,
-    outcome_columns,
-)
+from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_columns
 from pellucid.storage import file
 
 if TYPE_CHECKING:
@@ -338,6 +334,18 @@ class Model:
         frame = model_table(self._fitted, base, level)
         frame.attrs["output"] = file.output_text(self._fitted.output)  # for `table_model`
         return frame
+
+    def loss_parameters(self) -> pd.DataFrame:
+        """What the loss estimated beside the terms: the cuts between grades, or a dispersion.
+
+        Returns
+        -------
+        DataFrame
+            Each ``parameter`` and its ``value``. Cuts are on the scale of the score, or in points.
+            After ``refit(shrink=False)``, ``spread`` is the standard error: for a cut, that of
+            its distance from the intercept.
+        """
+        return loss_parameters(self._fitted.output)
 
     def ratios(
         self,

@@ -128,7 +128,9 @@ def given_rows(
         sample = replace(sample, follow_up=follow_up)
     if groups is not None:
         groups = targets.group_numbers(as_series(groups, "groups", size)[kept])
-    given = Training(schema, (), sample, groups, classes=classes)
+    given = Training(
+        schema, (), sample, groups, classes=classes, upper_grade=fitted.output.upper_grade
+    )
     counts = None if y is None else with_counts(given).sample.counts
     own = replace(sample, columns=sample.columns[: len(schema.features)], counts=counts)
     return replace(given, sample=own), kept

@@ -147,6 +147,9 @@ class TrainingFile:
             say(f"Task: time to an event; {events.name!r} has {count}.")
             return False
         classify = _is_classification(y, parameters) if task is None else task == "classification"
+        if classify and parameters.get("objective") == "ordinal":
+            say(f"Task: ordered grades of {y.name!r}.")
+            return True
         line = f"Task: {_task_text(y, classify, task is None, is_cut)}."
         if not (task or classify or "objective" in parameters) and y.nunique() <= _FEW_VALUES:
             line += " If these are classes, pass --task classification."
@@ -213,7 +216,7 @@ def _print_columns(opening: str, X: pd.DataFrame, parameters: dict[str, Any]) ->
 
 
 def _is_classification(y: pd.Series, parameters: dict[str, Any]) -> bool:
-    if parameters.get("positive_class") is not None:
+    if parameters.get("positive_class") is not None or parameters.get("objective") == "ordinal":
         return True
     is_numeric = stored_kind(y, y.name) is Kind.NUMERIC
     return looks_like_classes(y) and not (is_numeric and "objective" in parameters)

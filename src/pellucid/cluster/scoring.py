@@ -171,7 +171,13 @@ def _blocks(
         rest = replace(block, sample=replace(block.sample, columns=columns[:own]))
         return scored_rows(fitted, rest, columns[own:])
 
-    shell = Training(schema, (), Sample([], np.empty(0)), classes=fitted.output.classes)
+    shell = Training(
+        schema,
+        (),
+        Sample([], np.empty(0)),
+        classes=fitted.output.classes,
+        upper_grade=fitted.output.upper_grade,
+    )
     blank = blank_block(shell, weight is not None, 0, features)
     count = block_count(rows, len(blank.sample.columns))
     return shuffle(client, blank, partitions, encoded, rows, count).blocks().map(scored), features

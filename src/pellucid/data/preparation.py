@@ -50,6 +50,8 @@ class Declarations:
     offset: Any = None
     strata: Any = None
     entry: Any = None
+    grades: Any = None
+    graded: bool = False  # whether the classes have an order
     timed: bool = False  # whether y is times and events
 
 
@@ -139,7 +141,10 @@ def prepare(
     classes = None
     if declared.classify:
         classes = targets.find_classes(labels)
-        classes = targets.positive_last(classes, labels.dtype, declared.positive_class)
+        if declared.graded:
+            classes = targets.in_order(classes, labels.dtype, declared.grades)
+        else:
+            classes = targets.positive_last(classes, labels.dtype, declared.positive_class)
     target = targets.encoded_target(labels, classes)
     class_weight = None
     if classes is not None:
@@ -154,7 +159,10 @@ def prepare(
         sample, labels = replace(sample, follow_up=follow_up), timed.time
         groups = survival.matched_sets(follow_up) if groups is None else groups
     held = None if eval_set is None else _evaluation(eval_set, schema, classes, sample)
-    return Training(schema, hints, sample, groups, held, target_name(labels), classes)
+    training = Training(schema, hints, sample, groups, held, target_name(labels), classes)
+    if declared.graded and target.max() > 1:  # two grades are simply two classes
+        return replace(training, upper_grade=targets.middle_grade(target, weight))
+    return training
 
 
 def target_name(y: pd.Series) -> str | None:

@@ -70,6 +70,37 @@ def positive_last(classes: Array, dtype: Any, positive: Any) -> Array:
     return classes
 
 
+def in_order(classes: Array, dtype: Any, grades: Any) -> Array:
+    """The sorted classes from the lowest grade to the highest. Absent grades are left out."""
+    if grades is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        grades = dtype.categories
+    if grades is None and not isinstance(classes.tolist()[0], str):
+        return classes
+    if grades is None:
+        raise DataError(
+            f"objective='ordinal' needs the order of the grades {listing(classes.tolist())}, and "
+            "text has none. List them from the lowest, as in grades=['low', 'middle', 'high'] or "
+            "--set grades=low,middle,high, or make y an ordered category."
+        )
+    if isinstance(grades, str):  # as typed on the command line
+        grades = [one.strip() for one in grades.split(",")]
+    if not pd.api.types.is_list_like(grades, allow_sets=False) or isinstance(grades, Mapping):
+        raise ParameterError(f"grades must list the labels from the lowest, not be {grades!r}.")
+    listed = [level_text(values.as_level(one)) for one in grades]
+    if len(set(listed)) < len(listed):
+        raise ParameterError(f"grades must list each label once, but has {listing(listed)}.")
+    texts = [level_text(values.as_level(one)) for one in classes.tolist()]
+    if unlisted := [one for one in texts if one not in listed]:
+        raise DataError(f"The target has {listing(unlisted)}, which grades does not list.")
+    return classes[np.argsort([listed.index(one) for one in texts])]
+
+
+def middle_grade(y: Floats, weight: Floats | None) -> int:
+    """The position of the grade from which on the rows are nearest to half of the weight."""
+    below = np.bincount(y.astype(np.intp), weight).cumsum()
+    return int(np.abs(below[:-1] - below[-1] / 2).argmin()) + 1
+
+
 def _class_position(labels: list[Any], label: Any, option: str) -> int:
     """A label may also be given as it is spelled, as on the command line."""
     position = {key: at for at, one in enumerate(labels) for key in (one, level_text(one))}

@@ -75,6 +75,14 @@ class Training:
     ids: tuple[int, ...] = ()  # the positions of the columns that were blanked as ids
     min_rows: int = 1  # the fewest of which the model may tell: in a bin, a leaf or a rule
     pieces: int = 1  # into which each row is divided, if its target is a share of each class
+    # If classes are grades in order, the position of the first whose log-odds the score gives.
+    upper_grade: int | None = None
+
+    @property
+    def events(self) -> Floats:
+        """The targets as one score speaks of them: for grades, whether each is an upper one."""
+        y = self.sample.y
+        return y if self.upper_grade is None else (y >= self.upper_grade).astype(np.float64)
 
     @property
     def min_pieces(self) -> int:

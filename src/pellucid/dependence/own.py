@@ -59,9 +59,13 @@ class OwnSubject(Subject):
             if self._toward is None:
                 raise ParameterError(f"Name one of the quantiles, as in toward={quantiles[0]}.")
             self.scale = scale_name(fitted, quantiles[self._toward])
-        if output.classes is not None:
-            kept = output.scored_classes if self._toward is None else output.classes[[self._toward]]
+        if output.grades is not None and not on_response:  # which all share the one score
+            self.scale, self._toward = scale_name(fitted), None
+        elif output.classes is not None:
+            every = output.scored_classes if output.grades is None else output.grades
+            kept = every if self._toward is None else output.classes[[self._toward]]
             self.labels = np.asarray(kept).tolist()
+            self.outputs = output.loss.predictions
 
     def _values(self, at: int) -> pd.Series:
         """An unused column is read only if it is asked about, and is all gaps if it is absent."""

@@ -70,7 +70,9 @@ def class_names(fitted: Fitted) -> list[str]:
 
 def has_same_scale(before: Fitted, after: Fitted) -> bool:
     """Whether the two models' scores mean the same."""
-    old, new = ((one.output.link, one.output.loss.quantiles) for one in (before, after))
+    old, new = (
+        (one.link, one.loss.quantiles, one.upper_grade) for one in (before.output, after.output)
+    )
     return old == new and class_names(before) == class_names(after)
 
 

@@ -172,11 +172,13 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
         "positive class": names[1] if len(names) == 2 else None,
         "quantiles": ", ".join(map(str, output.loss.quantiles)) or None,
         "link": output.link.value,
+        "cuts": ", ".join(f"{one:.10g}" for one in output.loss.cuts) or None,
+        "dispersion": output.loss.dispersion or None,
         "exposure": None if schema.exposure is None else schema.names[schema.exposure],
         "offset": None if schema.offset is None else schema.names[schema.offset],
         "threshold": float(output.threshold) if len(names) == 2 else None,
         "points": points and f"{points.offset:.10g} {points.factor:+.10g} * {scale}",
-        "cut-off": output.cutoff if points and names else None,
+        "cut-off": output.cutoff if points and len(names) == 2 else None,
         **_baselines(model.fitted),
     }
     for coded in model.fitted.record.reason_codes:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.finishing.baseline import baseline_hazard
 from pellucid.algorithms.finishing.noise import noise_on_rows
 from pellucid.data.training import (
@@ -49,28 +50,47 @@ def recalibrated(
     loss = output.loss.among(rows.follow_up, rows.weight)
     check_targets(output, rows.y, RECALIBRATE)
 
-    def scores(of: Fitted) -> Floats:
-        return of.output.linear(of.form.scores(rows.columns))
-
-    before, factor = scores(fitted), None
+    before, factor = output.linear(form.scores(rows.columns)), None
     if slope:
         offset = given.offset(rows)[:, None]
         factor = _best_slope(loss, rows, before - offset, offset, output.linear(form.baseline))
     after, done = balanced(fitted, given, factor)
     _check_baseline(fitted, after)
+    after = with_known_dispersion(fitted, after, rows)
+    old, new = (
+        loss_on(one, rows, after.output.loss if loss.is_estimated else loss)
+        for one in (fitted, after)
+    )
     words = (
         f"Recalibrated on {len(rows.y):,} rows: {done}. "
-        f"Their {loss.metric} went from {loss.evaluate(rows.y, before, rows.weight):.4g} "
-        f"to {loss.evaluate(rows.y, scores(after), rows.weight):.4g}."
+        f"Their {loss.metric} went from {old:.4g} to {new:.4g}."
     )
-    unused = input_schema(fitted).unused
-    is_seen = is_marked(fitted.record.fingerprint, row_sums(rows), unused)
-    mark = without_columns(fingerprint(rows), unused)
+    is_seen = _is_seen(fitted, rows)
+    mark = without_columns(fingerprint(rows), input_schema(fitted).unused)
     call = {"type": RECALIBRATE, "slope": bool(slope), "fingerprint": mark}
     check_constraints(fitted, after)
     after = recorded(fitted, after, words, call | {ON_TRAINING_ROWS: is_seen}, note)
     noise = None if is_seen else noise_on(after, given, 1 + bool(slope))  # or they would flatter it
     return without_dropped_columns(fitted, replace(after, noise=noise))
+
+
+def _is_seen(fitted: Fitted, rows: Sample) -> bool:
+    return is_marked(fitted.record.fingerprint, row_sums(rows), input_schema(fitted).unused)
+
+
+def with_known_dispersion(before: Fitted, after: Fitted, rows: Sample) -> Fitted:
+    """A model's own training rows would understate its dispersion, so they leave it as it was."""
+    if not (before.output.loss.dispersion and _is_seen(before, rows)):
+        return after
+    loss = replace(cast(Any, before.output.loss), errors=())
+    return replace(after, output=replace(after.output, loss=loss))
+
+
+def loss_on(fitted: Fitted, rows: Sample, common: Loss) -> float:
+    """Each model has cuts of its own, but deviances compare only under a `common` dispersion."""
+    output = fitted.output
+    scores = output.linear(fitted.form.scores(rows.columns))
+    return (output.loss if output.loss.cuts else common).evaluate(rows.y, scores, rows.weight)
 
 
 def balanced(fitted: Fitted, given: Training, factor: float | None = None) -> tuple[Fitted, str]:
@@ -80,6 +100,11 @@ def balanced(fitted: Fitted, given: Training, factor: float | None = None) -> tu
     def scores(of: Fitted) -> Floats:
         return of.output.linear(of.form.scores(rows.columns))
 
+    if output.loss.is_estimated:
+        tried, offset = scores(fitted), given.offset(rows)[:, None]
+        tried = offset + (factor or 1.0) * (tried - offset)
+        loss = output.loss.renewed(rows.y, tried, evidence_weights(given), 1 + bool(factor), free=1)
+        fitted = replace(fitted, output=(output := replace(output, loss=loss)))
     refitted = _with_new_scale if is_checklist(fitted) else _with_new_scores
     after, done = refitted(
         fitted, factor, lambda one: output.loss.best_shift(rows.y, scores(one), rows.weight)
@@ -89,7 +114,7 @@ def balanced(fitted: Fitted, given: Training, factor: float | None = None) -> tu
         hazard = replace(baseline_hazard(given, scores(after)), event=output.hazard.event)
         after = replace(after, output=replace(after.output, hazard=hazard))
         done += ", under a new baseline hazard"
-    return after, done
+    return after, done + ", with new cuts" * bool(output.loss.cuts)
 
 
 def _check_baseline(before: Fitted, after: Fitted) -> None:
@@ -185,8 +210,9 @@ def _best_slope(loss: Loss, rows: Sample, scores: Floats, offset: Floats, middle
 
     def least_loss(log_slope: float) -> float:
         tried = middle + math.exp(log_slope) * (scores - middle) + offset
-        shift = loss.least_loss_shift(rows.y, tried, rows.weight)
-        found = loss.evaluate(rows.y, tried + shift, rows.weight)
+        own = loss.renewed(rows.y, tried, rows.weight, free=1) if loss.cuts else loss
+        shift = own.least_loss_shift(rows.y, tried, rows.weight)
+        found = own.evaluate(rows.y, tried + shift, rows.weight)
         return found if math.isfinite(found) else 1e300
 
     bounds = math.log(_FLATTEST), math.log(_STEEPEST)

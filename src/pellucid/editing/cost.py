@@ -31,18 +31,23 @@ class CostEstimator:
     def __init__(self, fitted: Fitted) -> None:
         output, record, terms = fitted.output, fitted.record, fitted.form.learned_terms.values()
         self._loss, self._link = output.loss, output.link
-        if output.loss.is_timed:  # whose events are then taken as counts
+        if output.loss.is_timed or output.loss.cuts:  # taken as counts, or as two classes
             self._loss = usual_loss(output.link)
         self._factor = output.points.factor if output.points else 1.0
         self._prior = _PRIOR_ROWS / max(record.rows, 1)
         # Events are counted without class weights, so they are then not what the model predicts.
         self._has_events = record.parameters.get("class_weight") is None
-        self._mean = output.mean(fitted.form.baseline[None])[0]
+        self._mean = output.link.mean(output.linear(fitted.form.baseline[None]))[0]
         for term in terms:
             if self._has_events and term.evidence and term.evidence.events is not None:
                 events = term.evidence.events.reshape(-1, len(self._mean)).sum(axis=0)
                 self._mean = events / term.evidence.weight.sum()
                 break
+        self._worth = 1.0  # the information in a grade, over that in whether it is an upper one
+        if output.loss.cuts:
+            upper = self._mean.clip(0.01, 0.99)
+            chances = output.loss.chances(output.link.scores(upper)[None])
+            self._worth = float((1 - np.sum(chances**3)) / 3 / (upper * (1 - upper))[0])
         self.validation = checked = _comparable_validation(fitted)
         # The other terms settle many rows' classes, and those rows answer less to a change.
         self._response = 1.0
@@ -69,7 +74,7 @@ class CostEstimator:
         if link.multiplies:  # the gradient rises too steeply for a straight line to stand in
             losses = self._loss.losses(means[:, 0].clip(1e-300), link.scores(moved))
         else:  # the trapezoid rule, along a gradient that rises from zero
-            losses = ((moved - means) * (change + shift)).sum(axis=1) / 2
+            losses = ((moved - means) * (change + shift)).sum(axis=1) / 2 * self._worth
         return Cost(float(self._loss.as_metric(share[:, 0] @ losses)), shift * self._factor)
 
     def of_dropping(self, term: Table | RuleTerm) -> Cost:

@@ -18,7 +18,13 @@ from pellucid.data.options import is_list
 from pellucid.data.schema import Kind, Level, Schema, level_text
 from pellucid.data.training import Hints, Training, fingerprint, without_columns
 from pellucid.editing.bins import bin_examples, common_axis, parent_bins
-from pellucid.editing.calibration import balanced, check_targets, noise_on
+from pellucid.editing.calibration import (
+    balanced,
+    check_targets,
+    loss_on,
+    noise_on,
+    with_known_dispersion,
+)
 from pellucid.editing.edits import AddRule, ChangeRule, EffectEdit, MergeBins, from_json
 from pellucid.editing.history import recorded, without_dropped_columns
 from pellucid.editing.levels import with_own_bins
@@ -54,6 +60,7 @@ def refitted(fitted: Fitted, rows: _Rows, keep: Any, shrink: Any, note: str) -> 
     form, loss = _starting_form(before, fitted.schema, given, training), fitted.output.loss
     found = refit_terms(form, training, loss, given, bool(shrink), _is_compact(fitted))
     after = _rescored(before, found, decisions, training)
+    after = with_known_dispersion(fitted, after, training.sample) if shrink else after
     check_constraints(wider, after)
     call = {"type": REFIT, "keep": _names(wider, kept), "shrink": bool(shrink)}
     words = _summary(before, found, after, training, shrink) + added
@@ -69,7 +76,7 @@ def _check(fitted: Fitted, rows: _Rows, shrink: Any) -> None:
             f"Only a sum of terms can be refitted, not a model of {fitted.form.noun}. Fit it again "
             "on these rows."
         )
-    if output.custom_loss or not (output.loss.estimates_mean or output.loss.is_timed):
+    if output.custom_loss or not (output.loss.estimates_mean or output.hazard or output.loss.cuts):
         raise ParameterError(
             "refit needs a built-in loss of a mean or a hazard, unlike "
             f"{output.custom_loss or output.loss.name}. Fit the model again on these rows."
@@ -284,6 +291,7 @@ def _rescored(before: Fitted, found: Refit, decisions: _Decisions, training: Tra
             term, evidence=replace(seen, spread=spread, edited=edited if edited.any() else None)
         )
     form = found.form.with_terms(terms)
+    before = replace(before, output=replace(before.output, loss=found.loss))
     if points is None and before.output.hazard is None:
         return replace(before, form=form)
     form = replace(form, intercept=before.form.baseline)
@@ -310,9 +318,8 @@ def _names(fitted: Fitted, terms: list[Learned]) -> list[str]:
 def _summary(before: Fitted, found: Refit, after: Fitted, training: Training, shrink: bool) -> str:
     rows = found.sample
     loss = after.output.loss.among(rows.follow_up, rows.weight)
-    scores = (one.output.linear(one.form.scores(rows.columns)) for one in (before, after))
     with np.errstate(all="ignore"):
-        old, new = (loss.evaluate(rows.y, one, rows.weight) for one in scores)
+        old, new = (loss_on(one, rows, loss) for one in (before, after))
     far = len(training.sample.y) - len(rows.y)
     how = "with each change shrunk by its evidence" if shrink else "as a plain GLM"
     words = f"Refitted on {len(training.sample.y):,} rows, {how}."

@@ -14,7 +14,7 @@ from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.output import SIDES, Points
 from pellucid.runtime.errors import ParameterError, listing, warn
 from pellucid.wording.conditions import quoted
-from pellucid.wording.names import find_class, term_name
+from pellucid.wording.names import find_class, side_text, term_name
 
 _LEAST = 0.001  # of odds, and of points to double them
 _USUAL_ODDS = 50
@@ -26,24 +26,35 @@ def scorecard(
     form = _steps_of(fitted)
     if fitted.output.hazard:
         return _of_hazards(fitted, form, (points, odds, pdo), good, note)
-    scale = points_scale(points, odds, pdo, 0 if good is None else find_class(fitted, good))
+    scale = points_scale(points, odds, pdo, _good_side(fitted, good))
     points, odds, pdo = float(points), float(odds), float(pdo)
     card, most_error = _rounded_card(fitted, form, scale)
-    if good is None and _positive_is_commoner(form):
+    if good is None and fitted.output.grades is None and _positive_is_commoner(form):
         warn(
             f"More points speak for {quoted(card.output.good)}, though it is the rarer "
             "class. Name the class that they should speak for with good=, or --good."
         )
     good = card.output.good
+    whom = quoted(good) if card.output.grades is None else side_text(card.output, card.output.sign)
     # The logistic curve is steepest in the middle, where this is what a step changes.
     most_chance = math.tanh(most_error / abs(scale.factor) / 4)
     words = (
         f"Made a scorecard with {points:g} points at odds of {odds:g} to 1 for "
-        f"{quoted(good)}, and {pdo:g} to double them. Rounding moved no total by over "
+        f"{whom}, and {pdo:g} to double them. Rounding moved no total by over "
         f"{_up(most_error, 1)} points, and no probability by over {_up(most_chance, 3)}."
     )
     call = {"type": "scorecard", "points": points, "odds": odds, "pdo": pdo, "good": good}
     return recorded(fitted, card, words, call, note)
+
+
+def _good_side(fitted: Fitted, good: object) -> int:
+    """1 for the second class or the upper grades, and else 0."""
+    if (grades := fitted.output.grades) is None:
+        return 0 if good is None else find_class(fitted, good)
+    if good is not None and 0 < find_class(fitted, good) < len(grades) - 1:
+        ends = listing(grades[[0, -1]].tolist())
+        raise ParameterError(f"Points rise or fall with the grades, so good is one of {ends}.")
+    return int(good is None or find_class(fitted, good) > 0)
 
 
 def points_scale(points: float, odds: float, pdo: float, good: int) -> Points:
@@ -96,11 +107,11 @@ def _steps_of(fitted: Fitted) -> Additive:
         raise ParameterError(
             "This is a scorecard or a risk score. For another scale, start from log-odds."
         )
-    has_odds = output.positive_class is not None and not output.link.is_linear
+    has_odds = output.link.has_classes and output.labels is None and not output.link.is_linear
     if not isinstance(form, Additive) or not (has_odds or output.hazard):
         raise ParameterError(
             "A scorecard adds up the log-odds of one of two classes, or a log hazard ratio. Fit an "
-            "EBMClassifier on two."
+            "EBMClassifier on two, or on grades with objective='ordinal'."
         )
     if (at := fitted.schema.offset) is not None:
         raise ParameterError(

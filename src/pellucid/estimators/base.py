@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from pellucid.algorithms.folds import usual_objective
 from pellucid.algorithms.lesson import Lesson
 from pellucid.algorithms.offsets import net_of_offset, with_offset
 from pellucid.algorithms.outliers.targets import restated, with_capped_targets
+from pellucid.algorithms.own_parameters import learned_in_turns
 from pellucid.data.description import Recoding, described, lost_levels
 from pellucid.data.frames import is_dask, refuse_dask
 from pellucid.data.preparation import Declarations, prepare
@@ -40,7 +42,8 @@ from pellucid.forms.fitted import Fitted, Form, Record, Validation
 from pellucid.forms.output import Output
 from pellucid.losses.base import Loss
 from pellucid.losses.custom import CheckedLoss
-from pellucid.losses.registry import OBJECTIVES, usual_loss
+from pellucid.losses.ordinal import Ordinal
+from pellucid.losses.registry import OBJECTIVES, STORED, usual_loss
 from pellucid.model import Model
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.deadline import stopwatch
@@ -169,7 +172,7 @@ class Estimator(TableEstimator):
         parts = Parts(training)
         held = Parts(replace(training, sample=one)) if (one := training.evaluation) else None
         with stopwatch(), Workers(threads) as workers:
-            learned = self._learn_capped(training, objective, rng, workers)
+            learned, objective = self._learn_capped(training, objective, rng, workers)
         is_final = self._scores_are_final
         if self._is_throwaway:
             done = finished(
@@ -184,21 +187,36 @@ class Estimator(TableEstimator):
 
     def _learn_capped(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Form, Validation | None]:
+    ) -> tuple[tuple[Form, Validation | None], Loss]:
+        """And the loss, with any parameters of its own as they were estimated."""
         capped = net = net_of_offset(training, objective)
         if self._wants_caps:
             capped = with_capped_targets(net, objective, workers, has_lines=self._has_lines)
-        hinted = replace(capped, hints=self._settled_hints(capped, Parts(capped), objective))
-        with recording(self._course):
-            form, validation = self._learn(hinted, objective, rng, workers)
-        if self._course is not None:
-            self._course.append(Lesson(hinted, objective, form))
+        hinted = replace(
+            capped, hints=self._settled_hints(capped, Parts(capped), objective.simplest)
+        )
+        learn = partial(self._learn_recorded, hinted, workers=workers)
+        (form, validation), objective = learned_in_turns(
+            learn, self._freedom, hinted, objective, rng
+        )
         form = self._banded(form, validation, hinted, Parts(hinted), objective)
         if capped is training:
-            return form, validation
+            return (form, validation), objective
         form = with_events(form, Parts(training)) if isinstance(form, Additive) else form
         validation = restated(validation, form, capped, net, objective)
-        return form, with_offset(validation, training, objective)
+        return (form, with_offset(validation, training, objective)), objective
+
+    def _learn_recorded(
+        self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Form, Validation | None]:
+        """Of several turns, a course keeps the last."""
+        if self._course is not None:
+            self._course.clear()
+        with recording(self._course):
+            form, validation = self._learn(training, objective, rng, workers)
+        if self._course is not None:
+            self._course.append(Lesson(training, objective, form))
+        return form, validation
 
     def _learn_capped_on_dask(
         self, table: "DaskTraining", objective: Loss
@@ -270,6 +288,12 @@ class Estimator(TableEstimator):
             raise ParameterError(
                 "objective='cox' compares each row with all others at risk, so it needs them in "
                 "memory, and not on Dask. Fit a sample, or the frame's compute()."
+            )
+        name = str(getattr(self, "objective", None))
+        if STORED.get(name, Loss).is_estimated:
+            raise ParameterError(
+                f"objective={name!r} estimates parameters of its own, for which it needs the rows "
+                "in memory, and not on Dask. Fit a sample, or the frame's compute()."
             )
         self._check_for_dask(eval_set)
         with blocks.current_client(threads) as client:
@@ -361,11 +385,32 @@ class Classifier(ClassifierMixin, Estimator):
     """An estimator of labels."""
 
     _scores_shares = False  # whether scores are probabilities already, and not log-odds
+    _takes_custom_loss = True
+
+    def _declarations(self, classify: bool) -> Declarations:
+        declared, given = super()._declarations(classify), self.get_params()
+        is_graded = given.get("objective") == Ordinal.name
+        if is_graded and "grades" not in given:
+            raise ParameterError(
+                f"{type(self).__name__} does not offer objective='ordinal'. The EBM, GAM, lasso, "
+                "RuleFit and compact model do."
+            )
+        if is_graded and declared.positive_class is not None:
+            raise ParameterError("Grades have an order, and no positive_class. Give it in grades.")
+        if declared.grades is not None and not is_graded:
+            raise ParameterError("grades needs objective='ordinal'.")
+        return replace(declared, graded=is_graded)
 
     def _objective(self, training: Training) -> Loss:
+        if training.upper_grade is not None:
+            sample = training.sample
+            return Ordinal.of_shares(sample.y, sample.weight, training.upper_grade)
         usual, given = usual_objective(training, self._scores_shares), self.get_params()
         if (own := custom_loss(given.get("objective"), ("logit",))) is None:
-            parameters.choice("objective", given.get("objective", usual.name), [usual.name])
+            offered = [usual.name, *[Ordinal.name] * ("grades" in given)]
+            parameters.choice("objective", given.get("objective", usual.name), offered)
+        elif not self._takes_custom_loss:
+            raise ParameterError("A loss of your own suits only the EBM and boosting.")
         elif usual.outputs > 1:
             raise ParameterError("A loss of your own has one score, so it needs two classes.")
         return own or usual

@@ -56,7 +56,7 @@ class CompactClassifier(_Compact, Classifier):
 
     Parameters
     ----------
-    {docstrings.CLASS_OBJECTIVE}
+    {docstrings.ANY_CLASS_OBJECTIVE}
     {docstrings.CLASSES}
     {docstrings.OFFSET}
     {_SHARED_DOC}
@@ -66,6 +66,7 @@ class CompactClassifier(_Compact, Classifier):
         self,
         *,
         objective: str | CustomLoss = "log_loss",
+        grades: Any = None,
         class_weight: Any = None,
         positive_class: Any = None,
         offset: str | int | None = None,

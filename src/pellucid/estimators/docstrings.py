@@ -36,27 +36,45 @@ CLASSES = """class_weight : "balanced" or dict, optional
 CLASS_OBJECTIVE = """objective : "log_loss" or CustomLoss, default "log_loss"
         A loss of your own needs two classes."""
 
+_GRADES = """grades : list, optional
+        For "ordinal", the labels from the lowest to the highest. Numbers and an ordered category
+        need none."""
+
+_ORDINAL = '"ordinal" is for grades in order, which share one score, with cuts between them.'
+
+GRADE_OBJECTIVE = f"""objective : {{"log_loss", "ordinal"}}, default "log_loss"
+        {_ORDINAL}
+    {_GRADES}"""
+
+ANY_CLASS_OBJECTIVE = f"""objective : {{"log_loss", "ordinal"}} or CustomLoss, default "log_loss"
+        {_ORDINAL}
+        A loss of your own needs two classes.
+    {_GRADES}"""
+
 _RATES = """tweedie_power : float, default 1.5
         For objective "tweedie": from 1 (Poisson) to 2 (Gamma).
     exposure : str, optional
         The column of `X` that multiplies the prediction, such as years at risk."""
 
-COUNT_OBJECTIVE = """objective : {"squared_error", "poisson"}, default "squared_error"
+COUNT_OBJECTIVE = """objective : {"squared_error", "poisson", "negative_binomial"}
+        The first is the default.
     exposure : str, optional
-        For "poisson", the column of `X` that multiplies the prediction."""
+        For counts, the column of `X` that multiplies the prediction."""
 
 _TIMES = """strata : str, optional
         For "cox", the column of `X` whose levels each have a baseline hazard of their own.
     entry : str, optional
         For "cox", the column of `X` with the time from which each row was at risk."""
 
-LINEAR_OBJECTIVE = f"""objective : {{"squared_error", "poisson", "cox"}}, default "squared_error"
+LINEAR_OBJECTIVE = f"""objective : {{"squared_error", "poisson", "negative_binomial", "cox"}}
+        The first is the default.
     exposure : str, optional
-        For "poisson", the column of `X` that multiplies the prediction.
+        For counts, the column of `X` that multiplies the prediction.
     {_TIMES}"""
 
-OBJECTIVE = f"""objective : {{"squared_error", "poisson", "gamma", "tweedie", "cox"}}
-        The first is the default. The others use a log link, so their effects multiply.
+OBJECTIVE = f"""objective : str, default "squared_error"
+        Also "poisson", "gamma", "tweedie", "negative_binomial" and "cox". These use a log link,
+        so their effects multiply.
     {_RATES}
     {_TIMES}"""
 
@@ -64,7 +82,7 @@ _OTHER_OBJECTIVES = "Also " + ", ".join(f'"{name}"' for name in list(OBJECTIVES)
 
 ANY_OBJECTIVE = f"""objective : str or CustomLoss, default "squared_error"
         {_OTHER_OBJECTIVES}.
-        The first three use a log link, so that their effects multiply. So does "cox", which is
+        The first four use a log link, so that their effects multiply. So does "cox", which is
         for the time to an event.
     quantile : float or list of float, default 0.5
         For objective "quantile": the share of targets that should fall below the prediction.

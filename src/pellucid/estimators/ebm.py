@@ -140,7 +140,7 @@ class EBMClassifier(_EBM, Classifier):
 
     Parameters
     ----------
-    {docstrings.CLASS_OBJECTIVE}
+    {docstrings.ANY_CLASS_OBJECTIVE}
     {docstrings.CLASSES}
     {docstrings.OFFSET}
     {_SHARED_DOC}
@@ -150,6 +150,7 @@ class EBMClassifier(_EBM, Classifier):
         self,
         *,
         objective: str | CustomLoss = "log_loss",
+        grades: Any = None,
         class_weight: Any = None,
         positive_class: Any = None,
         offset: str | int | None = None,

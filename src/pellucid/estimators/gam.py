@@ -113,7 +113,7 @@ def _reported(result: GAMFit, objective: Loss) -> tuple[str, ...]:
 
 def _freedom_text(result: GAMFit, objective: Loss) -> str:
     terms, intercepts = result.form.learned_terms.values(), max(objective.outputs - 1, 1)
-    intercepts *= not objective.is_timed
+    intercepts = len(objective.cuts) or intercepts * (not objective.is_timed)
     text = f"{sum(map(freedom, terms)) + intercepts:.1f} effective degrees of freedom (edf)"
     if result.noise is None:
         return text
@@ -157,14 +157,19 @@ class GAMClassifier(_GAM, Classifier):
 
     Parameters
     ----------
+    {docstrings.GRADE_OBJECTIVE}
     {docstrings.CLASSES}
     {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
+    _takes_custom_loss = False
+
     def __init__(
         self,
         *,
+        objective: str = "log_loss",
+        grades: Any = None,
         class_weight: Any = None,
         positive_class: Any = None,
         offset: str | int | None = None,

@@ -71,7 +71,9 @@ class Penalised(Estimator):
 
     @property
     def coefficient_path_(self) -> pd.DataFrame:
-        return coefficient_frame(self._fitted_trace, self._schema, self._model.classes)
+        return coefficient_frame(
+            self._fitted_trace, self._schema, self._model._fitted.output.rivals
+        )
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the standardised coefficients, and any validation loss, against the penalty.
@@ -128,14 +130,19 @@ class LassoClassifier(_Lasso, Classifier):
 
     Parameters
     ----------
+    {docstrings.GRADE_OBJECTIVE}
     {docstrings.CLASSES}
     {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
+    _takes_custom_loss = False
+
     def __init__(
         self,
         *,
+        objective: str = "log_loss",
+        grades: Any = None,
         class_weight: Any = None,
         positive_class: Any = None,
         offset: str | int | None = None,

@@ -148,7 +148,7 @@ def plain(value: Any) -> Any:
 
 
 MEAN_OBJECTIVES = tuple(name for name, loss in OBJECTIVES.items() if loss.estimates_mean)
-COUNT_OBJECTIVES = ("squared_error", "poisson")
+COUNT_OBJECTIVES = ("squared_error", "poisson", "negative_binomial")
 TIMED_OBJECTIVES = tuple(name for name, loss in OBJECTIVES.items() if loss.is_timed)
 LOSS_OPTIONS = {
     "tweedie_power": (1.5, 1, 2),

@@ -77,14 +77,19 @@ class RuleFitClassifier(_RuleFit, Classifier):
 
     Parameters
     ----------
+    {docstrings.GRADE_OBJECTIVE}
     {docstrings.CLASSES}
     {docstrings.OFFSET}
     {_SHARED_DOC}
     """
 
+    _takes_custom_loss = False
+
     def __init__(
         self,
         *,
+        objective: str = "log_loss",
+        grades: Any = None,
         class_weight: Any = None,
         positive_class: Any = None,
         offset: str | int | None = None,

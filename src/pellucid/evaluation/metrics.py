@@ -145,6 +145,17 @@ def chosen_classes(outcomes: Outcomes) -> Floats:
     return outcomes.expected.argmax(axis=1).astype(float)
 
 
+def _ranked_probability_scores(outcomes: Outcomes) -> Floats:
+    """The mean, over the cuts, of the Brier score for being above each."""
+    return ((outcomes.actual - outcomes.expected).cumsum(axis=1)[:, :-1] ** 2).mean(axis=1)
+
+
+_IN_ORDER: dict[str, ByRow] = {
+    "ranked probability score": _ranked_probability_scores,
+    "mean grades off": lambda rows: np.abs(chosen_classes(rows) - rows.y),
+}
+
+
 def deviances(outcomes: Outcomes) -> Floats:
     return 2 * outcomes.output.loss.losses(outcomes.y, outcomes.scores)
 
@@ -190,6 +201,8 @@ def _class_sums(outcomes: Outcomes, share: Floats) -> MetricSums:
         "Brier score": share @ brier_scores(outcomes),
         "rows": np.bincount(outcomes.y.astype(np.intp), outcomes.observations, classes),
         "confusion": np.bincount(_cells(outcomes), share, classes**2).reshape(classes, classes),
+    } | {
+        name: share @ one(outcomes) for name, one in _IN_ORDER.items() if outcomes.output.loss.cuts
     }
 
 
@@ -224,7 +237,9 @@ def _of_classes(sums: MetricSums) -> dict[str, Metric]:
         "balanced accuracy": average(recalls),
     }
     if len(confusion) > 2:
-        return own
+        return own | {
+            name: _mean(sums[name], _IN_ORDER[name]) for name in _IN_ORDER if name in sums
+        }
     return own | {
         "Gini": _gini(own["AUC"]),
         "KS": kolmogorov_smirnov(told[0]) if told else UNKNOWN,

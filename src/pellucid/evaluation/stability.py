@@ -201,10 +201,10 @@ def _of_prediction(output: Output, at: int, cuts: Floats) -> Division:
     """Ranges of one output, named by their cuts."""
     first = f"< {cuts[0]:.4g}" if len(cuts) else "any value"
     division = by_rate(at, cuts)._replace(labels=[first, *(f">= {cut:.4g}" for cut in cuts)])
-    if output.labels is None:
+    if (labels := output.labels if output.grades is None else output.grades) is None:
         return division
     noun = "quantile" if output.loss.quantiles else "probability of"
-    return division._replace(name=f"({noun} {quoted(output.labels.tolist()[at])})")
+    return division._replace(name=f"({noun} {quoted(labels.tolist()[at])})")
 
 
 def _masses(rows: Population, divisions: list[Division]) -> list[Floats]:

@@ -111,6 +111,9 @@ def _through_link(steps: StepList, scores: list[Step]) -> tuple[Sequence[Express
         case Link.LOGIT:
             chosen = _class_by_cut(steps, scores[0])
             return _logistic(steps, scores[0]), chosen
+        case Link.CUMULATIVE:
+            shares = _by_grade(steps, scores[0])
+            return shares, _likeliest_class(steps, shares)
         case Link.SHARE if len(scores) == 1:
             return [call("-", 1.0, scores[0]), scores[0]], _class_by_cut(steps, scores[0])
         case Link.SHARE:
@@ -175,6 +178,21 @@ def _logistic(steps: StepList, score: Step) -> list[Expression]:
     odds = steps.add("log odds", bounded, "Kept within the range of exp.")
     powers: list[Expression] = [odds, call("negative", odds)]
     return [call("/", 1.0, call("+", 1.0, call("exp", power))) for power in powers]
+
+
+def _by_grade(steps: StepList, score: Step) -> list[Step]:
+    """The chance of being above a grade's lower cut, less that of being above its upper one."""
+
+    def chance(cut: float) -> Expression:
+        power = call("-", cut, _linear(steps, score))
+        bounded = call("least", call("greatest", power, _LEAST_POWER), -_LEAST_POWER)
+        return call("/", 1.0, call("+", 1.0, call("exp", bounded)))
+
+    cuts = enumerate(steps.output.loss.cuts, 1)
+    above = [steps.add(f"above cut {number}", chance(cut)) for number, cut in cuts]
+    edges: list[Expression] = [1.0, *above, 0.0]
+    shares = (call("-", *pair) for pair in itertools.pairwise(edges))
+    return [steps.add(f"grade {number}", one) for number, one in enumerate(shares, 1)]
 
 
 def _softmax(steps: StepList, scores: list[Step]) -> list[Step]:

@@ -157,7 +157,7 @@ def _outcome(fitted: Fitted, form: Additive, plan: Plan, toward: object) -> Step
     """The position of the outcome that was asked for, or a step that numbers each row's own."""
     if toward is not None:
         return given_outcome(fitted, toward)
-    if plan.chosen is not None:
+    if plan.chosen is not None and fitted.output.grades is None:
         return plan.chosen
     learned = form.learned_terms
     addends = [effect for at, [effect] in plan.effects.items() if at in learned]

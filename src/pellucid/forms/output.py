@@ -29,7 +29,7 @@ class Points:
 class Output:
     """What a model predicts."""
 
-    loss: Loss  # scoring uses only its link; evaluating, recalibrating and simplifying use the rest
+    loss: Loss  # scoring uses only its link and cuts; evaluating and editing use the rest
     target: str | None = None  # the target's name, if it had one
     classes: Array | None = None  # in the user's own type; of two, the positive class is the second
     threshold: float = 0.5  # of two classes, the second is chosen above this probability
@@ -48,17 +48,33 @@ class Output:
         return self.loss.link
 
     @property
+    def grades(self) -> Array | None:
+        """The classes, from the lowest, if they are ordered and share one score."""
+        return self.classes if self.loss.cuts else None
+
+    @property
+    def upper_grade(self) -> int | None:
+        """The position of the grade from which on the score gives the log-odds."""
+        return self.loss.cuts.index(0) + 1 if self.loss.cuts else None
+
+    @property
+    def rivals(self) -> Array | None:
+        """The classes, if a score argues for one of them, and not just for higher or lower."""
+        return None if self.loss.cuts else self.classes
+
+    @property
     def public_order(self) -> Array:
         """The classes' positions in sorted order, in which scikit-learn expects probabilities."""
         assert self.classes is not None
-        return np.argsort(self.classes) if len(self.classes) == 2 else np.arange(len(self.classes))
+        is_ranked = len(self.classes) == 2 or self.loss.cuts
+        return np.argsort(self.classes) if is_ranked else np.arange(len(self.classes))
 
     @property
     def scored_classes(self) -> Array | None:
         """The class that each output speaks for."""
         if self.classes is not None and len(self.classes) == 2:
             return self.classes[1:]
-        return self.classes
+        return self.rivals
 
     @property
     def labels(self) -> Array | None:
@@ -90,7 +106,7 @@ class Output:
         """The class that a scorecard's points speak for, or else "survival" or "event"."""
         if self.classes is None:
             return SIDES[self.sign > 0]
-        return self.classes.tolist()[self.sign > 0]
+        return self.classes.tolist()[-1 if self.sign > 0 else 0]
 
     @property
     def cutoff(self) -> int:
@@ -105,11 +121,18 @@ class Output:
         return scores if self.points is None else (scores - self.points.offset) / self.points.factor
 
     def mean(self, scores: Floats) -> Floats:
-        """The expected target for a form's (rows, outputs) scores, in the same shape."""
+        """The expected target for a form's (rows, outputs) scores, in the same shape.
+
+        Grades have one score, but a column each.
+        """
+        if self.loss.cuts:
+            return self.loss.chances(self.linear(scores))
         return self.link.mean(self.linear(scores))
 
     def probabilities(self, scores: Floats) -> Floats:
         """(rows, classes) probabilities."""
+        if self.loss.cuts:
+            return self.mean(scores)
         scores = self.linear(scores)
         if scores.shape[1] == 1:
             scores = np.hstack([1 - scores if self.link.is_linear else -scores, scores])
@@ -117,7 +140,7 @@ class Output:
 
     def chosen(self, scores: Floats) -> Array:
         """The position of each row's predicted class."""
-        if scores.shape[1] == 1:
+        if scores.shape[1] == 1 and not self.loss.cuts:
             return (self.mean(scores)[:, 0] > self.threshold).astype(np.intp)
         return self.mean(scores).argmax(axis=1)
 

@@ -89,7 +89,7 @@ def explain(fitted: Fitted, columns: Sequence[Array], level: float | None = None
         form.contributions(columns),
         term_names(fitted),
         output.scored_classes
-        if output.sign > 0 or output.hazard
+        if output.sign > 0 or output.rivals is None
         else np.asarray(output.classes)[:1],
         fired_rules(fitted, form, columns) if isinstance(form, Rules) else None,
         output.points is not None,

@@ -50,7 +50,7 @@ def ratio_name(fitted: Fitted) -> str | None:
         return "hazard ratio"
     if output.link.multiplies:
         return "ratio of means" if not output.loss.counts_events else "rate ratio"
-    return "odds ratio" if output.positive_class is not None else None
+    return "odds ratio" if output.link.has_classes and output.labels is None else None
 
 
 def ratios(

@@ -148,7 +148,7 @@ def _ranked_by_code(fitted: Fitted, columns: Sequence[Array], pushes: Floats, k:
 @cached_per_model
 def _labels(fitted: Fitted) -> tuple[Array, Array]:
     """The names of the rules or of the codebook's columns, and those of the outcomes."""
-    classes = fitted.output.classes
+    classes = fitted.output.rivals
     outcomes = np.array(_DIRECTIONS, object) if classes is None else classes
     if isinstance(fitted.form, Rules):
         return np.array(term_names(fitted), object), outcomes
@@ -161,7 +161,7 @@ def _outcomes(fitted: Fitted, columns: Sequence[Array], toward: object) -> Integ
     form, output = fitted.form, fitted.output
     if toward is not None:
         return np.full(len(columns[0]), given_outcome(fitted, toward))
-    if output.classes is not None:
+    if output.rivals is not None:
         return output.chosen(form.scores(columns))
     unexposed = list(columns)
     for offset in form.offsets:
@@ -178,10 +178,12 @@ def average_score(fitted: Fitted) -> Floats:
 
 def given_outcome(fitted: Fitted, toward: object) -> int:
     """The position of a class, or of a regression's direction."""
-    if fitted.output.classes is not None:
+    if fitted.output.rivals is not None:
         return find_class(fitted, toward)
     if toward not in _DIRECTIONS:
-        raise ParameterError(f"For a regression, toward is 'higher' or 'lower', not {toward!r}.")
+        raise ParameterError(
+            f"For a regression or grades, toward is 'higher' or 'lower', not {toward!r}."
+        )
     return _DIRECTIONS.index(toward)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pellucid.algorithms.finishing.totals import count_totals
 from pellucid.algorithms.intervals import check_level, wilson
-from pellucid.data.schema import Schema
+from pellucid.data.schema import Schema, level_text
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Totals, additive_form
 from pellucid.forms.terms import Learned
@@ -50,8 +50,12 @@ def risk_table(
     elif any(one is not None for one in (columns, y, sample_weight, groups)):
         raise ParameterError("To count other rows, risk_table needs both their X and their y.")
     totals = np.union1d(_possible_totals(fitted.schema, form), counts.cuts if counts else [])
-    risk = fitted.output.mean(totals[:, None])[:, 0]
+    output = fitted.output
+    risk = output.link.mean(output.linear(totals))
     frame = pd.DataFrame({"total": totals.astype(np.int64), "risk": risk})
+    if output.grades is not None:
+        names = [f"probability_{level_text(one)}" for one in output.grades.tolist()]
+        frame[names] = output.mean(totals[:, None])
     return frame if counts is None else frame.join(_figures(counts, totals, level))
 
 

@@ -3,10 +3,11 @@
 Learners ask for the loss `among` their rows, and call that with all of them at once. So one that is
 no sum over rows, such as Cox's, overrides `among` and `by_rows`.
 A loss's own parameters are those of its constructor, and the model file stores them.
+If they are estimated along with the scores, it overrides `own`, `renewed` and `own_derivatives`.
 """
 
 import inspect
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,14 @@ from pellucid.runtime.errors import DataError
 _LONGEST_STEP = 20.0  # in log-odds or logarithms
 _LEAST_CLASS_HESSIAN = 1e-16
 _DOUBLINGS = 60
+
+
+class OwnDerivatives(NamedTuple):
+    """By a loss's own parameters. The first two are weighted, sparse, and (parameters, rows)."""
+
+    gradient: Any
+    cross: Any  # the second derivative, by a parameter and the row's score
+    covariance: Floats  # of the parameters, if the scores were known
 
 
 class Loss:
@@ -34,6 +43,10 @@ class Loss:
     is_scale_free: ClassVar[bool] = False
     needs_line_search: ClassVar[bool] = False  # if its hessian may say nothing of a step's length
     is_timed: ClassVar[bool] = False  # whether targets are events, each with its `FollowUp`
+    is_estimated: ClassVar[bool] = False  # whether a fit finds its `own` parameters
+    cuts: tuple[float, ...] = ()  # on its one score, if targets are ordered grades
+    dispersion: float = 0.0  # of counts, beyond Poisson's
+    errors: tuple[float, ...] = ()  # the standard errors of its `own` parameters, if known
     quantile: float | None = None  # the one that it estimates, if any
     quantiles: tuple[float, ...] = ()  # those of its outputs, if it estimates several
 
@@ -59,13 +72,47 @@ class Loss:
 
     @property
     def counts_events(self) -> bool:
-        """Whether targets are counts, whose variance is their mean."""
+        """Whether targets are counts, whose variance is at least their mean."""
         return False
 
     @property
     def by_quantile(self) -> list["Loss"]:
         """Of several `quantiles`, each one's own loss."""
         return []
+
+    @property
+    def predictions(self) -> int:
+        """How many a row gets: one for each output, or for each grade."""
+        return self.outputs + len(self.cuts)
+
+    @property
+    def own(self) -> tuple[float, ...]:
+        """The parameters that are estimated along with the scores."""
+        return ()
+
+    @property
+    def simplest(self) -> "Loss":
+        """An equal loss, by which learners are to fit it."""
+        return self
+
+    def renewed(
+        self, y: Array, scores: Floats, weight: Floats, freedom: float | None = None, free: int = 0
+    ) -> "Loss":
+        """With the `own` parameters that suit these scores, once `free` more are fitted to them.
+
+        Those are an intercept, and then a slope. Without `freedom`, this is the exact maximum of
+        the likelihood. With the degrees of freedom that the scores spent on these rows, whose
+        weights then count effective rows, it is a short and cautious estimate for new rows.
+        """
+        return self
+
+    def own_derivatives(self, y: Array, scores: Floats, weight: Floats) -> OwnDerivatives | None:
+        """None if it has no parameter that is free to move."""
+        return None
+
+    def chances(self, scores: Floats) -> Floats:
+        """If it has `cuts`, the (rows, grades) probabilities."""
+        raise NotImplementedError
 
     def as_metric(self, mean_loss: Any) -> Any:
         """A mean of the rows' losses, on the scale on which people quote it."""

@@ -15,13 +15,14 @@ class Link(StrEnum):
     IDENTITY = "identity"
     LOG = "log"
     LOGIT = "logit"  # one output: the log-odds of the positive class
+    CUMULATIVE = "cumulative"  # one output: the log-odds of the upper grades; cuts give the rest
     SHARE = "share"  # the probabilities themselves: the second class's, or each of more
     SOFTMAX = "softmax"  # an output for each class
     SORTED = "sorted"  # an output for each quantile; a row's scores are put in rising order
 
     @property
     def has_classes(self) -> bool:
-        return self in (Link.LOGIT, Link.SHARE, Link.SOFTMAX)
+        return self in (Link.LOGIT, Link.CUMULATIVE, Link.SHARE, Link.SOFTMAX)
 
     @property
     def is_linear(self) -> bool:
@@ -45,7 +46,7 @@ class Link(StrEnum):
                 return scores
             case Link.LOG:
                 return np.exp(scores)
-            case Link.LOGIT:
+            case Link.LOGIT | Link.CUMULATIVE:
                 return 1 / (1 + np.exp(np.minimum(-scores, 700)))
             case Link.SOFTMAX:
                 odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -61,7 +62,7 @@ class Link(StrEnum):
                 return means
             case Link.LOG | Link.SOFTMAX:
                 return np.log(means.clip(1e-300))
-            case Link.LOGIT:
+            case Link.LOGIT | Link.CUMULATIVE:
                 return np.log(means.clip(1e-15)) - np.log((1 - means).clip(1e-15))
         assert_never(self)
 
@@ -70,7 +71,7 @@ class Link(StrEnum):
         match self:
             case Link.IDENTITY | Link.SHARE | Link.SORTED:
                 return scores
-            case Link.LOG | Link.LOGIT:
+            case Link.LOG | Link.LOGIT | Link.CUMULATIVE:
                 return scores.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT, out=scores)
             case Link.SOFTMAX:
                 scores -= scores.max(axis=1, keepdims=True)

@@ -7,12 +7,15 @@ from pellucid.losses import cox, deviances, robust
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import BrierScore, LogLoss, MultinomialLoss
 from pellucid.losses.links import Link
+from pellucid.losses.negative_binomial import NegativeBinomial
+from pellucid.losses.ordinal import Ordinal
 
 _FITTED = (  # a new objective goes here
     deviances.SquaredError,
     deviances.Poisson,
     deviances.Gamma,
     deviances.Tweedie,
+    NegativeBinomial,
     robust.AbsoluteError,
     robust.Quantile,
     robust.Huber,
@@ -22,7 +25,7 @@ _IMPORTED = (robust.FixedHuber, robust.PseudoHuber, robust.Fair, robust.Percenta
 
 OBJECTIVES: dict[str, type[Loss]] = {loss.name: loss for loss in _FITTED}
 STORED: dict[str, type[Loss]] = OBJECTIVES | {
-    one.name: one for one in (robust.Quantiles, *_IMPORTED)
+    one.name: one for one in (robust.Quantiles, Ordinal, *_IMPORTED)
 }
 
 
@@ -34,6 +37,8 @@ def usual_loss(link: Link, classes: int = 2) -> Loss:
             return deviances.Poisson()
         case Link.LOGIT | Link.SOFTMAX:
             return LogLoss() if classes == 2 else MultinomialLoss(classes)
+        case Link.CUMULATIVE:  # that of the upper grades against the lower ones
+            return LogLoss()
         case Link.SHARE:
             return BrierScore(1 if classes == 2 else classes)
         case Link.SORTED:

@@ -25,6 +25,7 @@ from pellucid.storage.columns import read_schema, write_schema
 from pellucid.storage.document import require, require_in_range
 from pellucid.storage.forms import read_form, read_noise, write_form, write_noise
 
+_LISTS = ("quantiles", "cuts", "errors")  # among the parameters of losses
 _FAULTS = (ValueError, OverflowError, RecursionError)
 
 
@@ -93,7 +94,7 @@ def _check_totals(totals: Totals, output: Output) -> None:
 
 
 def _check_histograms(kept: Histograms, schema: Schema, output: Output) -> None:
-    suits = [one.at for one in kept.scores] == list(range(output.loss.outputs))
+    suits = [one.at for one in kept.scores] == list(range(output.loss.predictions))
     suits &= all(0 <= one.at < len(schema.features) for one in kept.columns)
     require(suits and 0 < kept.step < 2**31, "its histograms do not suit its scores and columns")
     for one in kept.scores:
@@ -181,9 +182,9 @@ def _output_part(output: Output) -> document.OutputPart:
     points = None if output.points is None else document.PointsPart(**vars(output.points))
     part = document.OutputPart(output.link, output.target, None, None, output.threshold, points)
     part.custom_loss, part.hazard = output.custom_loss, output.hazard
-    if output.classes is None:
+    if output.rivals is None:
         part.loss = document.LossPart(output.loss.name, output.loss.parameters)
-    else:
+    if output.classes is not None:
         part.classes = output.classes.tolist()
         part.class_type = cast(
             Any, "text" if output.classes.dtype == object else output.classes.dtype.name
@@ -195,13 +196,16 @@ def _output(part: document.OutputPart) -> Output:
     labels = part.classes or []
     least, most = {
         Link.LOGIT: (2, 2),
+        Link.CUMULATIVE: (3, MAX_CLASSES),
         Link.SHARE: (2, MAX_CLASSES),
         Link.SOFTMAX: (3, MAX_CLASSES),
     }.get(part.link, (0, 0))
     suits = least <= len(set(labels)) == len(labels) <= most
     require(suits, f"its classes do not suit the {part.link} link")
     if part.points is not None:
-        require(part.link is Link.LOGIT or part.hazard, "only log-odds can be points")
+        require(
+            part.link in (Link.LOGIT, Link.CUMULATIVE) or part.hazard, "only log-odds can be points"
+        )
         is_sane = 1e-9 < abs(part.points.factor) < 1e12 and abs(part.points.offset) < 1e12
         require(is_sane, "its points have no scale")
     points = None if part.points is None else Points(part.points.offset, part.points.factor)
@@ -210,14 +214,16 @@ def _output(part: document.OutputPart) -> Output:
         return Output(
             loss, part.target, points=points, custom_loss=part.custom_loss, hazard=part.hazard
         )
-    require(part.loss is None, "it has classes, but a regression's loss")
+    is_graded = part.link is Link.CUMULATIVE
+    require(is_graded or part.loss is None, "it has classes, but a regression's loss")
     is_text = part.class_type == "text"
     suits = part.class_type is not None and all(isinstance(one, str) == is_text for one in labels)
     require(suits, f"its classes are not of type {part.class_type}")
     with np.errstate(over="ignore"):
         classes = np.array(labels, object if is_text else part.class_type)
     require(classes.tolist() == labels, f"its classes are not of type {part.class_type}")
-    loss = usual_loss(part.link, len(labels))
+    loss = usual_loss(part.link, len(labels)) if part.loss is None else _loss(part.loss, part.link)
+    require(not is_graded or len(loss.cuts) == len(labels) - 1, "its cuts do not suit its grades")
     return Output(loss, part.target, classes, part.threshold, points, part.custom_loss)
 
 
@@ -225,9 +231,10 @@ def _loss(part: document.LossPart, link: Link) -> Loss:
     require(part.name in STORED, f"its loss, {part.name!r}, is unknown")
     kind: Any = STORED[part.name]
     names = inspect.signature(kind).parameters.keys()
-    suits = all(isinstance(one, list) == (n == "quantiles") for n, one in part.parameters.items())
+    suits = all(isinstance(one, list) == (n in _LISTS) for n, one in part.parameters.items())
     suits &= part.parameters.keys() == names
     require(suits, f"its {part.name} loss has the wrong parameters")
-    loss = kind(**part.parameters)  # which refuses values out of range
+    given = {n: tuple(one) if isinstance(one, list) else one for n, one in part.parameters.items()}
+    loss = kind(**given)  # which refuses values out of range
     require(loss.link is link, f"its {part.name} loss does not suit the {link} link")
     return loss

@@ -130,6 +130,15 @@ def class_text(output: Output, label: Level) -> str:
     return f"{output.target or 'y'} = {quoted(label)}"
 
 
+def side_text(output: Output, sign: int = 1) -> str:
+    """What one score gives the log-odds of: a class, or the upper grades. With -1, the others."""
+    assert output.classes is not None
+    if (at := output.upper_grade) is None:
+        return class_text(output, output.classes.tolist()[sign > 0])
+    label = quoted(output.classes.tolist()[at - (sign < 0)])
+    return f"{output.target or 'y'} {'>=' if sign > 0 else '<='} {label}"
+
+
 def class_columns(output: Output) -> dict[str, Array]:
     """The columns by which a frame says whom its figures are for, with an entry for each output."""
     if output.labels is not None:
@@ -171,7 +180,7 @@ def scale_name(fitted: Fitted, label: Level | None = None) -> str:
     if output.hazard:
         return f"log hazard ratio for {event_name(output)}"
     if output.points is not None:
-        return f"points for {class_text(output, output.good)}"
+        return f"points for {side_text(output, output.sign)}"
     return linked_name(output.link, _predicted(output, label))
 
 
@@ -182,7 +191,7 @@ def linked_name(link: Link, subject: str) -> str:
             return subject
         case Link.LOG:
             return f"log of {subject}"
-        case Link.LOGIT:
+        case Link.LOGIT | Link.CUMULATIVE:
             return f"log-odds of {subject}"
         case Link.SHARE:
             return f"probability of {subject}"
@@ -199,6 +208,8 @@ def _predicted(output: Output, label: Level | None) -> str:
         return f"{which} of {target}"
     if output.classes is None:
         return target if quantile is None else f"{quantile:g} quantile of {target}"
+    if output.grades is not None:
+        return side_text(output)
     label = output.positive_class if label is None else label
     return f"each {target} class" if label is None else class_text(output, label)
 

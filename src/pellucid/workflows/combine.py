@@ -275,7 +275,10 @@ def _in_powers(term: Piecewise, bases: Sequence[Powers]) -> Floats:
 
 def _loss(parts: list[Fitted], power: float | None) -> Loss:
     if power is None:
-        first, *others = (one.output.loss for one in parts)
+        first, *others = losses = [one.output.loss for one in parts]
+        dispersed = [one for one in losses if one.dispersion]
+        if len(dispersed) == 1 and all(one.counts_events for one in losses):
+            return dispersed[0]  # the others only adjust its rate
         return first if all(one == first for one in others) else Tweedie()
     if not (isinstance(power, int | float) and 1 <= power <= 2):
         raise ParameterError(f"tweedie_power must be from 1 to 2, not {power!r}.")

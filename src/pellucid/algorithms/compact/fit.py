@@ -15,7 +15,7 @@ from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.terms import Learned, Table
 from pellucid.losses.base import Loss
-from pellucid.losses.links import TargetScale
+from pellucid.losses.links import Link, TargetScale
 from pellucid.losses.registry import usual_loss
 from pellucid.runtime.arrays import Floats, Integers, root_mean_square
 from pellucid.runtime.threads import single_threaded
@@ -82,13 +82,16 @@ class _Teaching:
         self._loss, self._true_scores = loss, (scores := scores + implied[:, None])
         link, offset = loss.link, (training.offset(training.sample) + implied)[:, None]
         self._weight = weight = evidence_weights(training)
-        means = link.mean(scores)[:, 0] if loss.outputs == 1 else link.mean(scores)
+        followed = Link.IDENTITY if loss.cuts else link  # grades tell about as much at any score
+        means = followed.mean(scores)[:, 0] if loss.outputs == 1 else followed.mean(scores)
         self._scale = scale = TargetScale.of(link, means.ravel(), weight.repeat(loss.outputs))
         means, self._scores = scale.working(means), (scores - scale.origin) / scale.unit - offset
         if link.multiplies and loss.estimates_mean:  # rows then count as the loss would count them
-            weight = weight * loss.fisher_derivatives(means, scores - scale.origin)[1][:, 0] / means
+            own = scale if loss.is_scale_free else TargetScale()
+            hessian = loss.fisher_derivatives(means, scores - own.origin)[1][:, 0]
+            weight = weight * hessian / means
         outputs = max(loss.outputs, 2)
-        following = SquaredErrors(outputs) if loss.quantiles else usual_loss(link, outputs)
+        following = SquaredErrors(outputs) if loss.quantiles else usual_loss(followed, outputs)
         self._lesson = Lesson(following, means, weight, offset)
 
     @property

@@ -123,7 +123,7 @@ def _marks(training: Training, outputs: int) -> Floats:
         marks[:, 2] = sample.y
     else:
         with np.errstate(over="ignore"):  # events are only shown, and may then be infinite
-            marks[:, 1] *= sample.y
+            marks[:, 1] *= training.events
         marks[:, 2] = 0
     return marks
 

@@ -20,6 +20,8 @@ from pellucid.losses.base import Loss
 from pellucid.losses.classes import LogLoss, MultinomialLoss
 from pellucid.losses.cox import PartialLikelihood
 from pellucid.losses.deviances import Gamma, Poisson, SquaredError, Tweedie
+from pellucid.losses.negative_binomial import NegativeBinomial
+from pellucid.losses.ordinal import Ordinal
 from pellucid.losses.robust import Huber, Quantile
 from pellucid.runtime.arrays import Array, Floats, Integers, root_mean_square, typical_size
 from pellucid.runtime.jit import helper, kernel
@@ -47,6 +49,7 @@ _NUDGE = 1e-3  # of a Newton step, over which the loss's own change is measured
 # A row's arithmetic is one long chain, and a processor can overlap only short ones. So it is cut
 # into several loops over this many rows, which stay in the nearest cache.
 _RUN = 128
+_OUTERMOST_EDGE = 1e4  # stands for infinity, below the lowest grade and above the highest
 
 
 class FoldedTargets(NamedTuple):
@@ -138,7 +141,7 @@ class WorkingLoss:
         self, of: Loss, targets: FoldedTargets, state: RowState
     ) -> tuple[float, float]:
         refresh, parameters = KERNELS[type(of)]
-        last = parameters(of, self.y[: self._rows.training], state)
+        last = parameters(of, self.y[: self._rows.training], state, self.origin)
         sums = self._rows.workers.map(
             lambda block: refresh(targets, state, *block, *last), row_blocks(len(self.y))
         )
@@ -340,6 +343,57 @@ def _refresh_tweedie(
 
 
 @kernel
+def _refresh_negative_binomial(
+    targets: FoldedTargets, state: RowState, start: int, stop: int, dispersion: float
+) -> tuple[float, float]:
+    """The dispersion is in working units. Scaled by one more, the loss has hessians near one."""
+    loss = all_squares = 0.0
+    for first in _runs(start, stop):
+        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        for row in run:
+            store(state.residual, row, exp(load(state.anchor, row)))
+        for row in run:
+            score, mean, y = load(state.anchor, row), load(state.residual, row), targets.y[row]
+            spread = 1 + mean * dispersion
+            tilt = (1 + dispersion) / spread
+            gradient = (y - mean) * tilt
+            _store_derivatives(state, 0, row, gradient, _bounded(gradient, mean * tilt))
+            losses += _held_out(targets, row, log(spread) * (y + 1 / dispersion) - score * y)
+        loss += total(losses) * (1 + dispersion)
+        all_squares += _newton_steps(targets, state, run)
+    return loss, all_squares
+
+
+@kernel
+def _refresh_ordinal(
+    targets: FoldedTargets, state: RowState, start: int, stop: int, edges: Array
+) -> tuple[float, float]:
+    """A logistic loss at each edge of the row's grade. The rest does not depend on the score."""
+    loss = all_squares = 0.0
+    for first in _runs(start, stop):
+        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        for row in run:
+            score, grade = load(state.anchor, row), np.intp(targets.y[row])
+            over, under = score - edges[grade + 1], edges[grade] - score
+            high, low = _lesser_odds(over), _lesser_odds(under)
+            beyond = maximum(over, 0) + maximum(under, 0)
+            losses += _held_out(targets, row, log((1 + high) * (1 + low)) + beyond)
+            down, up = 1 / (1 + high), 1 / (1 + low)
+            gradient = if_greater(under, 0, up, low * up) - if_greater(over, 0, down, high * down)
+            hessian = high * down * down + low * up * up
+            _store_derivatives(state, 0, row, gradient, _bounded(gradient, hessian))
+        loss += total(losses)
+        all_squares += _newton_steps(targets, state, run)
+    return loss, all_squares
+
+
+@helper
+def _lesser_odds(log_odds: Lanes) -> Lanes:
+    """Kept from vanishing, as processors are very slow at subnormal numbers."""
+    return exp(maximum(0 - maximum(log_odds, 0 - log_odds), -40))
+
+
+@kernel
 def _refresh_quantile(
     targets: FoldedTargets,
     state: RowState,
@@ -440,7 +494,15 @@ def _power(loss: Tweedie, *_: Any) -> tuple[float, ...]:
     return (float(loss.power),)
 
 
-def _widths(loss: Quantile | Huber, y: Array, state: RowState) -> tuple[float, ...]:
+def _dispersion(loss: NegativeBinomial, _: Array, __: RowState, origin: Floats) -> tuple[float]:
+    return (loss.dispersion * float(np.exp(origin[0])),)
+
+
+def _edges(loss: Ordinal, *_: Any) -> tuple[Array]:
+    return (loss.edges.clip(-_OUTERMOST_EDGE, _OUTERMOST_EDGE).astype(np.float32),)
+
+
+def _widths(loss: Quantile | Huber, y: Array, state: RowState, _: Floats) -> tuple[float, ...]:
     rows = slice(0, len(y), 1 + len(y) // _SAMPLED_ROWS)
     scores = state.anchor[0, rows, 0] - state.residual[0, rows, 0]
     unit = max(typical_size(y[rows] - scores), _LEAST_ERROR)
@@ -449,13 +511,15 @@ def _widths(loss: Quantile | Huber, y: Array, state: RowState) -> tuple[float, .
 
 # The fast path: a kernel, and what gives its last arguments. A subclass may have other
 # derivatives, so only these very classes take it.
-KERNELS: dict[type[Loss], tuple[Callable[..., Any], Callable[..., tuple[float, ...]]]] = {
+KERNELS: dict[type[Loss], tuple[Callable[..., Any], Callable[..., tuple[Any, ...]]]] = {
     SquaredError: (_refresh_squared, _nothing),
     LogLoss: (_refresh_logistic, _nothing),
     MultinomialLoss: (_refresh_softmax, _nothing),
     Poisson: (_refresh_tweedie, _power),
     Gamma: (_refresh_tweedie, _power),
     Tweedie: (_refresh_tweedie, _power),
+    NegativeBinomial: (_refresh_negative_binomial, _dispersion),
+    Ordinal: (_refresh_ordinal, _edges),
     Quantile: (_refresh_quantile, _widths),
     Huber: (_refresh_quantile, _widths),
 }

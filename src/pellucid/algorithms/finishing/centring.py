@@ -143,7 +143,7 @@ def bin_evidence(training: Training, term: Learned) -> Evidence:
 
     each = 1.0 if sample.sample_weight is None else sample.sample_weight
     is_by_class = outputs > 1 and training.classes is not None
-    targets = (sample.y == at if is_by_class else sample.y for at in range(outputs))
+    targets = (sample.y == at if is_by_class else training.events for at in range(outputs))
     with np.errstate(over="ignore"):  # events are only shown, and may then be infinite
         events = np.stack([tally(target * each) for target in targets], axis=-1)
     return Evidence(

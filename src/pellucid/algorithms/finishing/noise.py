@@ -91,7 +91,7 @@ def _noise(training: Training, loss: Loss, rows: Integers, scores: Floats) -> No
     if len(errors) < 2 * least or not np.isfinite(errors).all():
         return None
     if loss.counts_events and not (y % 1).any():
-        return _noise_of_counts(training, rows, loss.link.mean(scores), weight, least)
+        return _noise_of_counts(training, rows, loss.link.mean(scores), weight, least, loss)
     shift = _common_error(errors, least)
     sizes, scores = _Sizes(training, rows[has_error], errors - shift), scores + shift
     cuts = _cuts(scores[has_error], 2 * sizes.bins, least)
@@ -120,7 +120,7 @@ def _common_error(errors: Floats, least: int) -> float:
 
 
 def _noise_of_counts(
-    training: Training, rows: Integers, means: Floats, weight: Floats, least: int
+    training: Training, rows: Integers, means: Floats, weight: Floats, least: int, loss: Loss
 ) -> Noise:
     """A count's error is its randomized quantile residual (Dunn and Smyth, 1996).
 
@@ -128,6 +128,7 @@ def _noise_of_counts(
     """
     y = training.sample.y[rows]
     factor, dispersion = _count_moments(y, means.clip(1e-12), weight)
+    dispersion = (0.0, loss.dispersion) if loss.dispersion else dispersion
     size, chance = negative_binomial(factor * means, dispersion)
     below, up_to = betainc(size, y.clip(1), chance) * (y > 0), betainc(size, y + 1, chance)
     levels = np.random.default_rng(0).uniform(np.minimum(below, up_to), up_to)

@@ -175,7 +175,7 @@ def _derived(form: Additive, loss: Loss, part: Training) -> _Derived:
 
 
 def _derivatives(loss: Loss, y: Floats, scores: Floats) -> list[Floats]:
-    if loss.estimates_mean:
+    if loss.estimates_mean or loss.cuts:
         gradient, hessian = loss.fisher_derivatives(y, scores)
         # Classes' scores are centred, so each one's step helps the rest.
         return [gradient, hessian.clip(1e-300) / (1 - 1 / loss.outputs or 1.0)]

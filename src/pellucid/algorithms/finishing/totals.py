@@ -54,7 +54,7 @@ def count_totals(form: Additive, given: Training) -> tuple[Totals, Integers]:
         cuts=tuple(map(int, distinct[1:][np.diff(run) > 0])),
         rows=tuple(map(round, summed(times))),
         weight=summed(weight),
-        events=summed(weight * sample.y),
+        events=summed(weight * given.events),
         effective_rows=tuple(_effective_rows(given, band).tolist()),
     )
     return totals, band

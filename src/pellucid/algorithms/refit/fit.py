@@ -50,6 +50,7 @@ class Refit:
     """The new form, with these rows' evidence. Terms are known by their positions."""
 
     form: Additive
+    loss: Loss  # with any parameters of its own estimated again
     sample: Sample  # the rows that it was fitted to
     held: dict[int, Array]  # (*bins): those that did not move, for whatever reason
     freedom: float
@@ -155,6 +156,7 @@ class _Problem:
         )
         scores = form.scores(sample.columns)
         with np.errstate(all="ignore"):
+            self._loss = loss = loss.renewed(sample.y, scores, self._source.weight, 0, free=1)
             shift = loss.best_shift(sample.y, scores, sample.weight)
             self._offset = (scores + shift - self._scale.origin) / self._scale.unit
         if not np.isfinite(self._offset).all():
@@ -187,7 +189,9 @@ class _Problem:
             found = solve(design, Parts(rows), loss, start, self._least, weight.sum(), len(weight))
         coefficients, unmoved = self._clear_changes(found)
         form = self._moved(design.amounts(coefficients))
-        form = form.shifted(loss.best_shift(sample.y, form.scores(sample.columns), sample.weight))
+        scores, freedom = form.scores(sample.columns), float(found.freedom.sum())
+        self._loss = loss = loss.renewed(capped.sample.y, scores, self._source.weight, freedom, 1)
+        form = form.shifted(loss.best_shift(sample.y, scores, sample.weight))
         if self._rounding:
             form = replace(form, intercept=self._rounding.effects(form.intercept, finer=1))
         for at, place in zip(self._changes, design.coefficients[1:], strict=True):
@@ -198,7 +202,7 @@ class _Problem:
         else:
             capped = _on_own_bins(form, capped)
             form = with_bands((form, None), capped, Parts(capped), loss)
-        result = self._result(form, float(found.freedom.sum()), found.converged)
+        result = self._result(form, freedom, found.converged)
         return replace(result, unmoved=unmoved)
 
     def _clear_changes(self, found: GAMSolution) -> tuple[Floats, list[int]]:
@@ -226,6 +230,7 @@ class _Problem:
         loss = self._loss.among(sample.follow_up, weight)
         glm = PlainGLM(self._design, loss, y, self._offset, weight, is_pair)
         found = glm.fit(count, training.groups)
+        self._loss = found.loss if loss.is_estimated else self._loss
         aliased, separated = (
             [at for at, place in self._functions.items() if marks[place].any()]
             for marks in (found.is_aliased, found.is_separated)
@@ -244,7 +249,7 @@ class _Problem:
         terms = self._form.learned_terms.items()
         whole = {at: np.ones(term.scores.shape[:-1], bool) for at, term in terms}
         held = whole | {at: one.is_held for at, one in self._changes.items()}
-        return Refit(form, self._training.sample, held, freedom, converged)
+        return Refit(form, self._loss, self._training.sample, held, freedom, converged)
 
     def _moved(self, amounts: Floats) -> Additive:
         """With these changes, and these rows' evidence."""

@@ -5,7 +5,8 @@ That is right for a smoother, but no match for another program's coefficients.
 """
 
 import itertools
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import null_space
@@ -37,12 +38,14 @@ class PlainFit(NamedTuple):
     is_aliased: Array  # whether the rows cannot tell its effect from another term's
     is_separated: Array
     converged: bool
+    loss: Loss  # with its own parameters
 
 
 class PlainGLM:
     """Its parameters are the mixtures of coefficients that the rows can tell apart.
 
     Many classes have one set fewer than classes, as what they share changes no probability.
+    A loss's own parameters are kept at their best for the scores, and so are profiled out.
     """
 
     def __init__(
@@ -98,8 +101,18 @@ class PlainGLM:
                 found = found + step if gain < _SAFE else self._descended(found, step, prior)
         root = root * dispersion**0.5 if groups is None else self._sandwich(found, root, groups)
         factor = self._amounts(root)
+        loss = self._loss_with_errors(found, root) if groups is None else self._loss
         amounts = self._amounts(found + step * converged)
-        return PlainFit(amounts, factor, self._is_aliased, is_separated, converged)
+        return PlainFit(amounts, factor, self._is_aliased, is_separated, converged, loss)
+
+    def _loss_with_errors(self, found: Floats, root: Floats) -> Loss:
+        """A cut's error is that of its distance from the intercept."""
+        if (own := self._loss.own_derivatives(self._y, self._scores(found), self._weight)) is None:
+            return self._loss
+        follows = own.covariance @ (own.cross @ self._rows @ self._mixture)
+        moves = (follows + self._mixture[0] * bool(self._loss.cuts)) @ root
+        errors = np.sqrt(own.covariance.diagonal() + (moves**2).sum(axis=1))
+        return replace(cast(Any, self._loss), errors=tuple(errors.tolist()))
 
     def _amounts(self, found: Floats) -> Floats:
         """(functions, outputs, ...) from (parameters, ...)."""
@@ -125,6 +138,7 @@ class PlainGLM:
     def _sums(self, found: Floats) -> tuple[Floats, Floats, float]:
         """The gradient, the expected hessian, and the sum of squared Pearson residuals."""
         scores, classes = self._scores(found), self._classes.T
+        self._loss = self._loss.renewed(self._y, scores, self._weight)
         first, second = self._loss.fisher_derivatives(self._y, scores)
         gradient = self._mixture.T @ (self._rows.T @ (self._weight[:, None] * first)) @ classes.T
         chances = self._loss.hessian_factor(scores) if len(classes) > 1 else None
@@ -135,6 +149,9 @@ class PlainGLM:
                 each = chances @ (one * other) - (chances @ one) * (chances @ other)
             products = self._products(each, scores)
             blocks[a, b] = blocks[b, a] = self._mixture.T @ products @ self._mixture
+        if own := self._loss.own_derivatives(self._y, scores, self._weight):
+            cross = own.cross @ self._rows @ self._mixture
+            blocks[0, 0] -= cross.T @ own.covariance @ cross
         pearson = float(self._weight @ (first[:, 0] ** 2 / second[:, 0].clip(1e-300)))
         return gradient.T.ravel(), blocks.swapaxes(1, 2).reshape(self._size, -1), pearson
 
@@ -168,6 +185,11 @@ class PlainGLM:
         totals = [one @ self._rows for one in sums]
         mixture = self._mixture
         meat = np.block([[mixture.T @ ((a.T @ b) @ mixture) for b in totals] for a in totals])
+        if own := self._loss.own_derivatives(self._y, self._scores(found), self._weight):
+            by_group = csr_array((np.ones(size), (groups, np.arange(size)))) @ own.gradient.T
+            follows = own.covariance @ (own.cross @ self._rows @ mixture)
+            left = totals[0] @ mixture - by_group @ follows
+            meat = left.T @ left
         values, vectors = np.linalg.eigh(root.T @ meat @ root)
         allowance = count / (count - 1) * (size - 1) / max(size - self._size, 1)
         return root @ vectors * np.sqrt(allowance * values.clip(0))

@@ -158,6 +158,15 @@ def _through_link(
         case Link.LOGIT:
             chosen = _class_by_cut(graph, output, first)
             return _logistic(graph, output, first), chosen
+        case Link.CUMULATIVE:
+            edges = np.array([-np.inf, *output.loss.cuts, np.inf])
+            odds = graph.add("Exp", graph.add("Sub", edges, _linear(graph, output, scores)))
+            above, grades = (
+                graph.add("Div", 1.0, graph.add("Add", 1.0, odds)),
+                np.arange(len(edges)),
+            )
+            ends = (graph.take(above, own, axis=1) for own in (grades[:-1], grades[1:]))
+            return _by_class(graph, output, graph.add("Sub", *ends))
         case Link.SHARE if output.loss.outputs == 1:
             chosen = _class_by_cut(graph, output, first)
             return [graph.add("Sub", 1.0, first), first], chosen
@@ -209,7 +218,7 @@ def _logistic(graph: Graph, output: Output, score: Tensor) -> list[Tensor]:
 
 
 def _by_class(graph: Graph, output: Output, shares: Tensor) -> tuple[list[Tensor], Tensor]:
-    columns = [graph.take(shares, at, axis=1) for at in range(output.loss.outputs)]
+    columns = [graph.take(shares, at, axis=1) for at in range(len(output.public_order))]
     return columns, graph.add("ArgMax", shares, axis=1, keepdims=0)
 
 

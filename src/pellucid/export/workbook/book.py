@@ -33,6 +33,7 @@ from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.forms.trees import Trees
 from pellucid.inspection.bands import LEVEL, bin_spread, normal_reach
+from pellucid.inspection.own_parameters import loss_parameters
 from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
@@ -388,6 +389,17 @@ def _link_steps(fitted: Fitted) -> list[str]:
             label = quoted(output.positive_class)
             chance = f"The probability of {label} is 1 / (1 + EXP({exponent}))."
             return [f"Add up the {parts}.", chance, _decision(output)]
+        case Link.CUMULATIVE:
+            lines = loss_parameters(output).itertuples()
+            cuts = ", ".join(f"{one.parameter} at {one.value!r}" for one in lines)
+            unit = "" if output.points is None else f" / {output.points.factor!r}"
+            return [
+                f"Add up the {'effects' if output.points is None else 'points'}.",
+                f"The cuts between the grades are {cuts}.",
+                f"The probability of a grade above a cut is 1 / (1 + EXP((cut - total){unit})).",
+                "A grade's own probability is that for the cut below it, less that for the next.",
+                _decision(output),
+            ]
         case Link.SOFTMAX:
             chance = "A class's probability is EXP(its total) over the sum of that for all classes."
             return ["Add up each class's effects.", chance, _decision(output)]

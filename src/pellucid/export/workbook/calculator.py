@@ -228,6 +228,8 @@ class _Calculator:
                 self._results.add("prediction", f"PRODUCT({spans[0]})", Style.AMOUNT)
             case Link.LOGIT:
                 self._add_two_classes(spans[0])
+            case Link.CUMULATIVE:
+                self._add_grades(spans[0])
             case Link.SOFTMAX:
                 self._add_many_classes(spans)
             case Link.SORTED:
@@ -257,10 +259,27 @@ class _Calculator:
         baseline = self._working.add("baseline", f"IF({is_known}>0,{found},NA())")
         self._results.add("chance of lasting", f"EXP(-{baseline}*{ratio})", Style.SCORE)
 
-    def _add_two_classes(self, span: str) -> None:
-        output, scale = self._output, self._output.points
+    def _add_log_odds(self, span: str) -> tuple[str, str]:
+        """The total's cell, and the formula of its log-odds."""
+        scale = self._output.points
         total = self._results.add("log-odds" if scale is None else "points", f"SUM({span})")
         odds = total if scale is None else f"({total}-({scale.offset!r}))/({scale.factor!r})"
+        return total, odds
+
+    def _add_grades(self, span: str) -> None:
+        odds = self._add_log_odds(span)[1]
+        above = [
+            self._working.add(f"above cut {number}", f"1/(1+EXP(MIN(700,{cut!r}-{odds})))")
+            for number, cut in enumerate(self._output.loss.cuts, 1)
+        ]
+        pairs = zip(["1", *above], [*above, "0"], strict=True)
+        chances = self._add_chances([f"{low}-{high}" for low, high in pairs])
+        every = f"{chances[0]}:{chances[-1]}"
+        self._add_prediction(f"MATCH(MAX({every}),{every},0)")
+
+    def _add_two_classes(self, span: str) -> None:
+        output, scale = self._output, self._output.points
+        total, odds = self._add_log_odds(span)
         chances = self._add_chances([f"1/(1+EXP(MIN(700,{sign}{odds})))" for sign in ("", "-")])
         is_second = f"{chances[1]}>{output.threshold!r}"
         if scale is not None:

@@ -49,7 +49,7 @@ _DARKEST = 2.5  # standard deviations from the mean
 
 def path_chart(trace: Trace, fitted: Fitted, schema: Schema) -> Chart:
     """The columns that are largest in the model are named, and the rest are grey."""
-    frame, alphas = coefficient_frame(trace, schema, fitted.output.classes), trace.alphas
+    frame, alphas = coefficient_frame(trace, schema, fitted.output.rivals), trace.alphas
     heights = frame.to_numpy() * trace.deviation.repeat(trace.coefficients.shape[2])
     sizes = np.abs(heights[trace.chosen])
     named = np.argsort(-sizes, kind="stable")[: min(MOST_SERIES, np.count_nonzero(sizes))]

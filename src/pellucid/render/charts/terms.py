@@ -138,8 +138,8 @@ def _chosen_series(fitted: Fitted, table: Table | RuleTerm, toward: int | None) 
     chosen, sign = list(range(outputs)), 1
     if output.points is not None:  # which read the same whichever class is asked for
         labels = [output.good]
-    elif outputs == 1 and toward == 0 and output.classes is not None:
-        labels, sign = output.classes.tolist()[:1], -1
+    elif outputs == 1 and toward == 0 and output.rivals is not None:
+        labels, sign = output.rivals.tolist()[:1], -1
     elif outputs > 1 and toward is not None:
         chosen = [toward]
     elif outputs > (1 if len(table.axes) == 2 else MOST_SERIES):

@@ -144,6 +144,8 @@ _METRICS = {
     "AUC": "How often a row with the outcome ranks above one without. 0.5 is chance, 1 perfect.",
     "accuracy": "The share of the rows that get the right class.",
     "error rate": "The share of the rows that get the wrong class.",
+    "ranked probability score": "The mean Brier score for being above each cut. Lower is better.",
+    "mean grades off": "How many grades the predicted one is from the true one, on average.",
     "balanced accuracy": "The mean, over the classes, of the share that is predicted rightly.",
     "Gini": "How well the rows are ranked. 0 is chance, and higher is better.",
     "KS": "The widest gap between the two classes' shares below any score. Higher is better.",

@@ -37,7 +37,8 @@ def _prediction(fitted: Fitted) -> Card:
         lead, labels = f"The probability of each class of {target}", output.classes.tolist()
         named = list(map(quoted, labels[:_NAMED_CLASSES]))
         more = [f"{len(labels) - len(named)} more"] * (len(labels) > len(named))
-        words = [f"The classes are {joined(named + more)}."]
+        kind = "classes" if output.grades is None else "grades, from the lowest,"
+        words = [f"The {kind} are {joined(named + more)}."]
     else:
         subject = scale_name(fitted).removeprefix("log of ")
         lead, words = f"The {'expected ' * output.loss.estimates_mean}{subject}", []

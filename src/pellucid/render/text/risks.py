@@ -7,7 +7,7 @@ import pandas as pd
 from pellucid.forms.fitted import Fitted, is_checklist
 from pellucid.inspection.risk_table import risk_table
 from pellucid.render.text.layout import aligned, percent, rounded
-from pellucid.wording.names import class_text, event_name
+from pellucid.wording.names import event_name, side_text
 
 
 def risk_lines(fitted: Fitted, at: float | None = None) -> list[str]:
@@ -23,6 +23,8 @@ def risk_cells(table: pd.DataFrame) -> pd.DataFrame:
     """As text, without the columns that would say nothing."""
     is_weighted = "rows" in table and ((table["rows"] - table["weight"]).abs() >= 0.5).any()
     cells = pd.DataFrame([_cells(line, is_weighted) for line in table.itertuples()]).fillna("")
+    for at, name in enumerate(table.filter(regex="^probability_"), 2):
+        cells.insert(at, name, table[name].clip(1e-6, 1 - 1e-6).map(percent).to_numpy())
     return cells.loc[:, (cells != "").any()]
 
 
@@ -41,7 +43,7 @@ def _cells(line: Any, is_weighted: bool) -> dict[str, str]:
 
 
 def risk_words(fitted: Fitted) -> str:
-    return f"Risks are of {class_text(fitted.output, fitted.output.positive_class)}."
+    return f"Risks are of {side_text(fitted.output)}."
 
 
 def count_notes(fitted: Fitted) -> list[str]:

@@ -15,6 +15,7 @@ from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.trees import Combine, Trees
 from pellucid.inspection.importances import importances
 from pellucid.inspection.items import count_items
+from pellucid.inspection.own_parameters import loss_parameters
 from pellucid.inspection.shown import as_shown
 from pellucid.inspection.term_statistics import is_plain_table, term_importances
 from pellucid.render.text.items import exact, is_itemised, item_lines
@@ -26,7 +27,7 @@ from pellucid.render.text.trees import outline, outline_text
 from pellucid.runtime.arrays import Floats
 from pellucid.wording.caveats import caveats, risk_caveats
 from pellucid.wording.conditions import legend, quoted
-from pellucid.wording.names import class_text, decision_text, offset_text, scale_name
+from pellucid.wording.names import decision_text, offset_text, scale_name, side_text
 from pellucid.wording.notebook import html_view, text_view
 
 _MAIN_TERMS, _MAIN_LINES = 10, 32  # of tables or columns; of leaves, rules, lines or curves
@@ -83,6 +84,7 @@ def heading(fitted: Fitted) -> list[str]:
         + f", fitted on {counted(record.rows, 'row')}" * bool(record.rows),
         f"Predicts the {scale_name(fitted)} as {text.formula}",
         *_scale_lines(fitted.output),
+        *_own_parameter_lines(fitted.output),
         *_hazard_lines(fitted),
         *_quality_lines(fitted),
         *risk_caveats(record),
@@ -112,10 +114,24 @@ def _scale_lines(output: Output) -> list[str]:
         change = "doubles" if output.sign > 0 else "halves"
         return [f"The hazard ratio is 1 at {even} points, and {change} with every {rounded(pdo)}"]
     return [
-        f"The odds of {class_text(output, output.good)} are even at {even} points, "
+        f"The odds of {side_text(output, output.sign)} are even at {even} points, "
         f"and double with every {rounded(pdo)}",
-        f"Cut-off: {decision_text(output)}",
+        *([f"Cut-off: {decision_text(output)}"] if output.grades is None else []),
     ]
+
+
+def _own_parameter_lines(output: Output) -> list[str]:
+    if output.grades is not None:
+        lines = loss_parameters(output).itertuples()
+        cuts = ", ".join(f"{one.parameter} at {one.value:.7g}" for one in lines)
+        rule = "The log-odds of being above a cut are the score less that cut"
+        return [f"Cuts: {cuts}", f"  {'The odds are even at a cut' if output.points else rule}"]
+    if not output.loss.is_estimated:
+        return []
+    if not (excess := output.loss.dispersion):
+        return ["Dispersion 0: the counts vary no more than Poisson's, as far as the rows show"]
+    text = rounded(excess)
+    return [f"Dispersion {text} (theta {rounded(1 / excess)}): variance = mean + {text} * mean^2"]
 
 
 def _hazard_lines(fitted: Fitted) -> list[str]:

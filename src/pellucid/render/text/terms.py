@@ -54,9 +54,9 @@ from pellucid.wording.formulas import formula_texts
 from pellucid.wording.names import (
     cell_texts,
     class_columns,
-    class_text,
     effect_title,
     scale_name,
+    side_text,
     term_name,
 )
 
@@ -269,8 +269,8 @@ def term_text(fitted: Fitted, term: Learned) -> str:
         frame = frame.drop(columns=list(class_columns(output)))
     if "weight" in frame and "rows" in frame and (frame["weight"] == frame["rows"]).all():
         frame = frame.drop(columns="weight")
-    if output.points is not None and output.classes is not None:
-        frame = frame.rename(columns={"events": class_text(output, output.positive_class)})
+    if output.grades is not None or (output.points is not None and output.classes is not None):
+        frame = frame.rename(columns={"events": side_text(output)})
     marks = {name: np.where(frame[name], "yes", "") for name in MARKS if name in frame}
     lines = [f"{term_name(schema, term)}: effect on the {scale_name(fitted)}"]
     lines += frame_text(frame.assign(**marks), level_text)

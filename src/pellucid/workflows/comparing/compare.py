@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,6 +27,7 @@ from pellucid.evaluation.evaluate import evaluate_outcomes
 from pellucid.evaluation.metrics import metrics
 from pellucid.inspection.complexity import Complexity
 from pellucid.losses.base import Loss
+from pellucid.losses.ordinal import Ordinal
 from pellucid.model import Model
 from pellucid.render.text.layout import aligned, counted, frame_text, percent, rounded, visible
 from pellucid.runtime.arrays import Integers
@@ -69,6 +70,7 @@ _DECLARED = (
     "exposure",
     "offset",
     "positive_class",
+    "grades",
 )
 
 
@@ -303,6 +305,7 @@ def compare(
     task: Literal["classification", "regression"] | None = None,
     loss: Literal["brier", "log_loss", "error"] | None = None,
     positive_class: Any = None,
+    grades: Any = None,
     objective: str | None = None,
     tweedie_power: float | None = None,
     exposure: str | None = None,
@@ -337,7 +340,7 @@ def compare(
         By default text, booleans and two distinct numbers are classes.
     loss : {"brier", "log_loss", "error"}, default "brier"
         For classes. A quantity is judged by its objective.
-    positive_class, min_samples_bin
+    positive_class, grades, min_samples_bin
         As for the estimators.
     objective, tweedie_power, exposure, offset, feature_types, special_values, monotone_constraints
         As for the estimators. A family that cannot take one is left out, and the results say so.
@@ -363,7 +366,12 @@ def compare(
     if client is not None:
         check_client(client, seconds)
     labels = as_series(y, "y", as_frame(X).rows)
-    classify = _is_classification(task, labels, [objective, tweedie_power, exposure])
+    if (is_graded := objective == Ordinal.name) and task == "regression":
+        raise ParameterError("objective='ordinal' is for grades, which are classes.")
+    if grades is not None and not is_graded:
+        raise ParameterError("grades needs objective='ordinal'.")
+    for_quantities = [None if is_graded else objective, tweedie_power, exposure]
+    classify = _is_classification("classification" if is_graded else task, labels, for_quantities)
     if positive_class is not None and not classify:
         raise ParameterError("positive_class is for classes, not for a quantity.")
     whole = _cross_validation(indexable(X), labels, classify, given)
@@ -433,6 +441,7 @@ def _prepared(
 ) -> tuple[Training, Copies, set[str]]:
     """The whole table's faults are raised, and its warnings given, once."""
     declared = Declarations(classify, **{name: given[name] for name in _DECLARED})
+    declared = replace(declared, graded=given["objective"] == Ordinal.name)
     with warnings.catch_warnings(record=True, action="always") as caught:
         training = prepare(X, labels, given["sample_weight"], given["groups"], None, declared)
         screened(training, copies := Copies(training))
@@ -447,7 +456,8 @@ def _objective(training: Training, name: str | None, power: float | None) -> Los
     if power is not None and name != "tweedie":
         raise ParameterError("tweedie_power needs objective='tweedie'.")
     given = {} if power is None else {"tweedie_power": power}
-    return regression_loss(training, MEAN_OBJECTIVES, objective=name or "squared_error", **given)
+    loss = regression_loss(training, MEAN_OBJECTIVES, objective=name or "squared_error", **given)
+    return loss.simplest  # each model has its own dispersion, so all are judged without one
 
 
 def _recoding(training: Training, schema: Schema) -> Recoding:

@@ -17,6 +17,7 @@ from pellucid.estimators.families import FAMILIES
 from pellucid.estimators.sharing import SharedFits, sharing
 from pellucid.inspection.complexity import Complexity
 from pellucid.losses.classes import LogLoss
+from pellucid.losses.ordinal import Ordinal
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import Notes, ParameterError, UnseenLevelWarning, suggestion
@@ -138,6 +139,8 @@ def _suited(name: str, estimator: Any, shared: dict[str, Any]) -> Entrant:
     objective, own = shared.get("objective"), estimator.get_params()
     if isinstance(estimator, Regressor) and objective not in (None, *estimator._objectives):
         return Entrant(name, role, estimator, f"it has no objective {objective!r}")
+    if objective == Ordinal.name and "grades" not in own:  # it takes grades as plain classes
+        shared = {key: one for key, one in shared.items() if key not in ("objective", "grades")}
     if is_list(own.get("quantile")):
         return Entrant(name, role, estimator, "it predicts several quantiles")
     if lacking := sorted(shared.keys() - own.keys()):

@@ -19,6 +19,8 @@ from pellucid.estimators import parameters
 from pellucid.estimators.base import Estimator, Regressor
 from pellucid.estimators.compact import CompactClassifier, CompactRegressor
 from pellucid.forms.fitted import Fidelity, Fitted
+from pellucid.losses.base import Loss
+from pellucid.losses.registry import STORED
 from pellucid.model import Model
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import DataError, ParameterError, PellucidWarning
@@ -68,6 +70,11 @@ def distill(
         raise ParameterError(
             "A student cannot learn a baseline hazard from predictions. For a small model of the "
             "time to an event, fit CompactRegressor(objective='cox'), or use simplify."
+        )
+    if student is not None and STORED.get(str(vars(student).get("objective")), Loss).is_estimated:
+        raise ParameterError(
+            f"A student cannot take objective={student.objective!r}, whose own parameters need "
+            "true targets. Fit a compact model with it, or use simplify."
         )
     if student is None:
         student = CompactRegressor() if answers.classes is None else CompactClassifier()
@@ -126,11 +133,11 @@ def _inherited(answers: Answers, student: Estimator, places: dict[int, str]) -> 
         ("monotone_constraints", directions),
     ):
         found[name] = {places[at]: entries[at] for at in used if entries.get(at) is not None}
-    if own.get("search") == "optimal":  # which can keep no constraint
+    if own.get("search") == "optimal" or fitted.output.loss.cuts:  # it can keep no constraint
         del found["monotone_constraints"]
     loss = fitted.output.loss
     if loss.link.multiplies and isinstance(student, Regressor):
-        is_known = loss.name in student._objectives
+        is_known = loss.name in student._objectives and not loss.is_estimated
         found["objective"] = loss.name if is_known else "poisson"
         found["tweedie_power"] = given.get("tweedie_power") if loss.name == "tweedie" else None
         found["exposure"] = None if schema.exposure is None else places[schema.exposure]

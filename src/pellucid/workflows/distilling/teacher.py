@@ -67,6 +67,9 @@ def _of_ours(teacher: Model | Estimator, X: Any) -> Answers:
     refuse_quantiles(output, "distill")
     if output.classes is None:
         predicted = _numbers(model.predict(X))[:, None]
+    elif output.grades is not None:  # which a student takes as plain classes
+        labels = output.grades[output.public_order]
+        return Answers(name, model.predict_proba(X), labels, 0.5, model._fitted, True)
     else:
         predicted = model.predict_proba(X)[:, output.public_order.argsort()]
     return Answers(name, predicted, output.classes, output.threshold, model._fitted, True)

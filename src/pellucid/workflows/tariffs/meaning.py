@@ -79,6 +79,8 @@ class Meaning:
 
     def _classes(self) -> Any:
         labels, listed = self._labels("label"), self.given.get("classes")
+        if listed is not None and self.known and self.known.grades is not None:
+            raise ParameterError("The workbook names its grades, so it takes no classes.")
         if listed is None and self.known:
             return self.known.classes
         if listed is None and len(labels) == 1 and not (listed := _OPPOSITES.get(labels[0])):
@@ -108,7 +110,8 @@ class Meaning:
         if classes is not None:
             if objective is not None:
                 raise ParameterError("objective is for a quantity, and this table is of classes.")
-            return usual_loss(Link.LOGIT, len(classes))
+            known = self.known
+            return known.loss if known and known.loss.cuts else usual_loss(Link.LOGIT, len(classes))
         for option, name in ("tweedie_power", "tweedie"), ("quantile", "quantile"):
             if option in self.given and objective != name:
                 raise ParameterError(f"{option} needs objective={name!r}.")

@@ -137,7 +137,8 @@ class Study:
         size = len(training.sample.y)
         rows = np.random.default_rng(0).choice(size, min(size, _PROBED_ROWS), replace=False)
         probes = _taken(training.sample, rows)
-        shown = whole.fitted.output.telling(whole.scores(given))
+        output, scores = whole.fitted.output, whole.scores(given)
+        shown = output.chosen(scores) if objective.cuts else output.telling(scores)
         return cls(estimator, objective, given, training, probes, whole.effects(probes), shown)
 
     def summary(self, refit: Refit) -> Half:
@@ -156,7 +157,7 @@ class Study:
 
     def _division(self, count: int, rng: np.random.Generator, threads: int) -> Division:
         sample, fold = self.training.sample, self._divided(count, rng)
-        found = Division(np.empty((len(fold), self.objective.outputs)), [])
+        found = Division(np.empty((len(fold), self.objective.predictions)), [])
         for number in np.unique(fold):
             refit, held = self._refit(fold != number, rng, threads), fold == number
             found.expected[held] = refit.fitted.output.mean(refit.scores(_taken(sample, held)))
