@@ -14,8 +14,11 @@ from sklearn.utils.metaestimators import available_if
 
 from pellucid.data.frames import refuse_dask
 from pellucid.data.schema import Schema
+from pellucid.evaluation.outcomes import scored_rows
+from pellucid.evaluation.survival.metrics import harrell
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
+from pellucid.scoring import given_rows, outcome_columns
 
 
 def frozen_estimator(model: Any) -> FrozenEstimator:
@@ -42,6 +45,9 @@ def decision_scores(model: Any, X: Any) -> Floats:
 
 def regression_score(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     refuse_dask(X)
+    if (fitted := model._fitted).output.hazard:
+        given, _ = given_rows(fitted, outcome_columns(fitted, X), y, sample_weight)
+        return harrell(scored_rows(fitted, given, []).outcomes).value
     if levels := model.quantiles:
         explained = partial(d2_pinball_score, y, sample_weight=sample_weight)
         each = zip(model.predict(X).T, levels, strict=True)

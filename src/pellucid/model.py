@@ -424,7 +424,9 @@ class Model:
             ``rule``, ``prediction``, ``rows`` and ``support``. For classes, also the model's
             ``probability``, and the rows' ``correct``, ``confidence``, ``lower``, ``upper``,
             ``lift`` and ``recall``. For a quantity with `y`, its ``mean``. An additive
-            model's rules have an ``effect``, an ``importance`` and the target's ``mean``.
+            model's rules have an ``effect``, an ``importance`` and the target's ``mean``. A
+            survival tree's leaves have their ``median`` time, if they reach it, or with `y`
+            their ``events``.
         """
         columns = None if X is None else counted_columns(self._fitted, X)
         return rules(self._fitted, columns, y, level, sample_weight, groups)
@@ -595,6 +597,7 @@ class Model:
         costs: Mapping[Any, float] | None = None,
         against: Any = None,
         level: float = 0.95,
+        at: Any = None,
     ) -> Evaluation:
         """Metrics with their intervals, curves, cut-offs and stability, on these rows.
 
@@ -619,8 +622,11 @@ class Model:
             more, they are as `predict_proba` gives them.
         level : float, default 0.95
             Of every figure's confidence interval.
+        at : number, optional
+            For the time to an event, the horizon by which risks are judged. By default a round
+            time at which at least a quarter of the rows are still followed.
         """
-        asked = Request(X, y, by, reference, sample_weight, groups, costs, against, level)
+        asked = Request(X, y, by, reference, sample_weight, groups, costs, against, level, at)
         request = self._fitted, asked
         if any(map(is_dask, (X, *(reference if isinstance(reference, tuple) else [reference])))):
             from pellucid.cluster import scoring
@@ -641,6 +647,7 @@ class Model:
         groups: Any = None,
         costs: Mapping[Any, float] | None = None,
         against: Any = None,
+        at: Any = None,
         show_rows: int | Sequence[int] = 0,
     ) -> None:
         """Write the whole model, and its evaluation on any rows, as one HTML file.
@@ -648,7 +655,7 @@ class Model:
         Parameters
         ----------
         path : path
-        X, y, by, reference, sample_weight, groups, costs, against : optional
+        X, y, by, reference, sample_weight, groups, costs, against, at : optional
             As for `evaluate`.
         held_out : bool, default False
             Your word that the model saw none of these rows. The training table is known without it.
@@ -658,7 +665,7 @@ class Model:
         """
         from pellucid.render.page.report import write_report
 
-        request = Request(X, y, by, reference, sample_weight, groups, costs, against)
+        request = Request(X, y, by, reference, sample_weight, groups, costs, against, at=at)
         write_report(path, self._fitted, request, held_out, show_rows)
 
     def simplify(
@@ -708,6 +715,7 @@ class Model:
         """Draw a column's shape, a pair's table, or with no `term` the importances.
 
         Rules, or a single tree, are drawn themselves; ``plot("importances")`` gives importances.
+        ``plot("survival")`` gives the curves of a survival tree's leaves.
 
         Parameters
         ----------

@@ -76,16 +76,16 @@ def counted_columns(fitted: Fitted, table: Any, also: Collection[int] = ()) -> l
     frame, unread = as_frame(table), {schema.names[at] for at in unused}
     present = (frame.column(at) for at, name in enumerate(frame.names) if name in unread)
     codes = (pd.factorize(one.astype(str))[0] for one in present)
-    return [*columns, *codes, *_own_strata(fitted, frame)]
+    return [*columns, *codes, *own_strata(fitted, frame)]
 
 
 def outcome_columns(fitted: Fitted, table: Any) -> list[Array]:
     """`input_columns` for `given_rows`, of rows that come with their targets."""
     columns = input_columns(fitted, table, needed=outcome_schema(fitted))
-    return [*columns, *_own_strata(fitted, as_frame(table))]
+    return [*columns, *own_strata(fitted, as_frame(table))]
 
 
-def _own_strata(fitted: Fitted, frame: Frame) -> list[Array]:
+def own_strata(fitted: Fitted, frame: Frame) -> list[Array]:
     """The table's codes for any strata. The model's would pool matched sets, as it names none."""
     if (at := fitted.schema.strata) is None:
         return []

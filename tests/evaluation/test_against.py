@@ -121,7 +121,7 @@ def test_a_model_of_the_other_positive_class_is_turned_round(fitted):
 def test_a_report_swaps_no_few_rows(fitted, peer, tmp_path):
     model, X, y = fitted["logit"]
     X, y = X[:200], y[:200]
-    current = read_current(model._fitted.output, peer, X)
+    current = read_current(model._fitted, peer, X)
     shown = evaluate(model._fitted, Request(encoded(model._fitted, X), y, against=current))
     for found, has_few in ((shown, False), (model.evaluate(X, y, against=peer), True)):
         rows = (found.swaps[["swapped_in", "swapped_out"]].stack() * 200).round()

@@ -18,8 +18,10 @@ ROWS = cohort()
 X, Y = ROWS[["age", "dose", "site"]], ROWS[["time", "event"]]
 
 
-@pytest.fixture(scope="module", params=["lines", "card"])
+@pytest.fixture(scope="module", params=["lines", "card", "tree"])
 def model(request):
+    if request.param == "tree":
+        return pellucid.TreeRegressor(objective="cox", max_leaf_nodes=5).fit(X, Y).model_
     strata = "site" if request.param == "lines" else None
     found = pellucid.LassoRegressor(objective="cox", strata=strata, alpha=0).fit(X, Y).model_
     return found if strata else found.simplify(max_bins=4).scorecard()

@@ -28,6 +28,7 @@ def compare(
     out: Annotated[Path | None, flag("FILE", "Save the chosen model, fitted on all rows.")] = None,
     settings: Annotated[list[str] | None, flag("NAME=VALUE", _SETTINGS, "--set")] = None,
     time_limit: Annotated[float | None, flag("SECONDS", "For all the folds.")] = None,
+    event: options.Event = None,
     task: options.TaskFlag = None,
     positive_class: options.PositiveClass = None,
     drop: options.Drop = None,
@@ -47,7 +48,8 @@ def compare(
         chosen = options.parse_settings(settings, positive_class)
         _check_settings(chosen)
         chosen |= options.given(models=models, max_items=max_items, time_limit=time_limit)
-        file = TrainingFile(data, reading, task, chosen, target, weight, groups, drop or [], time)
+        roles = target, weight, groups, drop or [], time, event
+        file = TrainingFile(data, reading, task, chosen, *roles)
         with file.in_memory() as table, client_at(scheduler) as client:
             found = pellucid.compare(
                 table.X,

@@ -31,7 +31,8 @@ Against = Annotated[
 _Frame = Literal[
     "metrics", "calibration", "calibration_curve", "lift", "bins", "roc", "precision_recall",
     "decision_curve", "cutoffs", "subgroups", "subgroup_metrics", "fairness", "stability", "shifts",
-    "differences", "double_lift", "changes", "impact", "swaps",
+    "differences", "double_lift", "changes", "impact", "swaps", "survival", "brier",
+    "proportional_hazards", "schoenfeld",
 ]  # fmt: skip
 
 
@@ -42,7 +43,7 @@ def evaluate(
     show: Annotated[_Frame | None, typer.Option(help="One frame, in place of the summary.")] = None,
     table: Annotated[Path | None, flag("FILE", "Write that frame, unrounded.")] = None,
     plot: Annotated[Path | None, flag("FILE", "Draw that frame.")] = None,
-    column: Annotated[str | None, flag("COL", "The column whose bins are drawn.")] = None,
+    column: Annotated[str | None, flag("COL", "The column, or term, that is drawn.")] = None,
     by: By = None,
     cost: Costs = None,
     reference: Reference = None,
@@ -50,6 +51,7 @@ def evaluate(
     groups: options.Groups = None,
     against: Against = None,
     level: Annotated[float, flag("SHARE", "Of the intervals.")] = 0.95,
+    at: options.Horizon = None,
     *,
     reading: ReadArguments,
 ) -> None:
@@ -70,7 +72,7 @@ def evaluate(
             loaded._fitted, data, reading, by, cost, reference, weight, groups, against
         )
         with naming(data):
-            found = loaded.evaluate(**request, level=level)
+            found = loaded.evaluate(**request, level=level, at=at)
         if show and plot:
             write_picture(partial(found.plot, show, column), plot)
         if show and table:
@@ -123,6 +125,7 @@ def _current(
     """The file is read again, since the old model may need other columns, or in other kinds."""
     from pellucid.data.schema import Feature, Kind
     from pellucid.evaluation.current import read_current
+    from pellucid.inspection.survival import survival_schema
     from pellucid.io.options import fold, match_column
     from pellucid.io.reader import naming, read_table
 
@@ -132,14 +135,14 @@ def _current(
         raise ParameterError(f"--against names {against!r}, which is {what} a column of {data}.")
     old: Any = match_column(against, names) if is_column else pellucid.load(against)
     schema = (
-        old.schema
+        survival_schema(old._fitted)
         if not is_column
         else replace(
             fitted.schema, features=(Feature(old, Kind.NUMERIC),), named=True, exposure=None
         )
     )
     with naming(data):
-        return read_current(fitted.output, old, read_table(data, schema=schema, **reading))
+        return read_current(fitted, old, read_table(data, schema=schema, **reading))
 
 
 def _cost(item: str) -> tuple[str, float]:

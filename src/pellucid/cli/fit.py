@@ -70,11 +70,7 @@ def fit(
     fitted.save(out)
     print_result(fitted, out)
     if report:
-        rows = (
-            {}
-            if is_on_dask or event
-            else {"X": table.X, "y": table.y, "sample_weight": table.weight}
-        )
+        rows = {} if is_on_dask else {"X": table.X, "y": table.y, "sample_weight": table.weight}
         fitted.report(report, **rows)
         print()
         say(f"Wrote {report}")

@@ -42,6 +42,9 @@ Event = Annotated[
 Horizons = Annotated[
     list[float] | None, flag("TIME", "Add the chance of lasting beyond this time.", "--at")
 ]
+Horizon = Annotated[
+    float | None, flag("TIME", "For the time to an event: judge the risks by this time.", "--at")
+]
 TaskFlag = Annotated[
     Literal["classification", "regression"] | None,
     typer.Option(help="By default, inferred from the target."),

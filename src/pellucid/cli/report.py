@@ -27,6 +27,7 @@ def report(
     weight: options.Weight = None,
     groups: options.Groups = None,
     against: Against = None,
+    at: options.Horizon = None,
     show_rows: Annotated[int, flag("N", "Explain N real rows, with their values.", min=0)] = 0,
     *,
     reading: ReadArguments,
@@ -47,5 +48,5 @@ def report(
                 "Those flags describe rows. Name the file of rows after the model."
             )
         with naming(data or model):
-            loaded.report(out, held_out=held_out, show_rows=show_rows, **rows)
+            loaded.report(out, held_out=held_out, at=at, show_rows=show_rows, **rows)
         say(f"Wrote {out}")

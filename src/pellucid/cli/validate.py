@@ -19,6 +19,8 @@ def validate(
     settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
     report: options.Report = None,
     out: Annotated[Path | None, flag("FILE", "Save the model, fitted on all rows.")] = None,
+    event: options.Event = None,
+    at: options.Horizon = None,
     task: options.TaskFlag = None,
     positive_class: options.PositiveClass = None,
     drop: options.Drop = None,
@@ -34,9 +36,11 @@ def validate(
 
         check_family(model)
         parameters = options.parse_settings(settings, positive_class)
-        file = TrainingFile(data, reading, task, parameters, target, weight, groups, drop or [])
+        parameters = ({"objective": "cox"} if event else {}) | parameters
+        roles = target, weight, groups, drop or []
+        file = TrainingFile(data, reading, task, parameters, *roles, event=event)
         with file.in_memory() as table:
-            estimator = estimator_of(model, table.classify, table.y.name, parameters)
+            estimator = estimator_of(model, table.classify, target, parameters)
             found = pellucid.validate(
                 estimator,
                 table.X,
@@ -44,6 +48,7 @@ def validate(
                 n_refits=refits,
                 sample_weight=table.weight,
                 groups=table.groups,
+                at=at,
                 random_state=estimator.random_state,
                 n_jobs=estimator.n_jobs,
             )

@@ -109,6 +109,11 @@ def _scored_partition(
 def evaluate(fitted: Fitted, request: local.Request) -> local.Findings:
     """The figures are gathered as in memory, where either `X` or the reference may be."""
     local.check_request(fitted, request)
+    if request.y is not None and fitted.output.hazard and is_dask(request.X):
+        raise ParameterError(
+            "Times to an event are compared with each other, and so need to be in memory. Compute "
+            "the frame, or a sample of it. Without y, stability is measured on Dask."
+        )
     if request.against is not None:
         raise ParameterError(
             "against needs tables in memory. Compute the frame, or a sample of it."

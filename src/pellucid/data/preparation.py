@@ -13,7 +13,7 @@ from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import position_of
 from pellucid.data.schema import Feature, Kind, Level, Schema, level_text
 from pellucid.data.training import Hints, Sample, Training
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import (
     DataError,
     NoRowsError,
@@ -183,6 +183,13 @@ def present_rows(
         return frame, labels, weight, kept
     rest = Frame(frame.names, int(kept.sum()), lambda at: frame.column(at)[kept], frame.named)
     return _checked(rest), labels[kept], None if weight is None else weight[kept], kept
+
+
+def counted_rows(X: Any, y: Any, sample_weight: Any, exposure: Any, is_timed: bool) -> Integers:
+    """The positions of the rows that `prepare` keeps."""
+    frame = as_frame(X)
+    labels = survival.timed_target(y, frame.rows).event if is_timed else y
+    return np.flatnonzero(present_rows(frame, labels, sample_weight, exposure)[-1])
 
 
 def _weighted_rows(y: Any, sample_weight: Any, rows: int) -> tuple[pd.Series, Floats | None, Array]:

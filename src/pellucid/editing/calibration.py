@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from pellucid.algorithms.evidence import evidence_weights
-from pellucid.algorithms.finishing.baseline import baseline_hazard
+from pellucid.algorithms.finishing.baseline import hazard_of
 from pellucid.algorithms.finishing.noise import noise_on_rows
 from pellucid.data.training import (
     Hints,
@@ -111,7 +111,7 @@ def balanced(fitted: Fitted, given: Training, factor: float | None = None) -> tu
     )
     if output.hazard:
         given = replace(given, min_rows=fewest_rows(fitted.record))
-        hazard = replace(baseline_hazard(given, scores(after)), event=output.hazard.event)
+        hazard = replace(hazard_of(after.form, given, scores(after)), event=output.hazard.event)
         after = replace(after, output=replace(after.output, hazard=hazard))
         done += ", under a new baseline hazard"
     return after, done + ", with new cuts" * bool(output.loss.cuts)

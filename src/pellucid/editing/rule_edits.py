@@ -12,7 +12,8 @@ import numpy as np
 from pellucid.editing.edits import AddRule, ChangeRule, DropRule, MoveRule, RuleEdit
 from pellucid.editing.written import Rule, conjunction_in
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
+from pellucid.forms.hazard import BaselineHazard, HazardCurve
 from pellucid.forms.paths import node_conditions
 from pellucid.forms.rules import Conflict, Rules, Tally
 from pellucid.forms.tree import Tree
@@ -195,7 +196,10 @@ def collapse_node(fitted: Fitted, form: Trees, printed: Trees, number: int) -> t
     [tree] = form.trees
     node = _same_node(printed.trees[0], tree, number)
     pruned = tree.pruned(np.arange(len(tree.left)) != node)
-    form = replace(form, trees=(pruned,), importance=_importance(pruned, len(form.readings)))
+    if (hazard := fitted.output.hazard) and survival_tree(fitted):
+        hazard = _collapsed_hazard(hazard, form, node)
+        fitted = replace(fitted, output=replace(fitted.output, hazard=hazard))
+    form = replace(form, trees=(pruned,), importance=pruned.importances(len(form.readings)))
     where = rule_text(fitted.schema, node_conditions(form.readings, tree, node))
     leaves = tree.n_leaves - pruned.n_leaves + 1
     return replace(fitted, form=form), f"Collapsed {leaves} leaves into one for {where}."
@@ -216,11 +220,27 @@ def _same_node(printed: Tree, tree: Tree, number: int) -> int:
     return node
 
 
-def _importance(tree: Tree, columns: int) -> Floats:
-    """Each column's mean absolute contribution, which one tree's leaves give exactly."""
-    steps, tested = tree.value - tree.value[tree.parent], tree.feature[tree.parent]
-    share, sizes = tree.is_leaf * tree.weight / (tree.weight[0] or 1.0), np.zeros(columns)
-    for at in np.unique(tree.feature[~tree.is_leaf]):
-        own = tree.along_paths(steps * (tested == at)[:, None], np.add)
-        sizes[at] = np.sum(share * np.abs(own).mean(axis=1))
-    return sizes
+def _collapsed_hazard(hazard: BaselineHazard, form: Trees, node: int) -> BaselineHazard:
+    """The new leaf's survival is the mean of the old ones'. Later nodes get lower numbers."""
+    [tree] = form.trees
+    is_node = np.arange(len(tree.left)) == node
+    is_within, ratios = (
+        tree.along_paths(is_node, np.logical_or),
+        np.exp(form.intercept + tree.value),
+    )
+    numbers = ((is_node | ~is_within).cumsum() - 1).tolist()
+    if not (old := [one for one in hazard.curves if is_within[one.stratum]]):
+        return hazard
+    times, leaves = (
+        np.unique(np.concatenate([one.times for one in old])),
+        [one.stratum for one in old],
+    )
+    lasting = np.exp(-ratios[leaves] * hazard.at(times, len(ratios))[leaves]).clip(1e-300)
+    mean = np.average(lasting, axis=0, weights=tree.weight[leaves])
+    curves = [HazardCurve.rounded(node, times, np.abs(np.log(mean)) / ratios[node])]
+    curves += [
+        replace(one, stratum=numbers[one.stratum])
+        for one in hazard.curves
+        if not is_within[one.stratum]
+    ]
+    return replace(hazard, curves=tuple(curves))

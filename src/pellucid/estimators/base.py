@@ -451,7 +451,7 @@ class Regressor(RegressorMixin, Estimator):
         if self._is_timed and self.objective not in self._objectives:
             raise ParameterError(
                 f"{type(self).__name__} does not offer objective={self.objective!r}. The EBM, GAM, "
-                "lasso, RuleFit, compact model and boosting do."
+                "lasso, RuleFit, compact model, tree and boosting do."
             )
         return replace(super()._declarations(classify), timed=self._is_timed)
 
@@ -468,6 +468,7 @@ class Regressor(RegressorMixin, Estimator):
         """R² on `X` and `y`, weighted by any `sample_weight`.
 
         For several quantiles it is the mean of their D², the share of the pinball loss explained.
+        For the time to an event it is Harrell's concordance.
         ``model_.evaluate`` gives more, and takes Dask frames.
         """
         return regression_score(self._model, X, y, sample_weight)

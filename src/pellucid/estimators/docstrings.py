@@ -56,11 +56,6 @@ _RATES = """tweedie_power : float, default 1.5
     exposure : str, optional
         The column of `X` that multiplies the prediction, such as years at risk."""
 
-COUNT_OBJECTIVE = """objective : {"squared_error", "poisson", "negative_binomial"}
-        The first is the default.
-    exposure : str, optional
-        For counts, the column of `X` that multiplies the prediction."""
-
 _TIMES = """strata : str, optional
         For "cox", the column of `X` whose levels each have a baseline hazard of their own.
     entry : str, optional

@@ -14,14 +14,16 @@ from pellucid.algorithms.optimal_trees.tree import OptimalCart, Proof
 from pellucid.algorithms.trees.pruning import fit_tree
 from pellucid.algorithms.trees.rare_targets import larger_leaf
 from pellucid.algorithms.trees.state import ENTROPY, ERROR, UNLIMITED, VARIANCE, TreeSettings
+from pellucid.algorithms.trees.survival import as_counts, of_hazards
 from pellucid.algorithms.trees.tree import Cart, folded, shrunk
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
-from pellucid.estimators.parameters import COUNT_OBJECTIVES
+from pellucid.estimators.parameters import COUNT_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.fitted import Validation
 from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
+from pellucid.losses.deviances import Poisson
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.limits import MAX_OPTIMAL_LEAVES
 from pellucid.runtime.recording import record
@@ -147,6 +149,11 @@ class _Tree(TreeEstimator):
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Trees, Validation | None]:
+        if objective.is_timed:
+            form, validation = self._learn(as_counts(training), Poisson(), rng, workers)
+            self._scores_are_final = False  # they are yet to be centred
+            is_bound = self.shrinkage or any(hints.direction for hints in training.hints)
+            return of_hazards(form, training.sample, refits=not is_bound), validation
         parameters.choice("search", self.search, ("greedy", "optimal"))
         given = parameters.number("ccp_alpha", 0 if self.ccp_alpha is None else self.ccp_alpha, 0)
         alpha = None if self._chooses_size else given
@@ -292,20 +299,26 @@ class TreeClassifier(_Tree, Classifier):
 
 
 class TreeRegressor(_Tree, Regressor):
-    __doc__ = f"""A decision tree for a quantity or a count, pruned to a size that can be read.
+    __doc__ = f"""A decision tree of a readable size, for a quantity, a count or a time.
 
     Parameters
     ----------
-    {docstrings.COUNT_OBJECTIVE}
+    objective : {{"squared_error", "poisson", "negative_binomial", "cox"}}
+        The first is the default. With "cox", each leaf has a hazard ratio and a Kaplan-Meier curve.
+    exposure : str, optional
+        For counts, the column of `X` that multiplies the prediction.
+    entry : str, optional
+        For "cox", the column of `X` with the time from which each row was at risk.
     {_SHARED_DOC}
     """
-    _objectives = COUNT_OBJECTIVES
+    _objectives = COUNT_OBJECTIVES + TIMED_OBJECTIVES
 
     def __init__(
         self,
         *,
         objective: str = "squared_error",
         exposure: str | int | None = None,
+        entry: str | int | None = None,
         search: str = "greedy",
         time_limit: float | None = None,
         max_depth: int | None = None,

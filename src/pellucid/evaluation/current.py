@@ -1,5 +1,6 @@
 """Reads what a model is compared against: a model, an estimator, or predictions themselves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +12,10 @@ from pellucid.data.options import is_list, position_of
 from pellucid.data.schema import level_text
 from pellucid.data.values import numbers
 from pellucid.evaluation.outcomes import Outcomes
+from pellucid.evaluation.survival.horizon import first_entry, risks_by
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Output
+from pellucid.inspection.survival import survival_schema
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError, listing
 from pellucid.scoring import input_columns
@@ -31,6 +34,8 @@ class Current:
     points: Floats | None = None  # a scorecard's totals
     is_bare: bool = False  # whether they are mere numbers, which may be scores on any scale
     has_exposure: bool = False  # whether they are known to include one
+    risks: Callable[[float, Floats], Floats] | None = None  # from a start to each of some times
+    is_stratified_alike: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +46,16 @@ class Baseline:
     outcomes: Outcomes
     scores: Floats  # on its own scale
     only_ranks: bool = False
+    only_risks: bool = False
 
 
-def read_current(output: Output, against: Any, X: Any) -> Current | None:
-    """`output` is the new model's, and `X` is as the user gave it."""
+def read_current(new: Fitted, against: Any, X: Any) -> Current | None:
+    """`X` is as the user gave it."""
+    output = new.output
     if against is None or isinstance(against, Current):
         return against
     if isinstance(own := getattr(getattr(against, "model_", against), "_fitted", None), Fitted):
-        return _of_model(output, own, X)
+        return _of_model(new, own, X)
     frame = as_frame(X)
     if not is_list(against) and hasattr(against, "predict"):
         return _of_estimator(output, against, X)
@@ -74,20 +81,31 @@ def read_current(output: Output, against: Any, X: Any) -> Current | None:
     return Current(name, _by_class(output, table.names if is_labelled else in_order, values))
 
 
-def _of_model(output: Output, old: Fitted, X: Any) -> Current:
-    own, name = old.output, f"the current {old.record.learner}"
+def _of_model(new: Fitted, old: Fitted, X: Any) -> Current:
+    output, own, name = new.output, old.output, f"the current {old.record.learner}"
     _check_task(output, own.classes is not None)
     if own.loss.quantiles != output.loss.quantiles:
         raise ParameterError("against does not predict the same quantiles as this model.")
     if bool(own.hazard) != bool(output.hazard):
         raise ParameterError("Only one of the two models is of the time to an event.")
     scores = old.form.scores(input_columns(old, X))
+    if own.hazard:
+
+        def risks(start: float, times: Floats) -> Floats:
+            return risks_by(old, input_columns(old, X, needed=survival_schema(old)), start, times)
+
+        is_alike = _strata_name(old) == _strata_name(new)
+        return Current(name, own.mean(scores), risks=risks, is_stratified_alike=is_alike)
     if own.classes is None:
         return Current(name, own.mean(scores), has_exposure=old.schema.exposure is not None)
     values = _by_class(output, own.classes.tolist(), own.probabilities(scores))
     is_alike = level_text(own.positive_class) == level_text(output.positive_class)
     threshold = own.threshold if is_alike else float(np.nextafter(1 - own.threshold, 0))
     return Current(name, values, threshold, None if own.points is None else scores[:, 0])
+
+
+def _strata_name(fitted: Fitted) -> str | None:
+    return None if (at := fitted.schema.strata) is None else fitted.schema.names[at]
 
 
 def _of_estimator(output: Output, estimator: Any, X: Any) -> Current:
@@ -136,6 +154,8 @@ def baseline(current: Current, new: Outcomes, kept: Array) -> Baseline:
         )
     name, values, output = current.name, current.values[kept], new.output
     scores = values[:, 0] if current.points is None else current.points[kept]
+    if new.follow_up:
+        return _of_times(current, new, kept)
     if output.positive_class is not None and current.is_bare:
         return _of_bare_scores(name, scores, new)
     if output.link.multiplies and values.min() < 0:
@@ -147,6 +167,27 @@ def baseline(current: Current, new: Outcomes, kept: Array) -> Baseline:
     if current.threshold is not None:
         output = replace(output, threshold=current.threshold)
     return Baseline(name, replace(new, output=output, expected=values), scores)
+
+
+def _of_times(current: Current, new: Outcomes, kept: Array) -> Baseline:
+    """Only a model of ours is known to give hazard ratios, and those only within its strata."""
+    assert new.follow_up is not None
+    name, scores = current.name, current.values[kept, 0]
+    if current.risks is None:
+        ranks = pd.Series(scores).rank().to_numpy() / (len(scores) + 1)
+        falls = _correlation(ranks, new.ranks[0][1]) < 0
+        name += f", read as scores that {'fall' if falls else 'rise'} with the hazard"
+        outcomes = replace(new, expected=(1 - ranks if falls else ranks)[:, None])
+        return Baseline(name, outcomes, scores, only_ranks=True)
+    outcomes = replace(new, expected=scores[:, None])
+    if new.times is not None and new.risks is not None:
+        risks = current.risks(first_entry(new.follow_up), new.times)[kept]
+        outcomes = replace(outcomes, risks=np.where(np.isnan(new.risks), np.nan, risks))
+    if current.is_stratified_alike:
+        return Baseline(name, outcomes, scores)
+    return Baseline(
+        f"{name}, by its risks, as its strata differ", outcomes, scores, only_risks=True
+    )
 
 
 def _of_bare_scores(name: str, scores: Floats, new: Outcomes) -> Baseline:

@@ -14,6 +14,7 @@ from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import is_list, position_of
 from pellucid.data.preparation import infer_feature
 from pellucid.data.schema import Feature, Schema
+from pellucid.data.survival import matched_sets
 from pellucid.data.training import Sample, Training, is_marked, row_sums
 from pellucid.data.values import stored_kind
 from pellucid.evaluation import decisions, impact, stability, tables
@@ -35,15 +36,25 @@ from pellucid.evaluation.outcomes import (
     Outcomes,
     Population,
     ScoredRows,
+    known_columns,
     population,
     scored_rows,
 )
+from pellucid.evaluation.survival.frames import survival_frames
+from pellucid.evaluation.survival.horizon import with_risks
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.term_statistics import is_withheld
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.runtime.parts import Parts
-from pellucid.scoring import given_rows, input_columns, input_schema, is_marked_whole
+from pellucid.scoring import (
+    given_rows,
+    input_columns,
+    input_schema,
+    is_marked_whole,
+    outcome_schema,
+    own_strata,
+)
 
 _NEEDS = {
     "lift": "a y that is never negative, and no list of quantiles",
@@ -54,11 +65,16 @@ _NEEDS = {
     **dict.fromkeys(["stability", "shifts"], "a reference, or other rows than the model counted"),
     **dict.fromkeys(["roc", "precision_recall"], "y, and classes. For a quantity, see 'lift'"),
     **dict.fromkeys(["cutoffs", "decision_curve"], "y, and two classes. For others, see 'lift'"),
+    **dict.fromkeys(["survival", "brier"], "y, and a model of the time to an event"),
+    **dict.fromkeys(
+        ["proportional_hazards", "schoenfeld"], "y with ten events, and a Cox model that has terms"
+    ),
     "differences": "y and against",
     "double_lift": "y, and against with means or probabilities of two classes",
     "swaps": "against, and two classes. For a quantity, see 'changes'",
     **dict.fromkeys(["changes", "impact"], "against, and a quantity never predicted below zero"),
 }
+_NOT_OF_TIMES = ("lift", "calibration_curve", "double_lift", "changes", "impact")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +106,11 @@ class Findings:
     impact: pd.DataFrame | None = None
     swaps: pd.DataFrame | None = None
     level: float = LEVEL
+    horizon: float | None = None
+    survival: pd.DataFrame | None = None
+    brier: pd.DataFrame | None = None
+    proportional_hazards: pd.DataFrame | None = None
+    schoenfeld: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         for frame in vars(self).values():  # so that a chart of one can say what its intervals are
@@ -99,6 +120,11 @@ class Findings:
     def _frame(self, name: str) -> pd.DataFrame:
         """Or else say what it needs."""
         if (frame := getattr(self, name)) is None:
+            if self.survival is not None and name in _NOT_OF_TIMES:
+                raise ParameterError(
+                    f"The time to an event has no {name!r}. See 'survival', 'calibration', "
+                    "'brier' or 'differences'."
+                )
             raise ParameterError(f"{name!r} needs {_NEEDS.get(name, 'y')}.")
         assert isinstance(frame, pd.DataFrame)
         return frame
@@ -116,6 +142,7 @@ class Request(NamedTuple):
     costs: Any = None
     against: Any = None
     level: float = LEVEL
+    at: Any = None
 
 
 # Gives the scored rows, and the features of the subgroups' columns.
@@ -129,10 +156,13 @@ class Encoded(NamedTuple):
     columns: list[Array]
 
 
-def encoded(fitted: Fitted, X: Any) -> Encoded:
+def encoded(fitted: Fitted, X: Any, y: Any = None, shown: Schema | None = None) -> Encoded:
+    """`shown` is a schema by which to read the unused columns too."""
     frame = as_frame(X)
-    shown = input_schema(fitted) if is_marked_whole(fitted) else None
-    return Encoded(frame, input_columns(fitted, frame, shown))
+    needed = input_schema(fitted) if y is None else outcome_schema(fitted)
+    if shown := shown or (needed if is_marked_whole(fitted) else None):
+        shown = replace(shown, unused=needed.unused)
+    return Encoded(frame, input_columns(fitted, frame, shown, needed))
 
 
 def evaluate(fitted: Fitted, request: Request) -> Findings:
@@ -140,7 +170,7 @@ def evaluate(fitted: Fitted, request: Request) -> Findings:
     check_request(fitted, request)
     shown = None
     if not isinstance(request.X, Encoded):
-        current = read_current(fitted.output, request.against, request.X)
+        current = read_current(fitted, request.against, request.X)
         request = request._replace(X=as_frame(request.X), against=current)
         shown = shown_schema(fitted, request.X)
     return findings(fitted, shown, partial(in_memory, fitted, shown), request)
@@ -150,8 +180,8 @@ def check_request(fitted: Fitted, request: Request) -> None:
     has_idle_by = request.by is not None and request.against is None
     if request.y is None and (has_idle_by or request.costs is not None):
         raise ParameterError("Without y there is only stability to evaluate: no by, and no costs.")
-    if request.y is not None and fitted.output.hazard:
-        raise ParameterError("For the time to an event there is only stability: leave out y.")
+    if request.at is not None and (request.y is None or not fitted.output.hazard):
+        raise ParameterError("at is a horizon, and needs y and a model of the time to an event.")
     check_level(request.level)
     decisions.class_costs(fitted.output, request.costs)
     reference = request.reference
@@ -169,14 +199,21 @@ def in_memory(
     fitted: Fitted, shown: Schema | None, request: Request
 ) -> tuple[Parts[ScoredRows], list[Feature]]:
     if not isinstance(X := request.X, Encoded):
-        X = Encoded(frame := as_frame(X), input_columns(fitted, frame, shown))
+        X = encoded(fitted, X, request.y, shown)
     frame, columns = X
+    if request.y is not None:
+        columns = [*columns, *own_strata(fitted, frame)]
     given, kept = given_rows(fitted, columns, request.y, request.sample_weight, request.groups)
+    if given.sample.follow_up and given.groups is None:
+        given = replace(given, groups=matched_sets(given.sample.follow_up))
     inferred = []
     for name, series in _subgroups(frame, request.by).items():
         kind = stored_kind(series, name)  # declared, so that ids bring no advice about fitting
         inferred.append(infer_feature(name, series[kept], kind and kind.value))
     scored = scored_rows(fitted, given, [column for _, column in inferred])
+    if given.sample.follow_up:
+        known = known_columns(fitted, scored.columns)
+        scored = replace(scored, outcomes=with_risks(fitted, known, scored.outcomes, request.at))
     return Parts(replace(scored, kept=kept)), [feature for feature, _ in inferred]
 
 
@@ -292,7 +329,8 @@ def _with_target_frames(
     is_private: bool,
     costs: Floats | None = None,
 ) -> Findings:
-    negatives = rows.parts.total(lambda part: _negative_targets(part.outcomes))
+    is_timed = fitted.output.loss.is_timed
+    negatives = is_timed or rows.parts.total(lambda part: _negative_targets(part.outcomes))
     by_group = list(map(subgrouping, subgroups, rows.by))
     fewest = report_floor(fitted) * is_private
     if is_private:  # as a report's rows are, these are in memory
@@ -305,10 +343,12 @@ def _with_target_frames(
         by_group = [
             one.pooled(own, counts, fewest) for one, own in zip(by_group, whole.by, strict=True)
         ]
-    measured = tables.whole_table(rows)
-    found = replace(found, metrics=tables.overall(rows, measured))
     with np.errstate(all="ignore"):  # a share of no rows is NaN
         frames: dict[str, Any] = _subgroup_frames(fitted, rows, by_group) if by_group else {}
+        if is_timed:
+            return replace(found, **frames, **survival_frames(fitted, rows, by_column, fewest))
+    measured = tables.whole_table(rows)
+    found = replace(found, metrics=tables.overall(rows, measured))
     if fitted.output.loss.quantiles:  # which the targets' means say nothing of
         return replace(found, **frames)
     tenths = tables.calibration_cuts(rows, fewest)

@@ -16,12 +16,13 @@ from pellucid.evaluation.grouping import Grouping, tenths
 from pellucid.evaluation.metrics import from_sums, metric_sums, predicts_means, totals_of
 from pellucid.evaluation.outcomes import Outcomes, Population
 from pellucid.evaluation.ranking import Ranking
+from pellucid.evaluation.survival.metrics import HARRELL, OF_RISKS, UNO
 from pellucid.forms.fitted import Fitted
 from pellucid.runtime.arrays import Array, Floats, Integers
 
 ALL = "(all)"
 SAME_RATE = "same approval rate"
-_OF_RANKS = ("AUC", "Gini", "KS", "average precision")
+_OF_RANKS = ("AUC", "Gini", "KS", "average precision", HARRELL, UNO)
 _SIZES = (0.02, 0.05, 0.1, 0.2, 0.5)  # of changes. One of exactly 5% is in "2% to 5%".
 _STEPS = [*(f"{a:.0%} to {b:.0%}" for a, b in pairwise(_SIZES)), f"over {_SIZES[-1]:.0%}"]
 _BANDS = [
@@ -58,7 +59,7 @@ def compared(
             frames["double_lift"] = _double_lift(rows, old.outcomes, new, fewest)
         if new.output.positive_class is not None:
             frames["swaps"] = _swaps(fitted, old, new, has_target, fewest, thresholds)
-        elif new.outputs == 1 and _are_amounts(old.outcomes, new):
+        elif new.outputs == 1 and not new.follow_up and _are_amounts(old.outcomes, new):
             members = list(_members(segments, whole.by, len(new.y)))
             frames |= _changes(old.outcomes, new, members, has_target, fewest)
     return old.name, frames
@@ -66,9 +67,12 @@ def compared(
 
 def differences(old: Baseline, new: Outcomes, level: float) -> pd.DataFrame:
     """A row's influence on a difference is the difference of its influences on the two."""
+    if (risks := old.outcomes.risks) is not None and new.risks is not None:  # on the same rows
+        new = replace(new, risks=np.where(np.isnan(risks), np.nan, new.risks))
     pairs = _paired(old.outcomes, new)
-    if old.only_ranks:
-        pairs = {name: pairs[name] for name in _OF_RANKS}
+    if old.only_ranks or old.only_risks:
+        known = _OF_RANKS if old.only_ranks else OF_RISKS
+        pairs = {name: one for name, one in pairs.items() if name in known}
     if _has_a_level(new):
         own = new.output.loss.metric
         pairs[f"{own}, rebased"] = _paired(_rebased(old.outcomes), _rebased(new))[own]

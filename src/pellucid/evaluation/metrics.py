@@ -26,6 +26,7 @@ from pellucid.evaluation.estimates import (
 )
 from pellucid.evaluation.outcomes import LEVEL, Outcomes
 from pellucid.evaluation.ranking import Ranking, area, average_precision, kolmogorov_smirnov
+from pellucid.evaluation.survival.metrics import timed_metrics
 from pellucid.forms.output import Output
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Floats, Integers, root_mean_square
@@ -97,6 +98,9 @@ def totals_of(outcomes: Outcomes) -> OutcomeTotals:
 
 def metric_sums(outcomes: Outcomes, totals: OutcomeTotals) -> MetricSums:
     """For a part of the rows that have these totals. The sums of the parts add up."""
+    if outcomes.follow_up:  # whose rows are compared with each other, and so are in one part
+        with np.errstate(all="ignore"):
+            return {"rankings": [], "timed": timed_metrics(outcomes)}
     share = outcomes.weight / totals.weight
     sums = {"rankings": [Ranking.of(outcomes, at, share) for at in range(outcomes.outputs)]}
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -110,6 +114,8 @@ def metric_sums(outcomes: Outcomes, totals: OutcomeTotals) -> MetricSums:
 
 def from_sums(sums: MetricSums, totals: OutcomeTotals, output: Output) -> dict[str, Metric]:
     link, has_one_output = output.link, len(totals.actual) == 1
+    if output.loss.is_timed:
+        return sums["timed"]
     if output.loss.quantiles:
         return _of_quantiles(sums["quantiles"], output.loss)
     with np.errstate(all="ignore"):

@@ -7,13 +7,14 @@ import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights, observations, repeats
 from pellucid.algorithms.sketch import WeightedValues, distributions
+from pellucid.data.follow_up import FollowUp
 from pellucid.data.training import Training
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.output import Output
 from pellucid.losses.classes import indicators
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
-from pellucid.scoring import input_schema
+from pellucid.scoring import outcome_schema
 
 LEVEL = 0.95  # of intervals, unless another is asked for
 _BY_ROW = ("y", "expected", "weight", "exposure", "repeats", "observations", "evidence")
@@ -35,6 +36,9 @@ class Outcomes:
     groups: Integers | None = None  # of rows that are not independent
     # For a part of a table, the rates at which each output's ranks start. Else ranks are exact.
     edges: list[Floats] | None = None
+    follow_up: FollowUp | None = None  # if `y` is whether an event ended a time
+    times: Floats | None = None  # at which it is judged, of which the last is the horizon
+    risks: Floats | None = None  # (rows, times): the chance of the event by then, or NaN
 
     @property
     def outputs(self) -> int:
@@ -76,7 +80,10 @@ class Outcomes:
 
     def of(self, rows: Integers) -> "Outcomes":
         arrays = {name: getattr(self, name)[rows] for name in _BY_ROW}
-        return replace(self, **arrays, groups=None if self.groups is None else self.groups[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        risks = None if self.risks is None else self.risks[rows]
+        follow_up = self.follow_up and self.follow_up.take(rows)
+        return replace(self, **arrays, groups=groups, follow_up=follow_up, risks=risks)
 
     def of_quantile(self, at: int) -> "Outcomes":
         """As if the model predicted only this one of several."""
@@ -93,7 +100,8 @@ def outcomes_of(output: Output, given: Training, expected: Floats) -> Outcomes:
     sample = given.sample
     counts = repeats(given), observations(given), evidence_weights(given)
     exposure = given.exposure(sample)
-    return Outcomes(output, sample.y, expected, sample.weight, exposure, *counts, given.groups)
+    rows = sample.y, expected, sample.weight, exposure
+    return Outcomes(output, *rows, *counts, given.groups, follow_up=sample.follow_up)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +114,17 @@ class ScoredRows:
     kept: Array | None = None  # of a table in memory, which rows these are
 
 
-def scored_rows(fitted: Fitted, given: Training, by: list[Array]) -> ScoredRows:
-    schema, columns = input_schema(fitted), list(given.sample.columns)
-    for at in schema.unused:  # which may have been read by levels that the form does not know
+def known_columns(fitted: Fitted, columns: list[Array]) -> list[Array]:
+    """With gaps for the unused ones, which may have been read by levels that the form lacks."""
+    schema, columns = outcome_schema(fitted), list(columns)
+    for at in schema.unused:
         if schema.features[at].kind.has_levels:
             columns[at] = schema.features[at].gaps(len(columns[at]))
-    expected = fitted.output.mean(fitted.form.scores(columns))
+    return columns
+
+
+def scored_rows(fitted: Fitted, given: Training, by: list[Array]) -> ScoredRows:
+    expected = fitted.output.mean(fitted.form.scores(known_columns(fitted, given.sample.columns)))
     return ScoredRows(given.sample.columns, outcomes_of(fitted.output, given, expected), by)
 
 

@@ -23,7 +23,7 @@ from pellucid.evaluation.metrics import (
 from pellucid.evaluation.outcomes import Outcomes, Population, ScoredRows
 from pellucid.runtime.arrays import Floats, Integers
 
-_NO_BINS = ["column", "bin", "rows", "weight", "actual", "lower", "upper", "expected", "ratio"]
+BIN_COLUMNS = ["column", "bin", "rows", "weight", "actual", "lower", "upper", "expected", "ratio"]
 
 
 class Division(NamedTuple):
@@ -72,12 +72,12 @@ def overall(rows: Population, found: Measured) -> pd.DataFrame:
         return metric_sums(replace(part.outcomes.with_constant(rate), edges=[*rate[:, None]]), flat)
 
     constant = from_sums(rows.parts.total(sums), flat, rows.output)
-    frame = _estimates(found)
+    frame = estimates_frame(found)
     frame.insert(2, "constant", [metric.value for metric in constant.values()])
     return frame
 
 
-def _estimates(found: Measured) -> pd.DataFrame:
+def estimates_frame(found: Measured) -> pd.DataFrame:
     lines = [(name, *estimate) for name, estimate in found.estimates.items()]
     return pd.DataFrame(lines, columns=["metric", *Estimate._fields])
 
@@ -109,7 +109,9 @@ def by_subgroup(rows: Population, groupings: list[Grouping]) -> tuple[pd.DataFra
     for (at, code), own in sorted(found.items()):
         names, totals = {"by": groupings[at].name, "group": groupings[at].labels[code]}, own.totals
         line = names | {"rows": int(totals.rows), "weight": totals.mass}
-        if len(totals.actual) == 1:
+        if rows.output.loss.is_timed:
+            line["events"] = totals.actual[0]
+        elif len(totals.actual) == 1:
             line |= {"actual": totals.rate[0], "expected": totals.expected[0] / totals.mass}
         lines.append(line | {name: one.value for name, one in own.estimates.items()})
         estimates += [names | {"metric": n} | one._asdict() for n, one in own.estimates.items()]
@@ -183,7 +185,7 @@ def actual_and_expected(rows: Population, divisions: list[Division]) -> pd.DataF
         return division.sums(part, own.repeats, own.mass, *amounts, own.evidence)
 
     if not divisions:
-        return pd.DataFrame(columns=_NO_BINS)
+        return pd.DataFrame(columns=BIN_COLUMNS)
     totals = rows.parts.total(lambda part: np.hstack([sums(part, one) for one in divisions]))
     counts, mass, actual, expected, effective_rows = totals
     frame = bin_names(divisions)

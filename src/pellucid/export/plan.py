@@ -40,14 +40,19 @@ from pellucid.export.steps import ColumnTests, StepList, Totals
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.condition import Condition
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
 from pellucid.forms.paths import branch_condition
 from pellucid.forms.powers import FARTHEST, Powers
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees
-from pellucid.inspection.survival import checked_times, log_hazards, survival_names
+from pellucid.inspection.survival import (
+    checked_times,
+    log_hazards,
+    survival_names,
+    with_leaf_values,
+)
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.wording.conditions import quoted, value_text
@@ -162,6 +167,8 @@ def survival_results(fitted: Fitted, plan: Plan, given: object) -> dict[str, Exp
         if at is not None:
             axis = LevelGroups(at, np.arange(len(fitted.schema.features[at].levels)))
             baseline = steps.column(at).by_bin(axis, by_stratum)
+        if form := survival_tree(fitted):
+            [baseline], by_stratum = _tree_scores(steps, with_leaf_values(form, logs)), []
         known = steps.add(f"{name} baseline", baseline, "The log of its cumulative hazard.")
         power = call("+", _linear(steps, plan.scores[0]), known)
         ends: list[tuple[Expression, Expression]] = [

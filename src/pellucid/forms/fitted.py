@@ -160,6 +160,14 @@ def is_listed(form: Form) -> TypeGuard[Rules | Trees]:
     return form.is_listed
 
 
+def survival_tree(fitted: Fitted) -> Trees | None:
+    """The form, if it is a tree whose leaves each have a baseline hazard of their own."""
+    form = fitted.form
+    return (
+        form if fitted.output.hazard and isinstance(form, Trees) and form.is_decision_tree else None
+    )
+
+
 def is_checklist(fitted: Fitted) -> bool:
     """Whether it is a risk score, whose few points were chosen and whose scale follows them."""
     return fitted.output.points is not None and "max_points" in fitted.record.parameters

@@ -12,7 +12,7 @@ from pellucid.runtime.arrays import Floats
 class HazardCurve:
     """The cumulative hazard at a ratio of one: zero before the first time, and straight between."""
 
-    stratum: int  # its code in the column of strata, or zero
+    stratum: int  # its code in the column of strata, or zero; in a survival tree, its leaf
     times: tuple[float, ...]
     cumulative: tuple[float, ...]
 

@@ -76,6 +76,15 @@ class Tree:
     def depth(self) -> Integers:
         return self.along_paths(np.minimum(np.arange(len(self.feature)), 1), np.add)
 
+    def importances(self, columns: int) -> Floats:
+        """Each column's mean absolute contribution, which the leaves give exactly."""
+        steps, tested = self.value - self.value[self.parent], self.feature[self.parent]
+        share, sizes = self.is_leaf * self.weight / (self.weight[0] or 1.0), np.zeros(columns)
+        for at in np.unique(self.feature[~self.is_leaf]):
+            own = self.along_paths(steps * (tested == at)[:, None], np.add)
+            sizes[at] = np.sum(share * np.abs(own).mean(axis=1))
+        return sizes
+
     def listed_bins(self, node: int) -> Integers:
         return self.listed[self.list_start[node] : self.list_start[node + 1]]
 

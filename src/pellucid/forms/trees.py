@@ -61,6 +61,11 @@ class Trees:
         return len(self.trees) == 1 and self.trees[0].value.shape[1] == len(self.intercept)
 
     @property
+    def is_decision_tree(self) -> bool:
+        """Single, and not one round of boosting."""
+        return self.is_single and self.combine is Combine.MEAN
+
+    @property
     def is_listed(self) -> bool:
         return self.is_single
 

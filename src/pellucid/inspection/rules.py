@@ -18,6 +18,7 @@ from pellucid.forms.rules import Rules, Tally
 from pellucid.forms.terms import RuleTerm
 from pellucid.forms.trees import Trees
 from pellucid.inspection.shown import as_shown, shown_evidence
+from pellucid.inspection.survival import leaf_medians
 from pellucid.inspection.term_statistics import effect_per_unit, importance_measure
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
@@ -137,6 +138,12 @@ def _tree_listing(fitted: Fitted, form: Trees, level: float) -> _Listing:
         rows, support = tree.rows[leaves], tree.weight[leaves] / tree.weight[leaves].sum()
         if not rows.any():  # an import that kept no counts
             return {"rows": np.full(len(rows), np.nan)}
+        if medians := leaf_medians(fitted):
+            return {
+                "median": np.array([medians[at] for at in leaves]),
+                "rows": rows,
+                "support": support,
+            }
         if output.classes is None:
             return {"rows": rows, "support": support}
         # A tree keeps its leaves' weights and shares, but not their rows by class.
@@ -181,7 +188,9 @@ def _observed(
         "rows": np.bincount(line, repeats(given)[row], size).astype(np.int64),
         "support": weight / exposed.sum(),
     }
-    if has_target:
+    if sample.follow_up:  # whose rows were followed for unlike times, and so have no mean
+        figures["events"] = np.bincount(line, (sample.weight * sample.y)[row], size)
+    elif has_target:
         figures["mean"] = np.bincount(line, (sample.weight * sample.y)[row], size) / weight
     return figures
 

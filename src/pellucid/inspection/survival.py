@@ -8,7 +8,8 @@ import numpy as np
 
 from pellucid.data.schema import Schema
 from pellucid.data.survival import horizons
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
+from pellucid.forms.trees import Trees
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import OutOfRangeWarning, ParameterError, warn
 from pellucid.scoring import input_schema
@@ -49,15 +50,34 @@ def checked_times(fitted: Fitted, times: Any) -> Floats:
 
 
 def log_hazards(fitted: Fitted, times: Floats) -> Floats:
-    """(codes of the strata, or 1; times): the log of the cumulative baseline, or NaN if unknown.
+    """(codes of strata, nodes, or 1; times): the log of the cumulative baseline, or else NaN.
 
     With a row's log hazard ratio added to it, survival is `exp(-exp(it))`.
     """
     assert fitted.output.hazard is not None
     at = fitted.schema.strata
     codes = 1 if at is None else fitted.schema.features[at].unseen_code + 1
+    if form := survival_tree(fitted):
+        codes = len(form.trees[0].left)
     with np.errstate(divide="ignore"):
         return np.log(fitted.output.hazard.at(times, codes)).clip(_NO_HAZARD)
+
+
+def with_leaf_values(form: Trees, logs: Floats) -> Trees:
+    """A survival tree that scores one time's `log_hazards`, for an export to spell."""
+    tree = replace(form.trees[0], value=np.nan_to_num(logs)[:, None])
+    return replace(form, trees=(tree,), intercept=np.zeros(1))
+
+
+def leaf_medians(fitted: Fitted) -> dict[int, float]:
+    """When each leaf's survival falls to a half, or NaN if not while it is known."""
+    if not (form := survival_tree(fitted)) or fitted.output.hazard is None:
+        return {}
+    halving = np.log(2) / np.exp(form.intercept + form.trees[0].value)[:, 0]
+    return {
+        one.stratum: float(np.interp(halving[one.stratum], one.cumulative, one.times, right=np.nan))
+        for one in fitted.output.hazard.curves
+    }
 
 
 def survival_names(times: Floats) -> list[str]:
@@ -69,7 +89,10 @@ def survival_names(times: Floats) -> list[str]:
 def survival(fitted: Fitted, columns: Sequence[Array], times: Floats) -> Floats:
     """(rows, times), from columns that were read by the `survival_schema`."""
     scores, at = fitted.output.linear(fitted.form.scores(columns)), fitted.schema.strata
-    hazards = log_hazards(fitted, times)[0 if at is None else columns[at]]
+    codes = 0 if at is None else columns[at]
+    if form := survival_tree(fitted):
+        codes = next(form.leaves(columns))
+    hazards = log_hazards(fitted, times)[codes]
     if at is not None and (count := np.count_nonzero(np.isnan(hazards).any(axis=1))):
         rows = "1 row has a stratum" if count == 1 else f"{count:,} rows have strata"
         warn(

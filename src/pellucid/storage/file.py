@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 
 from pellucid.data.schema import Feature, Kind, Schema
-from pellucid.forms.fitted import Fitted, Histogram, Histograms, Record, Totals
+from pellucid.forms.fitted import Fitted, Form, Histogram, Histograms, Record, Totals
 from pellucid.forms.output import Output, Points
 from pellucid.forms.reason_codes import ReasonCode
+from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import STORED, usual_loss
@@ -53,9 +54,9 @@ def _decoded(content: bytes) -> Fitted:
         _check_histograms(whole.record.histograms, schema, output)
     for coded in whole.record.reason_codes:
         _check_reason_code(coded, schema)
-    _check_hazard(schema, output)
     noise = None if whole.noise is None else read_noise(whole.noise, schema, output)
-    return Fitted(schema, read_form(whole.form, schema, output), output, whole.record, noise)
+    _check_hazard(schema, output, form := read_form(whole.form, schema, output))
+    return Fitted(schema, form, output, whole.record, noise)
 
 
 def _check_reason_code(coded: ReasonCode, schema: Schema) -> None:
@@ -68,13 +69,19 @@ def _check_reason_code(coded: ReasonCode, schema: Schema) -> None:
         require_in_range(feature, values)
 
 
-def _check_hazard(schema: Schema, output: Output) -> None:
+def _check_hazard(schema: Schema, output: Output, form: Form) -> None:
     require(
         output.loss.is_timed == bool(output.hazard), "its baseline hazard does not suit its loss"
     )
     require(output.hazard or schema.strata is schema.entry is None, "it has strata, but no hazard")
     last = 0 if schema.strata is None else schema.features[schema.strata].missing_code
-    for curve in output.hazard.curves if output.hazard else ():
+    curves = output.hazard.curves if output.hazard else ()
+    if curves and isinstance(form, Trees) and form.is_decision_tree:
+        leaves = np.flatnonzero(form.trees[0].is_leaf).tolist()
+        is_whole = sorted(one.stratum for one in curves) == leaves and schema.strata is None
+        ends, last = {one.times[-1:] for one in curves}, leaves[-1]
+        require(is_whole and len(ends) == 1, "its leaves do not each have a whole baseline hazard")
+    for curve in curves:
         suits = 0 <= curve.stratum <= last and 0 < len(curve.times) == len(curve.cumulative)
         rises = (np.diff(curve.times) > 0).all() and (np.diff([0, *curve.cumulative]) >= 0).all()
         require(suits and rises, "a baseline hazard does not rise, or has no stratum")

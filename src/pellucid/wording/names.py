@@ -7,8 +7,9 @@ from typing import assert_never
 
 from pellucid.data.schema import Level, Schema, level_text
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, additive_form, cached_per_model
+from pellucid.forms.fitted import Fitted, additive_form, cached_per_model, survival_tree
 from pellucid.forms.output import Output
+from pellucid.forms.paths import node_conditions
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned, Offset, Term
 from pellucid.forms.trees import Trees
@@ -159,7 +160,9 @@ def event_name(output: Output) -> str:
 
 
 def stratum_text(fitted: Fitted, code: int) -> str:
-    """The level with this code, or nothing if the model has no strata."""
+    """The level with this code, a survival tree's leaf, or nothing if there are no strata."""
+    if form := survival_tree(fitted):
+        return rule_text(fitted.schema, node_conditions(form.readings, form.trees[0], code))
     if (at := fitted.schema.strata) is None:
         return ""
     return [*map(level_text, fitted.schema.features[at].levels), "(missing)"][code]

@@ -23,6 +23,7 @@ from pellucid.data.frames import as_frame, as_series
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.data.schema import Kind, Schema
 from pellucid.data.screening import leak_columns, screened
+from pellucid.data.survival import has_two_columns
 from pellucid.data.targets import looks_like_classes
 from pellucid.data.training import Training
 from pellucid.estimators import parameters
@@ -191,6 +192,11 @@ def screen(
 
 
 def _classifies(task: Any, y: Any, rows: int, positive_class: Any, exposure: Any) -> bool:
+    if has_two_columns(y):
+        raise DataError(
+            "screen takes one column as y. For the time to an event, screen its rate: keep the "
+            "time in X, and use screen(X, event, exposure='time')."
+        )
     if y is None:
         raise DataError("screen needs the target y.")
     if task is not None:

@@ -9,12 +9,14 @@ from pellucid.algorithms.bins import runs
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.gam.margins import has_many_levels
+from pellucid.algorithms.kaplan_meier import KaplanMeier
 from pellucid.data.follow_up import FollowUp
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Validation
+from pellucid.forms.fitted import Form, Validation
 from pellucid.forms.hazard import BaselineHazard, HazardCurve
 from pellucid.forms.terms import Learned, Offset, Piecewise
+from pellucid.forms.trees import Trees
 from pellucid.losses.cox import PartialLikelihood
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
@@ -23,6 +25,7 @@ from pellucid.runtime.threads import single_threaded
 _STEPS = 100  # at least, of the grid of round times
 _SHARED = 0.005  # a time that this share of the rows have is on the grid too, as a study's end is
 _MOST_WIDENING = 10.0
+_LEAST_SURVIVAL = 1e-12  # stands for none, and has a logarithm
 
 
 def baseline_hazard(training: Training, scores: Floats) -> BaselineHazard:
@@ -30,9 +33,7 @@ def baseline_hazard(training: Training, scores: Floats) -> BaselineHazard:
     sample, schema = training.sample, training.schema
     assert sample.follow_up is not None
     people, least = observations(training), training.min_rows
-    # With late entry, one event among the first two rows would halve everyone's survival for good.
-    is_watched = sample.follow_up.at_risk(people).round(6) >= least
-    follow_up = replace(sample.follow_up, event=sample.follow_up.event & is_watched)
+    follow_up = _watched(sample.follow_up, people, least)
     line = follow_up.timeline
     steps = PartialLikelihood(follow_up, sample.weight).hazards(np.exp(scores[:, 0])).steps
     codes = follow_up.stratum if schema.strata is None else sample.columns[schema.strata]
@@ -48,6 +49,50 @@ def baseline_hazard(training: Training, scores: Floats) -> BaselineHazard:
         cumulative = steps[start:stop].cumsum()[passed]
         curves += [HazardCurve.rounded(code, times, cumulative)] * bool(len(times))
     return BaselineHazard(tuple(curves), follow_up.event_name, follow_up.in_days)
+
+
+def _watched(rows: FollowUp, people: Floats, least: int) -> FollowUp:
+    """With late entry, one event among the first two rows would halve everyone's survival."""
+    return replace(rows, event=rows.event & (rows.at_risk(people).round(6) >= least))
+
+
+def hazard_of(form: Form, training: Training, scores: Floats) -> BaselineHazard:
+    """The `baseline_hazard` or, for a decision tree, one for each leaf."""
+    shared, sample = baseline_hazard(training, scores), training.sample
+    if not (isinstance(form, Trees) and form.is_decision_tree and shared.curves):
+        return shared
+    assert sample.follow_up is not None
+    leaves, people, least = (
+        next(form.leaves(sample.columns)),
+        observations(training),
+        training.min_rows,
+    )
+    follow_up = _watched(replace(sample.follow_up, stratum=leaves.astype(np.int64)), people, least)
+    order, curves = leaves.argsort(kind="stable"), []
+    starts = leaves[order].searchsorted(np.arange(len(form.trees[0].left) + 1))
+    for leaf in np.flatnonzero(form.trees[0].is_leaf).tolist():
+        rows = order[starts[leaf] : starts[leaf + 1]]
+        own, curve = follow_up.take(rows), replace(shared.curves[0], stratum=leaf)
+        if people[rows] @ own.event >= least:
+            times, read_at = _knots(own, people[rows], least)
+            lasting = KaplanMeier(own, sample.weight[rows]).at(read_at).clip(_LEAST_SURVIVAL)
+            curve = _spliced(curve, times, -np.log(lasting) / np.exp(scores[rows[0], 0]))
+        curves.append(curve)
+    return replace(shared, curves=tuple(curves))
+
+
+def _spliced(shared: HazardCurve, times: Floats, cumulative: Floats) -> HazardCurve:
+    """A leaf's own curve where its rows were followed, and the shared one's steps elsewhere."""
+    if not len(times):
+        return shared
+    knots, values = np.array(shared.times), np.array(shared.cumulative)
+    first, last = np.interp([times[0] or -1.0, times[-1]], knots, values, 0.0)
+    early, late = knots < times[0], knots > times[-1]
+    pieces = values[early], first + cumulative, first + cumulative[-1] + values[late] - last
+    times = np.concatenate([knots[early], times, knots[late]])
+    kept = np.unique(times.clip(knots[0], knots[-1]))
+    whole = np.interp(kept, times, np.concatenate(pieces))
+    return HazardCurve.rounded(shared.stratum, kept, np.maximum.accumulate(whole))
 
 
 def _knots(own: FollowUp, people: Floats, least: int) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.algorithms.finishing.baseline import baseline_hazard
+from pellucid.algorithms.finishing.baseline import hazard_of
 from pellucid.algorithms.finishing.centring import curve_extremes
 from pellucid.algorithms.finishing.privacy import withheld, without_unused
 from pellucid.algorithms.folds import without_scores
@@ -84,9 +84,9 @@ def _with_hazard(
     """Hazard ratios are against a row of the average score, whose hazard is the baseline."""
     sample, scores = training.sample, form.scores(training.sample.columns)
     if keeps_scores or isinstance(form, Rules):
-        return form, baseline_hazard(training, scores)
+        return form, hazard_of(form, training, scores)
     intercept = (form.intercept + objective.best_shift(sample.y, scores, sample.weight)).round(9)
-    hazard = baseline_hazard(training, scores + intercept - form.intercept)
+    hazard = hazard_of(form, training, scores + intercept - form.intercept)
     return replace(form, intercept=intercept + 0.0), hazard
 
 

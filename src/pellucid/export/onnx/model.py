@@ -29,14 +29,20 @@ from pellucid.export.common import (
 from pellucid.export.onnx.graph import ML, MOST_ENDS, Graph, Searches, Tensor, is_text
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
 from pellucid.forms.output import Output
 from pellucid.forms.powers import FARTHEST, Powers
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees
-from pellucid.inspection.survival import checked_times, log_hazards, survival_names, survival_schema
+from pellucid.inspection.survival import (
+    checked_times,
+    log_hazards,
+    survival_names,
+    survival_schema,
+    with_leaf_values,
+)
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.version import __version__
@@ -205,7 +211,11 @@ def _linear(graph: Graph, output: Output, score: Tensor) -> Tensor:
 def _survival(graph: Graph, fitted: Fitted, score: Tensor, times: Floats) -> _Results:
     results, at = {}, fitted.schema.strata
     for name, logs in zip(survival_names(times), log_hazards(fitted, times).T, strict=True):
-        power = graph.add("Add", score, graph.take(logs, 0 if at is None else graph.encoded(at)))
+        if form := survival_tree(fitted):
+            baseline = graph.take(_tree_scores(graph, with_leaf_values(form, logs)), 0, axis=1)
+        else:
+            baseline = graph.take(logs, 0 if at is None else graph.encoded(at))
+        power = graph.add("Add", score, baseline)
         chance = graph.add("Exp", graph.add("Neg", graph.add("Exp", power)))
         results[name] = chance, TensorProto.DOUBLE
     return results

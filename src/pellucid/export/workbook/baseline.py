@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from pellucid.data.schema import level_text
 from pellucid.export.workbook.sheets import Sheet, SheetCell, Style, address, header
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
 from pellucid.forms.hazard import HazardCurve
+from pellucid.wording.names import stratum_text
 
 BASELINE = "Baseline hazard"
 _STRATUM, _TITLES = "stratum", ("from", "to", "cumulative", "hazard")
@@ -19,10 +20,13 @@ def baseline_sheet(fitted: Fitted) -> Sheet | None:
     for curve in fitted.output.hazard.curves:
         levels = [] if at is None else [*map(level_text, fitted.schema.features[at].levels), None]
         stratum = [SheetCell(levels[curve.stratum])] if levels else []
+        if survival_tree(fitted):
+            stratum = [SheetCell(stratum_text(fitted, curve.stratum))]
         for period in _periods(curve):
             lines.append([*(SheetCell(one, Style.NUMBER) for one in period), *stratum])
     titles = [header(one, Style.NUMBER) for one in _TITLES]
     titles += [header(_STRATUM, Style.PLAIN)] * (at is not None)
+    titles += [header("leaf", Style.PLAIN)] * bool(survival_tree(fitted))
     return Sheet(BASELINE, [titles, *lines], (1, 0), least_width=14, is_locked=True)
 
 
@@ -47,6 +51,7 @@ def survival_steps(fitted: Fitted) -> list[str]:
     if hazard is None or not hazard.curves:
         return []
     own = "" if at is None else f" for the row's {fitted.schema.names[at]}"
+    own += " for the row's leaf" * bool(survival_tree(fitted))
     return [
         f"For a time t{' in days' * hazard.in_days}, take the line{own} on the sheet {BASELINE} "
         "whose period holds t. The baseline is its cumulative + hazard * (t - from).",

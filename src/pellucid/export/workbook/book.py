@@ -10,7 +10,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from pellucid.data.schema import Schema, level_text
-from pellucid.export.workbook.baseline import BASELINE, survival_steps
+from pellucid.export.workbook.baseline import BASELINE, baseline_sheet, survival_steps
 from pellucid.export.workbook.bounds import BOUNDS, CURVES, ScoreCells
 from pellucid.export.workbook.calculator import CALCULATOR, calculator_sheets
 from pellucid.export.workbook.sheets import (
@@ -112,6 +112,9 @@ def write_workbook(original: Fitted, path: str | os.PathLike[str], base: object)
             content = _of_rules(fitted, form, words)
         case Trees():
             content = _of_tree(fitted, form, words)
+            if curves := baseline_sheet(fitted):
+                content.sheets.append(curves)
+                content.steps.extend(survival_steps(fitted))
         case _:
             assert_never(form)
     content.sheets.extend(_code_sheets(fitted, content.sheets))
@@ -588,6 +591,7 @@ def _rule_columns(fitted: Fitted, texts: list[str], scores: Floats) -> list[_She
     columns, predictions = [_SheetColumn("rule", texts, Style.WORDS)], output.predictions(scores)
     if output.classes is None:
         title = "prediction" if fitted.schema.exposure is None else "rate"
+        title = "hazard ratio" if output.hazard else title
         columns.append(_SheetColumn(title, predictions, Style.AMOUNT))
     else:
         columns.append(_SheetColumn("prediction", list(map(level_text, predictions.tolist()))))

@@ -34,6 +34,7 @@ from pellucid.render.charts.description import (
     size_listing,
 )
 from pellucid.render.charts.impact import IMPACT_CHARTS
+from pellucid.render.charts.survival import brier_chart, schoenfeld_chart, survival_chart
 from pellucid.render.text.layout import clipped, percent, rounded
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError, suggestion
@@ -46,6 +47,7 @@ _CUSTOMARY_LIMITS = (0.1, 0.25)
 _UNKNOWN_SIZE = 4  # times the largest known, so that such models stand apart on the right
 _NAME = np.array([0.11, 0.06])  # its width and height, as shares of the chart
 _CURVE_COLOURS = (2, 3, 7)  # of the series': unlike the blue of single models and the chosen's red
+_OF_TIMES = ("survival", "brier", "proportional_hazards", "schoenfeld")
 _CORNERS = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
 
 _Classes = list[tuple[str, pd.DataFrame, str]]  # each one's name in the legend, lines and colour
@@ -55,12 +57,18 @@ def evaluation_chart(
     found: Findings, kind: str, column: str | None, toward: object
 ) -> Chart | Listing:
     """What `Evaluation.plot` is asked for."""
-    if kind not in (kinds := [*_CURVES, "bins", "fairness", "stability", *IMPACT_CHARTS]):
+    if kind not in (
+        kinds := [*_CURVES, "bins", "fairness", "stability", *IMPACT_CHARTS, *_OF_TIMES]
+    ):
         raise ParameterError(f"Unknown kind of plot {kind!r}. {suggestion(kind, kinds)}")
     frame = found._frame(kind)
     chart: Chart | Listing
     if kind in IMPACT_CHARTS:
         return IMPACT_CHARTS[kind](frame)
+    if kind == "survival":
+        return survival_chart(found)
+    if kind in _OF_TIMES:
+        return brier_chart(found) if kind == "brier" else schoenfeld_chart(found, column)
     if kind == "stability":
         return stability_chart(frame)
     if kind == "fairness":
@@ -87,6 +95,8 @@ def curve_chart(found: Findings, kind: str, toward: object = None) -> Chart:
         + "{} {} ({} to {})".format(name, *(rounded(one, digits=3) for one in own))
         for name, own in lines[["value", "lower", "upper"]].dropna().iterrows()
     ]
+    if found.horizon is not None:
+        figures.append(f"risk by time {found.horizon:.10g}, against Kaplan-Meier's")
     return replace(chart, notes=[*figures, *chart.notes])
 
 
@@ -116,7 +126,7 @@ def _diagonal(limits: tuple[float, float]) -> Line:
 
 def calibration_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
     marks: list[Mark] = []
-    for name, own, colour in (parts := _by_class(frame, toward)):
+    for name, own, colour in (parts := _by_class(frame.dropna(subset="actual"), toward)):
         expected, actual, lower, upper = _numbers(own, "expected", "actual", "lower", "upper")
         table = _behind(own, "expected", "actual", "lower", "upper", "rows")
         marks += [

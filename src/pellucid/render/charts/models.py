@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.trees import Trees
 from pellucid.inspection.importances import importances
@@ -33,6 +33,7 @@ from pellucid.render.charts.description import (
     series_colour,
     size_listing,
 )
+from pellucid.render.charts.survival import leaf_curves_chart
 from pellucid.render.charts.terms import term_chart
 from pellucid.render.text.layout import clipped, clipped_test, counted, percent, rounded
 from pellucid.render.text.rules import RuleLine, is_as_observed, rule_lines, source_text
@@ -48,6 +49,8 @@ _SHARES = (-0.05, 1.05)
 def model_chart(fitted: Fitted, term: object, toward: object = None) -> Chart | Listing:
     """What `Model.plot` is asked for."""
     form = (fitted := as_shown(fitted)).form
+    if term == "survival" and (tree := survival_tree(fitted)):
+        return leaf_curves_chart(fitted, tree)
     is_overview = term is None or (term == "importances" and not isinstance(form, Additive))
     found = None if is_overview else find_term(fitted, term)
     position = None if toward is None else find_output(fitted, toward)
@@ -171,7 +174,7 @@ def tree_chart(fitted: Fitted, form: Trees, most_leaves: int) -> Listing:
     scores = np.array([branches[line].scores for line in ends])
     weight = tree.weight[[branches[line].node for line in ends]]
     values, sizes = output.link.mean(scores).max(axis=1), np.sqrt(10 + 110 * weight / weight.max())
-    title = scale_name(fitted).removeprefix("log of ")
+    title = scale_name(fitted).removeprefix("log of ").removeprefix("log " * bool(output.hazard))
     for offset in form.offsets:
         name = fitted.schema.names[offset.feature]
         title += f" per unit of {name}" if offset.is_log else f" where {name} is 0"

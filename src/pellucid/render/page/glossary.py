@@ -98,6 +98,12 @@ _TITLES: dict[str | tuple[str, str], str] = {
     "false negative rate": "The share of the rows with the outcome that are not flagged.",
     "actual over expected": "The total outcome over the total prediction. 1 is right.",
     "psi": "Population stability index: how far the rows have moved from the earlier ones.",
+    # The time to an event
+    "median": "The time by which half of these rows have had the event.",
+    "time": "The time by which the risks are judged.",
+    "chi square": "The evidence that the term's effect changes over time.",
+    "df": "The test's degrees of freedom.",
+    "p": "The chance of so much evidence if the effect stayed the same.",
     # Old against new
     "old": "The figure of the model that this one is set against.",
     "new": "This model's figure.",
@@ -142,6 +148,9 @@ _METRICS = {
     "log loss": "How surprised the model is by the outcomes. Lower is better.",
     "Brier score": "The mean squared error of the probabilities. Lower is better.",
     "AUC": "How often a row with the outcome ranks above one without. 0.5 is chance, 1 perfect.",
+    "Harrell's C": "How often the row whose event comes first ranks higher. 0.5 is chance.",
+    "Uno's C": "Harrell's C up to the horizon, corrected for how soon rows were censored.",
+    "integrated Brier score": "The mean Brier score over the times up to the horizon.",
     "accuracy": "The share of the rows that get the right class.",
     "error rate": "The share of the rows that get the wrong class.",
     "ranked probability score": "The mean Brier score for being above each cut. Lower is better.",

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, is_checklist
+from pellucid.forms.fitted import Fitted, is_checklist, survival_tree
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.forms.trees import Trees
@@ -31,6 +31,7 @@ from pellucid.render.charts.description import bar_listing
 from pellucid.render.charts.models import importance_chart, risk_chart, rules_chart, tree_chart
 from pellucid.render.charts.nodes import node_chart
 from pellucid.render.charts.ratios import ratio_chart
+from pellucid.render.charts.survival import leaf_curves_chart
 from pellucid.render.charts.terms import term_chart
 from pellucid.render.page.blocks import Card, Section, column_title, table_of
 from pellucid.render.page.drawing import chart_card
@@ -239,6 +240,8 @@ def _tree(fitted: Fitted, form: Trees) -> Section:
     card = chart_card(tree_chart(fitted, form, _MOST_LEAVES), is_sortable=False)
     nodes = replace(chart_card(node_chart(fitted)), title="As nodes and edges")
     cards = [nodes, replace(card, title="As an outline")]
+    if survival_tree(fitted):
+        cards.append(replace(chart_card(leaf_curves_chart(fitted, form)), is_wide=True))
     if is_whole := form.trees[0].n_leaves <= _MOST_LEAVES:
         frame = rules(fitted, None).drop(columns=["probability", "lift", "recall"], errors="ignore")
         cards.append(Card("Its leaves as rules", [table_of(frame, is_searched=True)], is_wide=True))

@@ -62,14 +62,15 @@ def write_report(
     """The arguments are those of `Model.report`."""
     sections, sample_weight = model_sections(fitted), request.sample_weight
     if request.X is None and any(
-        one is not None for one in (request.y, request.by, request.reference, request.against)
+        one is not None
+        for one in (request.y, request.by, request.reference, request.against, request.at)
     ):
-        raise ParameterError("y, by, reference and against need the X that they belong to.")
+        raise ParameterError("y, by, reference, against and at need the X that they belong to.")
     explained, summary = [], summary_section(fitted)
     if request.X is not None:
-        frame, columns = X = encoded(fitted, request.X)
+        frame, columns = X = encoded(fitted, request.X, request.y)
         wanted = chosen_rows(show_rows, frame.rows)
-        current = read_current(fitted.output, request.against, request.X)
+        current = read_current(fitted, request.against, request.X)
         request = request._replace(X=X, against=current)
         found = evaluate(fitted, request)
         sections += (evaluated := _evaluated(fitted, request, found, held_out))
@@ -104,7 +105,8 @@ def _evaluated(fitted: Fitted, request: Request, found: Findings, held_out: bool
 def _may_count(fitted: Fitted, found: Findings) -> bool:
     """The training rows' counts by total are the model's to show, or to withhold."""
     has_enough = found.rows >= report_floor(fitted)
-    return has_enough and found.metrics is not None and not found.is_training
+    has_classes = found.metrics is not None and fitted.output.classes is not None
+    return has_enough and has_classes and not found.is_training
 
 
 def comparison_section(

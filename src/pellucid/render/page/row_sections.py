@@ -22,6 +22,7 @@ from pellucid.render.charts.evaluation import (
     stability_chart,
 )
 from pellucid.render.charts.impact import IMPACT_CHARTS
+from pellucid.render.charts.survival import brier_chart, schoenfeld_chart, survival_chart
 from pellucid.render.page.blocks import Card, Section, table_of
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.page.glossary import meaning
@@ -35,7 +36,7 @@ from pellucid.wording.names import class_text, effect_title, factor_title, scale
 
 _MOST_COLUMNS = 12
 _TRACE = 1e-4  # of a metric's interval; less is what a fit's tolerance left of zero
-_CUTOFF_LINES = 11
+_CUTOFF_LINES, _DOUBTFUL_TERMS = 11, 3
 _MOST_ROWS, _OPEN_PARTS, _NAMED_CLASSES = 100, 20, 4
 _EXPLAINED_VALUES = 2**22
 
@@ -46,6 +47,8 @@ def evaluation_section(fitted: Fitted, found: Findings, badge: str, caveat: str)
         words.append(f"Figures of under {fewest} rows would give them away, so none is shown.")
         return Section("evaluation", "Evaluation", words, [], badge)
     cards = _evaluation_cards(fitted, found)
+    if found.horizon is not None:
+        words.append(f"Risks, the Brier score and Uno's C are up to time {found.horizon:.10g}.")
     if found.calibration is not None:
         if output.positive_class is not None:
             whose = class_text(output, output.positive_class)
@@ -77,6 +80,7 @@ def _evaluation_cards(fitted: Fitted, found: Findings) -> list[Card]:
         "Do predictions match what happened?": curves("calibration", "calibration_curve"),
         "Does it rank the rows well?": curves("lift", "roc", "precision_recall"),
         "Where should the line be drawn?": curves("decision_curve", "cutoffs") + cutoffs,
+        "Does it hold over time?": list(_survival_cards(found, report_floor(fitted))),
         "Does it hold in each group?": list(_subgroup_cards(found)),
         "Does it hold along each column?": list(_column_cards(fitted, found)),
     }
@@ -99,6 +103,18 @@ def _column_cards(fitted: Fitted, found: Findings) -> Iterator[Card]:
     for name in importances(fitted, None, "feature")["feature"][:_MOST_COLUMNS]:
         if name in groups:
             yield replace(chart_card(bins_chart(groups[name])), title=f"By {name}")
+
+
+def _survival_cards(found: Findings, fewest: int) -> Iterator[Card]:
+    if found.survival is not None:
+        yield replace(chart_card(survival_chart(found, fewest)), is_wide=True)
+    if found.brier is not None and found.brier["value"].count() > 1:
+        yield chart_card(brier_chart(found))
+    if (tests := found.proportional_hazards) is not None:
+        note = "a small p says that an effect changes over time; the most doubtful are drawn"
+        yield Card("Proportional hazards", [table_of(tests, aligns=False)], note)
+        for term in tests[:-1].nsmallest(_DOUBTFUL_TERMS, "p")["term"]:
+            yield chart_card(schoenfeld_chart(found, term))
 
 
 def _cutoffs_card(cutoffs: pd.DataFrame) -> Card:

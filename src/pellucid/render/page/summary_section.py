@@ -4,6 +4,7 @@ import pandas as pd
 
 from pellucid.evaluation.evaluate import Findings
 from pellucid.evaluation.grouping import report_floor
+from pellucid.evaluation.survival.metrics import HARRELL
 from pellucid.forms.fitted import Fitted
 from pellucid.render.page.blocks import Card, Section
 from pellucid.render.page.glossary import meaning
@@ -13,7 +14,7 @@ from pellucid.wording.caveats import risk_caveats
 from pellucid.wording.conditions import quoted
 from pellucid.wording.names import class_text, decision_text, event_name, scale_name
 
-_LEADING = ("AUC", "concordance", "R²", "Gini")  # the first that a task has speaks for it
+_LEADING = ("AUC", HARRELL, "R²", "Gini")  # the first that a task has speaks for it
 _NAMED_COLUMNS, _NAMED_CLASSES = 3, 8
 
 

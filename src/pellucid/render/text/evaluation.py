@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _LESSER = [
     "weight", "balanced accuracy", "precision", "recall", "KS", "MAE", "Brier score", "specificity",
     "negative predictive value", "share flagged", "average precision", "calibration intercept",
+    "partial deviance", "integrated Brier score",
 ]  # fmt: skip
 
 
@@ -81,6 +82,20 @@ class Evaluation(Findings):
         For each ``cutoff``: the shares approved by old and new, ``swapped_in`` and ``swapped_out``,
         and the bad rate of each. The new model's ``threshold`` or ``points`` are as in
         ``cutoffs``, and ``old_cutoff`` is the worst old score that is approved.
+    horizon : float or None
+        For the time to an event, the time by which risks are judged. ``calibration`` and ``bins``
+        then have Kaplan and Meier's risk as the ``actual`` one.
+    survival : DataFrame
+        For each risk ``group``, from the lowest, and round ``time``: the rows ``at_risk``, their
+        Kaplan-Meier ``survival`` from ``lower`` to ``upper``, and the model's ``expected`` one.
+    brier : DataFrame
+        At each ``time`` up to the horizon, the Brier score, with the columns of ``metrics``.
+    proportional_hazards : DataFrame
+        For each ``term``, of the 30 largest, and for all: the ``chi_square``, ``df`` and ``p`` of
+        a test for a trend in its effect over time.
+    schoenfeld : DataFrame
+        For each ``term``, from ``start`` to ``stop``: the ``events``, and the term's effect as a
+        ``multiple`` of the model's, from ``lower`` to ``upper``.
     level : float
         Of all the intervals.
     rows : int
@@ -113,9 +128,11 @@ class Evaluation(Findings):
         kind : str, default "calibration"
             Or "calibration_curve", "lift", "roc", "precision_recall", "decision_curve", "cutoffs",
             "fairness", "stability" or "bins". With `against`, also "differences", "double_lift",
-            "changes", "impact" and "swaps".
+            "changes", "impact" and "swaps". For the time to an event, "survival", "brier" and
+            "schoenfeld".
         column : str, optional
-            The column whose "bins" are drawn.
+            The column whose "bins" are drawn, or the term for "schoenfeld": by default the most
+            doubtful.
         toward : label, optional
             One of over two classes.
         ax : matplotlib Axes, optional
@@ -132,13 +149,21 @@ class Evaluation(Findings):
         whose = (
             "" if self.positive_class is None else f", for the class {quoted(self.positive_class)}"
         )
-        return f"Evaluation on {rows}{whose}"
+        until = "" if self.horizon is None else f", with risks by time {self.horizon:.10g}"
+        return f"Evaluation on {rows}{whose}{until}"
 
     @property
     def _summary(self) -> list[pd.DataFrame]:
         best = None if self.best_threshold is None else self._frame("cutoffs").query("best")
         subgroups = None if self.subgroups is None else main_metrics(self.subgroups)
-        frames = (self.metrics, best, subgroups, self.fairness, self.stability)
+        frames = (
+            self.metrics,
+            best,
+            subgroups,
+            self.fairness,
+            self.proportional_hazards,
+            self.stability,
+        )
         return [with_whole_thresholds(one) for one in frames if one is not None]
 
     @property

@@ -9,7 +9,7 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fidelity, Fitted, Record, Validation, is_checklist
+from pellucid.forms.fitted import Fidelity, Fitted, Record, Validation, is_checklist, survival_tree
 from pellucid.forms.output import Output
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.trees import Combine, Trees
@@ -145,7 +145,9 @@ def _hazard_lines(fitted: Fitted) -> list[str]:
         )
         reach += f", for those who last until {hazard.start:.10g}" * (hazard.start > 0)
     beside = "" if at is None else f" with the same {fitted.schema.names[at]}"
-    return [f"Hazard ratios are against a row of the average training score{beside}", reach]
+    lines = [f"Hazard ratios are against a row of the average training score{beside}", reach]
+    leaf = "A leaf has its hazard ratio (HR), and the median time of its own Kaplan-Meier curve"
+    return lines + [leaf] * bool(hazard.curves and survival_tree(fitted))
 
 
 def _quality_lines(fitted: Fitted) -> list[str]:

@@ -11,6 +11,7 @@ from pellucid.forms.condition import Condition
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.paths import branch_condition
 from pellucid.forms.trees import Trees
+from pellucid.inspection.survival import leaf_medians
 from pellucid.network import DROPPED, Oblique
 from pellucid.render.text.layout import counted, percent, rounded, visible
 from pellucid.runtime.arrays import Floats
@@ -45,6 +46,7 @@ def outline(fitted: Fitted, form: Trees, most_leaves: int | None) -> list[Branch
     is_open[heaviest[: None if most_leaves is None else most_leaves - 1]] = True
     digits = _telling_digits(fitted.output.link.mean(form.intercept + tree.value))
     branches: list[Branch] = []
+    medians = leaf_medians(fitted)
     waiting: list[tuple[int, str, Condition | None]] = [(0, "every row", None)]
     while waiting:
         node, test, condition = waiting.pop()
@@ -52,6 +54,8 @@ def outline(fitted: Fitted, form: Trees, most_leaves: int | None) -> list[Branch
             scores, depth = form.intercept + tree.value[node], max(int(tree.depth[node]) - 1, 0)
             rows = int(tree.rows[node]) if tree.rows[0] else None  # an import may have no counts
             outcome = _outcome(fitted, scores, rows, bool(tree.left[node]), digits)
+            if node in medians:
+                outcome.insert(1, f"median {_median_text(medians[node])}")
             branches.append(
                 Branch(node, depth, test, not is_open[node], outcome, scores, condition)
             )
@@ -66,6 +70,10 @@ def outline(fitted: Fitted, form: Trees, most_leaves: int | None) -> list[Branch
     return branches
 
 
+def _median_text(time: float) -> str:
+    return "not reached" if np.isnan(time) else rounded(time, digits=3)
+
+
 def _telling_digits(means: Floats) -> int:
     """Four, and more where the values differ only far down, as latitudes do."""
     spread = np.ptp(means / (np.abs(means).max() or 1.0))
@@ -78,6 +86,8 @@ def _outcome(
     output, size = fitted.output, [] if rows is None else [counted(rows, "row")]
     size += ["split further"] * is_closed
     [predicted] = output.predictions(scores[None]).tolist()
+    if output.hazard:
+        return [f"HR {rounded(predicted, digits=digits - 1)}", *size]
     if output.classes is None:
         return [rounded(predicted, digits=digits), *size]
     chance = percent(output.probabilities(scores[None]).max())

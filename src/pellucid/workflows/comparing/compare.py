@@ -15,16 +15,18 @@ from pellucid.data.copies import Copies, with_counts
 from pellucid.data.description import Recoding
 from pellucid.data.encoding import level_codes
 from pellucid.data.frames import as_frame, as_series
-from pellucid.data.preparation import Declarations, prepare, present_rows
+from pellucid.data.preparation import Declarations, counted_rows, prepare
 from pellucid.data.schema import Schema
 from pellucid.data.screening import screened
+from pellucid.data.survival import has_two_columns
 from pellucid.data.targets import looks_like_classes
 from pellucid.data.training import Training
 from pellucid.estimators import parameters
 from pellucid.estimators.base import Estimator
-from pellucid.estimators.parameters import MEAN_OBJECTIVES, regression_loss
+from pellucid.estimators.parameters import MEAN_OBJECTIVES, TIMED_OBJECTIVES, regression_loss
 from pellucid.evaluation.evaluate import evaluate_outcomes
 from pellucid.evaluation.metrics import metrics
+from pellucid.evaluation.survival.metrics import HARRELL
 from pellucid.inspection.complexity import Complexity
 from pellucid.losses.base import Loss
 from pellucid.losses.ordinal import Ordinal
@@ -61,7 +63,7 @@ if TYPE_CHECKING:
 
 _PARTS = [part.name for part in fields(Complexity)]
 _CLEARLY = 2  # standard errors
-_BESIDE = ("AUC", "accuracy", "R²", "deviance explained")
+_BESIDE = ("AUC", "accuracy", "R²", "deviance explained", HARRELL)
 
 _DECLARED = (
     "feature_types",
@@ -71,6 +73,8 @@ _DECLARED = (
     "offset",
     "positive_class",
     "grades",
+    "strata",
+    "entry",
 )
 
 
@@ -310,6 +314,8 @@ def compare(
     tweedie_power: float | None = None,
     exposure: str | None = None,
     offset: str | None = None,
+    strata: str | None = None,
+    entry: str | None = None,
     n_folds: int = 5,
     groups: Any = None,
     time: Any = None,
@@ -329,6 +335,7 @@ def compare(
     Parameters
     ----------
     X, y : table and array-like
+        If `y` is two columns, a time and an event, the objective is "cox".
     models : list of str, optional
         Families, by the names that ``--model`` takes. By default all. Compact models and risk
         scores are tried at several sizes, and beside them or with `max_items`, so are trees.
@@ -340,7 +347,7 @@ def compare(
         By default text, booleans and two distinct numbers are classes.
     loss : {"brier", "log_loss", "error"}, default "brier"
         For classes. A quantity is judged by its objective.
-    positive_class, grades, min_samples_bin
+    positive_class, grades, min_samples_bin, strata, entry
         As for the estimators.
     objective, tweedie_power, exposure, offset, feature_types, special_values, monotone_constraints
         As for the estimators. A family that cannot take one is left out, and the results say so.
@@ -365,7 +372,9 @@ def compare(
     parameters.thread_count(n_jobs)
     if client is not None:
         check_client(client, seconds)
-    labels = as_series(y, "y", as_frame(X).rows)
+    if objective is None and has_two_columns(y):
+        objective = given["objective"] = TIMED_OBJECTIVES[0]
+    labels = indexable(y) if objective in TIMED_OBJECTIVES else as_series(y, "y", as_frame(X).rows)
     if (is_graded := objective == Ordinal.name) and task == "regression":
         raise ParameterError("objective='ordinal' is for grades, which are classes.")
     if grades is not None and not is_graded:
@@ -404,8 +413,8 @@ def _cross_validation(
     if given["time"] is not None and given["groups"] is not None:
         raise ParameterError("Folds go by groups or by time. Pass one of them.")
     training, copies, warned = _prepared(X, labels, given, classify)
-    *_, kept = present_rows(as_frame(X), labels, given["sample_weight"], given["exposure"])
-    rows = np.flatnonzero(kept)
+    is_timed = training.sample.follow_up is not None
+    rows = counted_rows(X, labels, given["sample_weight"], given["exposure"], is_timed)
     objective = _objective(training, given["objective"], given["tweedie_power"])
     parameters.check_offset(training, objective)
     if given["time"] is None:
@@ -416,7 +425,7 @@ def _cross_validation(
         folds = time_folds(training, moments, count)
     return CrossValidation(
         X if len(rows) == len(labels) else rows_of(X, rows),
-        labels.iloc[rows],
+        rows_of(labels, rows),
         training,
         objective,
         class_loss(given["loss"], classify),
@@ -441,7 +450,8 @@ def _prepared(
 ) -> tuple[Training, Copies, set[str]]:
     """The whole table's faults are raised, and its warnings given, once."""
     declared = Declarations(classify, **{name: given[name] for name in _DECLARED})
-    declared = replace(declared, graded=given["objective"] == Ordinal.name)
+    name = given["objective"]
+    declared = replace(declared, graded=name == Ordinal.name, timed=name in TIMED_OBJECTIVES)
     with warnings.catch_warnings(record=True, action="always") as caught:
         training = prepare(X, labels, given["sample_weight"], given["groups"], None, declared)
         screened(training, copies := Copies(training))
@@ -456,7 +466,8 @@ def _objective(training: Training, name: str | None, power: float | None) -> Los
     if power is not None and name != "tweedie":
         raise ParameterError("tweedie_power needs objective='tweedie'.")
     given = {} if power is None else {"tweedie_power": power}
-    loss = regression_loss(training, MEAN_OBJECTIVES, objective=name or "squared_error", **given)
+    offered = MEAN_OBJECTIVES + TIMED_OBJECTIVES
+    loss = regression_loss(training, offered, objective=name or "squared_error", **given)
     return loss.simplest  # each model has its own dispersion, so all are judged without one
 
 

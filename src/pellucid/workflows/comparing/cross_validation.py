@@ -21,6 +21,7 @@ from pellucid.data.schema import Kind
 from pellucid.data.training import Sample, Training
 from pellucid.evaluation import metrics
 from pellucid.evaluation.outcomes import Outcomes, outcomes_of
+from pellucid.evaluation.survival.metrics import partial_deviance
 from pellucid.forms.output import Output
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Floats, Integers, root_mean_square
@@ -48,7 +49,7 @@ class CrossValidation:
     """The user's rows that have a weight and an exposure: as they came, and encoded."""
 
     X: Any
-    y: pd.Series
+    y: Any  # a series, or a table of times and events
     training: Training
     objective: Loss
     loss: str | None
@@ -59,8 +60,8 @@ class CrossValidation:
     def loss_name(self) -> str:
         return self.objective.metric if self.loss is None else CLASS_LOSSES[self.loss][0]
 
-    def rows(self, positions: Integers) -> tuple[Any, pd.Series]:
-        return rows_of(self.X, positions), self.y.iloc[positions]
+    def rows(self, positions: Integers) -> tuple[Any, Any]:
+        return rows_of(self.X, positions), rows_of(self.y, positions)
 
     @cached_property
     def held_out(self) -> Training:
@@ -71,6 +72,10 @@ class CrossValidation:
         counts = observations(self.training)[rows] * (weight / sample.weight[rows])
         columns = [column[rows] for column in sample.columns]
         held = Sample(columns, sample.y[rows], weight, counts=counts)
+        if sample.follow_up:  # a row is compared only with those that the same model scored
+            own, sizes = sample.follow_up.take(rows), [len(fold.test) for fold in self.folds]
+            stratum = own.stratum * len(sizes) + np.repeat(np.arange(len(sizes)), sizes)
+            held = replace(held, follow_up=replace(own, stratum=stratum))
         return replace(self.training, sample=held, groups=None if groups is None else groups[rows])
 
     def outcomes(self, expected: Floats) -> Outcomes:
@@ -81,6 +86,9 @@ class CrossValidation:
         """The metric, and each row's or group's influence, whose norm is its standard error."""
         if self.loss is not None:
             return self._mean(CLASS_LOSSES[self.loss][1](found), found.weight)
+        if found.follow_up:
+            deviance = partial_deviance(found)
+            return deviance.value, self._mean(deviance.influence(found), found.weight)[1]
         objective, unit = self.objective, 1.0
         if objective.link.has_units and objective.is_scale_free:  # so that no square vanishes
             unit = np.abs(found.y - found.scores[:, 0]).max() or 1.0
@@ -113,7 +121,7 @@ def indexable(X: Any) -> Any:
 
 def rows_of(X: Any, positions: Integers) -> Any:
     """Of an `indexable` table, in its own library."""
-    if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
+    if isinstance(X, pd.DataFrame | pd.Series | pa.Table | pa.RecordBatch):
         return X.take(positions)
     if isinstance(X, list | tuple):
         return [X[at] for at in positions]

@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 from pellucid.data.options import is_list
 from pellucid.estimators.base import Estimator, Regressor
 from pellucid.estimators.families import FAMILIES
+from pellucid.estimators.parameters import TIMED_OBJECTIVES
 from pellucid.estimators.sharing import SharedFits, sharing
 from pellucid.inspection.complexity import Complexity
 from pellucid.losses.classes import LogLoss
@@ -135,7 +136,8 @@ def _suited(name: str, estimator: Any, shared: dict[str, Any]) -> Entrant:
     """One of ours takes the shared parameters, apart from those that the user set on it."""
     role = _role(estimator)
     if not isinstance(estimator, Estimator):
-        return Entrant(name, role, estimator)
+        is_timed = shared.get("objective") in TIMED_OBJECTIVES
+        return Entrant(name, role, estimator, "it is not known to give hazard ratios" * is_timed)
     objective, own = shared.get("objective"), estimator.get_params()
     if isinstance(estimator, Regressor) and objective not in (None, *estimator._objectives):
         return Entrant(name, role, estimator, f"it has no objective {objective!r}")

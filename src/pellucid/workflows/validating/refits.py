@@ -17,6 +17,7 @@ from pellucid.algorithms.folds import row_folds
 from pellucid.data.description import Recoding
 from pellucid.data.training import Sample, Seen, Training
 from pellucid.estimators.base import Estimator
+from pellucid.evaluation.survival.horizon import first_entry, risks_by
 from pellucid.forms.fitted import Fitted
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -24,7 +25,7 @@ from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import DataError, noting
 from pellucid.runtime.progress import listening, relay, report
 from pellucid.runtime.threads import BLOCK_ROWS
-from pellucid.scoring import input_schema
+from pellucid.scoring import outcome_schema
 
 _FOLDS, _LEAST_UNITS = 10, 4
 _FOLDS_SHARE = 0.25  # of the refits. More would hardly move the figures.
@@ -64,13 +65,18 @@ class Refit:
         return cls(estimator._fit_described(training, objective, seen, rng, threads), recode)
 
     def columns(self, sample: Sample) -> list[Array]:
-        schema, columns = input_schema(self.fitted), self.recode.of(sample).columns
+        schema, columns = outcome_schema(self.fitted), self.recode.of(sample).columns
         for at in schema.unused:  # whose levels the model has forgotten
             columns[at] = schema.features[at].gaps(len(sample.y))
         return columns
 
     def scores(self, sample: Sample) -> Floats:
         return self.fitted.form.scores(self.columns(sample))
+
+    def risks(self, sample: Sample, whole: Sample, times: Floats) -> Floats:
+        """Of some of the `whole` table's rows."""
+        assert whole.follow_up is not None
+        return risks_by(self.fitted, self.columns(sample), first_entry(whole.follow_up), times)
 
     def effects(self, sample: Sample) -> dict[Columns, Floats]:
         """By their columns, the parts that tell these rows apart: centred, and on the link's scale.
@@ -108,6 +114,7 @@ class Division(NamedTuple):
 
     expected: Floats  # for each observation, by the refit that left it out
     halves: list[Half]  # if the folds are two
+    risks: Floats | None = None  # likewise, by the study's times
 
 
 class Batch(NamedTuple):
@@ -129,6 +136,7 @@ class Study:
     probes: Sample
     effects: dict[Columns, Floats]  # of the model of all rows, on the probes
     shown: Integers  # for each given row, the output that speaks for it
+    times: Floats | None = None  # by which the risks of an event are judged
 
     @classmethod
     def of(
@@ -157,10 +165,13 @@ class Study:
 
     def _division(self, count: int, rng: np.random.Generator, threads: int) -> Division:
         sample, fold = self.training.sample, self._divided(count, rng)
-        found = Division(np.empty((len(fold), self.objective.predictions)), [])
+        risks = None if self.times is None else np.empty((len(fold), len(self.times)))
+        found = Division(np.empty((len(fold), self.objective.predictions)), [], risks)
         for number in np.unique(fold):
             refit, held = self._refit(fold != number, rng, threads), fold == number
             found.expected[held] = refit.fitted.output.mean(refit.scores(_taken(sample, held)))
+            if risks is not None and self.times is not None:
+                risks[held] = refit.risks(_taken(sample, held), sample, self.times)
             if count == 2:
                 found.halves.append(self.summary(refit))
         return found
@@ -199,7 +210,8 @@ def _taken(sample: Sample, rows: Array) -> Sample:
         None if one is None else one[rows] for one in (sample.sample_weight, sample.counts)
     )
     columns = [column[rows] for column in sample.columns]
-    return Sample(columns, sample.y[rows], weight, sample.class_weight, counts)
+    follow_up = sample.follow_up and sample.follow_up.take(rows)
+    return Sample(columns, sample.y[rows], weight, sample.class_weight, counts, None, follow_up)
 
 
 def _correlation(first: Floats, second: Floats | None, probes: Sample) -> float:

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from pellucid.data.frames import as_frame
-from pellucid.data.preparation import prepare, present_rows
+from pellucid.data.preparation import counted_rows, prepare
 from pellucid.data.screening import screened
 from pellucid.estimators import parameters
 from pellucid.estimators.base import Estimator
 from pellucid.evaluation.estimates import Estimate
 from pellucid.evaluation.metrics import estimates, metrics
 from pellucid.evaluation.outcomes import Outcomes, outcomes_of
+from pellucid.evaluation.survival.horizon import judged_times
 from pellucid.model import Model
 from pellucid.render.text.layout import counted, frame_text, percent, rounded, visible
 from pellucid.runtime.arrays import Floats, Integers
@@ -128,6 +128,7 @@ def validate(
     n_refits: int = 200,
     sample_weight: Any = None,
     groups: Any = None,
+    at: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = -1,
     verbose: bool = True,
@@ -144,6 +145,8 @@ def validate(
     sample_weight : array-like, optional
     groups : array-like, optional
         Rows of one group are left out together, so the figures are for new groups.
+    at : number, optional
+        For the time to an event, the horizon by which risks are judged, as in `Model.evaluate`.
     random_state : int, generator or None, default 0
         For the refits. The model itself follows the estimator's.
     n_jobs : int, default -1
@@ -159,19 +162,20 @@ def validate(
     refits = parameters.whole_number("n_refits", n_refits, _LEAST_REFITS, MAX_REFITS)
     rng, jobs = parameters.generator(random_state), parameters.thread_count(n_jobs)
     declared = estimator._declarations(is_classifier(estimator))
-    if declared.timed:
-        raise ParameterError("validate does not take the time to an event. Hold out rows instead.")
+    if at is not None and not declared.timed:
+        raise ParameterError("at is a horizon, and needs objective='cox'.")
     given = prepare(X, y, sample_weight, groups, None, declared)
     objective, (training, notes) = estimator._checked_objective(given), screened(given)
     batches, seed = batches_of(training, refits, rng), parameters.generator(estimator.random_state)
     with showing(verbose):
         whole = Refit.of(estimator, objective, training, (given.sample, notes), seed, jobs)
         study = Study.of(clone(estimator), objective, given.sample, training, whole)
+        if follow_up := given.sample.follow_up:
+            study = replace(study, times=judged_times(whole.fitted, follow_up, at))
         tally = _Tally(study, whole, sum(one.refits for one in batches if not one.is_folds))
         for found in itertools.chain.from_iterable(results(study, batches, jobs)):
             tally.add(found)
-    *_, kept = present_rows(as_frame(X), y, sample_weight, declared.exposure)
-    rows = tally.rows(np.flatnonzero(kept))
+    rows = tally.rows(counted_rows(X, y, sample_weight, declared.exposure, declared.timed))
     words = tally.words(rows, folds=batches[1].refits)
     return InternalValidation(
         Model(whole.fitted), tally.metrics(), tally.terms(), tally.columns(), rows, words
@@ -194,7 +198,7 @@ class _Tally:
         self._tail = max(round(_TAIL * (halves + 1)), 1)
 
     def add(self, found: Division) -> None:
-        outcomes = self._outcomes(found.expected)
+        outcomes = self._outcomes(found.expected, found.risks)
         if not found.halves:
             self._figures.append(estimates(outcomes))
             return self._extremes.append(estimates(outcomes, _UTMOST_LEVEL))
@@ -208,15 +212,20 @@ class _Tally:
         outer = np.sort([*self._outer, *(half.predictions for half in found.halves)], axis=0)
         self._outer = np.delete(outer, slice(self._tail, -self._tail), axis=0)
 
-    def _outcomes(self, expected: Floats) -> Outcomes:
+    def _outcomes(self, expected: Floats, risks: Floats | None) -> Outcomes:
         """Class weights steer the fit, but new rows come without them."""
         training = self._study.training
         training = replace(training, sample=replace(training.sample, class_weight=None))
-        return outcomes_of(self._whole.fitted.output, training, expected)
+        outcomes = outcomes_of(self._whole.fitted.output, training, expected)
+        return replace(outcomes, times=self._study.times, risks=risks)
 
     def metrics(self) -> pd.DataFrame:
-        scores = self._whole.scores(self._study.training.sample)
-        lines, own = [], metrics(self._outcomes(self._whole.fitted.output.mean(scores)))
+        whole, sample, times = self._whole, self._study.training.sample, self._study.times
+        risks = None if times is None else whole.risks(sample, sample, times)
+        lines, own = (
+            [],
+            metrics(self._outcomes(whole.fitted.output.mean(whole.scores(sample)), risks)),
+        )
         for name, apparent in own.items():
             corrected, lower, upper = self._corrected(name)
             lines.append((name, apparent, corrected, lower, upper, apparent - corrected))
@@ -278,8 +287,11 @@ class _Tally:
             moved += f", and {percent(means['relabelled'])} of labels change"
         subject = f"{fitted.record.learner} of {fitted.output.target or 'y'}"
         repeats = f"{counted(len(self._figures), 'repeat')} of {folds} folds of the {units}"
+        until = (
+            "" if (times := self._study.times) is None else f", with risks by time {times[-1]:.10g}"
+        )
         return [
-            f"{subject}, validated on its {counted(len(rows), 'row')}",
+            f"{subject}, validated on its {counted(len(rows), 'row')}{until}",
             f"Corrected figures and their 95% intervals are from {repeats}.",
             f"Stability is from {self._halves:,} refits, each on a random half of the {units}.",
             f"{moved}.",
