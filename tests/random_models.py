@@ -16,6 +16,7 @@ from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Piecewise, RuleTerm, Table, offsets_of
 from pellucid.losses.classes import LogLoss, MultinomialLoss
 from pellucid.losses.deviances import Gamma, Poisson, SquaredError
+from pellucid.losses.ordinal import Ordinal
 from pellucid.losses.robust import Quantiles
 
 DAY = 86_400.0
@@ -41,6 +42,7 @@ OUTPUTS = {
     "three": Output(MultinomialLoss(3), "y", np.array([1, 5, 10])),
     "points": Output(LogLoss(), "y", np.array([0, 1]), 0.5, Points(600, -20 / math.log(2))),
     "quantiles": Output(Quantiles((0.1, 0.5, 0.9))),
+    "grades": Output(Ordinal((-1.5, 0.0)), "y", np.array(["low", "middle", "high"], object)),
 }
 
 

@@ -219,8 +219,8 @@ class Model:
             Measure a column's push from its training mean, or from its bin that least favours
             the outcome ("points below the maximum").
         toward : label, "higher" or "lower", optional
-            The outcome: a class, or a direction for a regression. By default each row's own
-            predicted class, or the side of the average on which it falls.
+            The outcome: a class, or a direction for a regression or grades. By default each row's
+            own predicted class, or the side of the average on which it falls.
 
         Returns
         -------
@@ -443,6 +443,8 @@ class Model:
     ) -> pd.DataFrame:
         """A line for each total of a risk score or a scorecard, with its risk.
 
+        For grades the risk is that of the upper ones, and each grade also has its probability.
+
         Parameters
         ----------
         X, y : table and array-like, optional
@@ -581,6 +583,7 @@ class Model:
             The points that double the odds.
         good : label, optional
             The class that more points speak for. By default the one that is not `positive_class`.
+            Of grades, the lowest or, by default, the highest.
         note : str, optional
         """
         return Model(scorecard(self._fitted, points, odds, pdo, good, note))

@@ -63,7 +63,12 @@ def test_any_sum_of_terms_comes_back(kind, seed, rows, tmp_path):
         with pytest.raises(ParameterError, match="objective="):
             table_model(tmp_path / "table.csv")
         scale = {"objective": objectives[kind]}
-    table_model(tmp_path / "table.csv", **scale).save(tmp_path / "model.json")
+    if kind == "grades":  # whose cuts a CSV file lacks
+        with pytest.raises(ParameterError, match="Say what the effects add up to"):
+            table_model(tmp_path / "table.csv")
+    table_model(table if kind == "grades" else tmp_path / "table.csv", **scale).save(
+        tmp_path / "model.json"
+    )
     assert_predict_alike(pellucid.load(tmp_path / "model.json"), model, rows)
     model.to_excel(tmp_path / "model.xlsx")
     assert_predict_alike(table_model(tmp_path / "model.xlsx"), model, rows)

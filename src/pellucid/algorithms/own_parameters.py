@@ -20,7 +20,7 @@ from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Floats
 
 _MOST_TURNS = 4
-_NEAR = 0.15  # a fit gains next to nothing from parameters that are nearer than this share
+_NEAR = 0.05  # turns end once no parameter has moved by more than this share
 
 Learning = tuple[Form, Validation | None]
 
@@ -50,7 +50,7 @@ def learned_in_turns(
         else:
             rows, spent = _judged(training, form), freedom(form) or 0.0
         used, loss = loss, loss.renewed(rows.y, rows.scores, rows.weight, spent, free=2)
-        if np.abs(np.subtract(loss.own, used.own)).max() <= _NEAR * np.abs(loss.own).max():
+        if np.allclose(used.own, loss.own, rtol=_NEAR, atol=0):
             break
     if loss.cuts:  # which must suit the scores as they are, and leave the grades in balance
         loss = loss.renewed(rows.y, rows.scores, rows.weight, spent, free=1)

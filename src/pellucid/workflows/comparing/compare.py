@@ -351,6 +351,7 @@ def compare(
         As for the estimators.
     objective, tweedie_power, exposure, offset, feature_types, special_values, monotone_constraints
         As for the estimators. A family that cannot take one is left out, and the results say so.
+        Under "ordinal", such a family takes the grades as plain classes.
     n_folds : int, default 5
     groups : array-like, optional
         Rows of one group stay in one fold.
