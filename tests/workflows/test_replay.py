@@ -43,6 +43,7 @@ def untidy():
         "many": np.digitize(score, range(-2, 5)),
         "size": score,
         "n": counts,
+        "time": pd.DataFrame({"time": np.exp(-score / 3), "event": counts > 0}),
     }
 
 
@@ -60,6 +61,7 @@ def named(chart, name):
         ("many", {"min_samples_leaf": 20}),
         ("size", {"monotone_constraints": {"a": 1, "day": -1}}),
         ("n", {"objective": "poisson"}),
+        ("time", {"objective": "cox"}),
     ],
 )
 def test_every_split_is_the_peak_of_the_gains(untidy, target, options):
@@ -113,9 +115,16 @@ def test_stages_are_scikit_learns(untidy):
     assert_allclose(residuals.value, y - stages[2], atol=1e-9)
 
 
-def test_the_last_stage_is_the_model_but_for_a_shift(untidy):
-    X, y = untidy[0], untidy[1]["many"] // 3
-    found = pellucid.replay(pellucid.BoostingClassifier(learning_rate=0.5, max_depth=2), X, y)
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [
+        (pellucid.BoostingClassifier(), "many"),
+        (pellucid.BoostingRegressor(objective="negative_binomial"), "n"),
+    ],
+)
+def test_the_last_stage_is_the_model_but_for_a_shift(untidy, estimator, target):
+    X, y = untidy[0], untidy[1][target]
+    found = pellucid.replay(estimator.set_params(learning_rate=0.5, max_depth=2), X, y)
     last = int(found.steps["training_loss"].last_valid_index())
     moved = found.model.predict_score(X) - found._course.scores(last)
     assert np.ptp(moved, axis=0).max() < 1e-9
@@ -161,7 +170,7 @@ def test_regions_are_the_predictions_with_each_row_in_its_place(untidy):
         (pellucid.TreeClassifier(ccp_alpha=9), "two"),
         (pellucid.RipperClassifier(), "two"),
         (pellucid.BoostingRegressor(objective="poisson", n_estimators=3), "n"),
-        (pellucid.EBMClassifier(interactions=0), "two"),
+        (pellucid.EBMClassifier(interactions=0, objective="ordinal"), "many"),
     ],
 )
 def test_both_renderers_draw_an_untidy_table(untidy, estimator, target):

@@ -70,12 +70,11 @@ class Course:
             raise ParameterError(f"Nothing was learned from {self.schema.names[at]!r}.")
         if view.step is not None:
             self._check(view.step)
-        is_chosen = view.toward is not None and self.lesson.objective.outputs > 1
-        if view.toward is not None and not is_chosen:
-            raise ParameterError("toward is for a model of over two classes.")
-        return self.detail(
-            columns, view.step, find_output(self.fitted, view.toward) if is_chosen else 0
-        )
+        if view.toward is None:
+            return self.detail(columns, view.step, 0)
+        if self.lesson.objective.outputs == 1:
+            raise ParameterError("toward is for a model with a score for each of several classes.")
+        return self.detail(columns, view.step, find_output(self.fitted, view.toward))
 
     def _check(self, step: object) -> None:
         numbers = self.numbers
@@ -107,6 +106,5 @@ class Course:
 
 def spaced_rounds(last: int) -> list[int]:
     """A few, which lie closer at the start, where most is learned."""
-    return (
-        np.unique(np.geomspace(1, last, SHOWN_STEPS).round()).astype(int).tolist() if last else []
-    )
+    rounds = np.geomspace(1, last, SHOWN_STEPS) if last else np.empty(0)
+    return sorted({round(one) for one in rounds})

@@ -29,6 +29,7 @@ from pellucid.runtime.arrays import Floats
 from pellucid.wording.names import class_text, event_name, scale_name
 
 _GROUPED_CELLS, _DENSITY_HEIGHT, _FEW_ROWS = 10, 0.15, 100
+_LOSSES = {"held_out_loss": "held-out rows", "training_loss": "training rows"}
 
 
 class _RoundCourse(Course):
@@ -41,11 +42,10 @@ class _RoundCourse(Course):
     def overview(self) -> Chart:
         rounds, table = self.steps["round"].to_numpy(float), self.steps
         marks = [
-            Line(rounds, own.to_numpy(), colour=series_colour(at), name=name, table=table)
-            for at, name in enumerate(("held_out", "training"))
-            if (own := table.get(f"{name}_loss")) is not None
+            Line(rounds, table[title].to_numpy(), colour=series_colour(at), name=name, table=table)
+            for at, (title, name) in enumerate(_LOSSES.items())
+            if title in table
         ]
-        marks = [replace(one, name=one.name.replace("_", "-") + " rows") for one in marks]
         x, y = ChartAxis("round", guides=[self._last]), ChartAxis(self.lesson.objective.metric)
         notes = [f"kept, at the upright line: {counted(self._last, 'round')}"]
         return Chart("Loss by round", x, y, marks, notes=notes)
@@ -79,11 +79,8 @@ class StageCourse(_RoundCourse):
 
     def _training_losses(self) -> list[float]:
         course, y, weight = self._course, self.sample.y, self.sample.weight
-        scores = self.scores(0)
-        losses, leaves = (
-            [self._loss.evaluate(y, scores, weight)],
-            course.form.leaves(self.sample.columns),
-        )
+        scores, leaves = self.scores(0), course.form.leaves(self.sample.columns)
+        losses = [self._loss.evaluate(y, scores, weight)]
         for number, (tree, own) in enumerate(zip(course.form.trees, leaves, strict=True), 1):
             scores[:, tree.outputs] += tree.value[own]
             if number % course.trees_per_round == 0:
@@ -110,7 +107,7 @@ class StageCourse(_RoundCourse):
     def detail(self, columns: list[int], step: int | None, output: int) -> Chart:
         along = _Along(self, self.ruler((columns or self.ranked)[0]))
         y = self.sample.y if self._loss.outputs == 1 else (self.sample.y == output).astype(float)
-        target = self._target_name(output)
+        target = clipped(self._target_name(output), 30)
         if step is None:
             return self._stages(along, y, output, target)
         before, after = self._expected(step - 1, output), self._expected(step, output)
@@ -143,10 +140,8 @@ class StageCourse(_RoundCourse):
     def _target_name(self, output: int) -> str:
         described, label = self.fitted.output, self.label(output)
         if described.hazard:
-            return clipped(event_name(described), 30)
-        return clipped(
-            (described.target or "y") if label is None else class_text(described, label), 30
-        )
+            return event_name(described)
+        return (described.target or "y") if label is None else class_text(described, label)
 
 
 class _Along:
