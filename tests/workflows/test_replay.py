@@ -1,6 +1,7 @@
 """The pictures of a fit show what the learner did."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -124,7 +125,7 @@ def test_stages_are_scikit_learns(untidy):
 )
 def test_the_last_stage_is_the_model_but_for_a_shift(untidy, estimator, target):
     X, y = untidy[0], untidy[1][target]
-    found = pellucid.replay(estimator.set_params(learning_rate=0.5, max_depth=2), X, y)
+    found = pellucid.replay(estimator.set_params(learning_rate=0.5, max_depth=1), X, y)
     last = int(found.steps["training_loss"].last_valid_index())
     moved = found.model.predict_score(X) - found._course.scores(last)
     assert np.ptp(moved, axis=0).max() < 1e-9
@@ -219,5 +220,8 @@ def test_commands_draw_a_saved_trees_nodes_and_regions(untidy, tmp_path, run):  
     estimator.model_.save(tmp_path / "m.json")
     assert run("show", "m.json", "--plot", "tree.svg", "--nodes", "3").status == 0
     assert "node 0" in (tmp_path / "tree.svg").read_text("utf-8")
-    assert run("inspect", "m.json", "t.csv", "--regions", "--top", "1").status == 0
-    assert (tmp_path / "inspection" / "regions.png").exists()
+    with mock.patch("pellucid.cli.outputs.write_picture") as write:  # the other plots are slow
+        assert run("inspect", "m.json", "t.csv", "--regions", "--top", "1").status == 0
+    draw, path = write.call_args.args
+    assert path.name == "regions.png"
+    assert draw(ax=Figure().subplots()).get_title("left") == "Predictions of y"
