@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -27,6 +26,7 @@ from pellucid.render.charts.description import (
     Mark,
     Printed,
     Ranges,
+    Shape,
     lanes,
     level_of,
     limits_around,
@@ -320,20 +320,21 @@ def comparison_chart(
         colour = (
             RED if one["model"] == chosen else colours.get(one["family"], GREY if is_box else BLUE)
         )
-        shape: Literal["box", "dot"] = "box" if is_box else "dot"
+        shape: Shape = "box" if is_box else "diamond" if one["model"] == chosen else "dot"
         marks.append(Dots(at[own], losses[own], shape, 7, colour=colour, table=table[own]))
         if is_named[row]:  # the points of a curve are close, and their errors much the same
             name = clipped(one["model"], 20) + " (size unknown)" * pd.isna(one["size"])
             marks += [
                 Ranges(at[own], (losses - errors)[own], (losses + errors)[own], colour=colour),
-                Labels(at[own], losses[own], np.array([name]), side, colour=colour),
+                Labels(at[own], losses[own], np.array([name]), side, colour=BLACK),
             ]
     x = ChartAxis(
         "items: the lines that a reader applies", tuple(limits), scale="log", guides=guides
     )
     notes = [
         "grey: within one standard error of the best" + "; dashed: the budget" * bool(guides),
-        f"squares: black boxes; a constant has {rounded(results['loss'][is_constant].iloc[0])}",
+        "diamond: the chosen; squares: black boxes",
+        f"a constant has {rounded(results['loss'][is_constant].iloc[0])}",
     ]
     y = ChartAxis(f"{loss}, with its standard error")
     return Chart("Loss against size", x, y, marks, notes=notes)

@@ -80,8 +80,8 @@ def _swaps_chart(frame: pd.DataFrame) -> Chart:
         at, value = own.to_numpy(float).T
         if len(own):
             marks += [
-                Line(at, value, colour=colour, name=f"swapped {way}"),
-                Dots(at, value, colour=colour, table=own),
+                Line(at, value, colour=colour),
+                Dots(at, value, colour=colour, name=f"swapped {way}", table=own),
             ]
     y = ChartAxis("bad rate" if kind == "bad_rate" else "share of the rows")
     notes = ["in: approved only by the new model", "out: only by the old"]

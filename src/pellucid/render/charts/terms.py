@@ -103,7 +103,7 @@ def term_chart(
     if table.rule is not None:
         chart = _bins(table, series, np.array([1, 0]), ["met", "not met"], scale)
     elif len(table.axes) == 2:
-        chart = _pair(schema, table, series, scale)
+        chart = _pair(schema, table, series, scale, is_smooth=bool(term.bases))
     elif isinstance(axis := table.axes[0], Intervals) and axis.n_regular > _FEW_INTERVALS:
         chart = _curve(fitted, table, axis, series, scale, is_smooth=bool(term.bases))
     else:
@@ -356,10 +356,12 @@ def _rough_text(feature: Feature, value: float) -> str:
     return f"{value:.6g}" if feature.kind is Kind.NUMERIC else value_text(feature, round(value))
 
 
-def _pair(schema: Schema, table: Table, series: list[_Series], scale: str) -> Chart:
+def _pair(
+    schema: Schema, table: Table, series: list[_Series], scale: str, is_smooth: bool
+) -> Chart:
     """Every bin gets the same room, so space goes where the term has detail.
 
-    The first series is drawn.
+    The first series is drawn. If `is_smooth`, the cells are samples, which had no rows counted.
     """
     weight, hidden = training_weight(table), 0
     shown, labels, chart_axes, ends = [], [], [], []
@@ -386,6 +388,7 @@ def _pair(schema: Schema, table: Table, series: list[_Series], scale: str) -> Ch
         "pale grey: few training rows, or none" if is_veiled.any() else "",
         f"{counted(hidden, 'rarer bin')} not shown" if hidden else "",
     ]
+    counted_in = replace(table, evidence=None) if is_smooth else table
     heat_map = HeatMap(
         frame,
         scale,
@@ -393,7 +396,7 @@ def _pair(schema: Schema, table: Table, series: list[_Series], scale: str) -> Ch
         is_veiled=is_veiled,
         bulk=usual / 2 if 0 < 2 * usual < limit else None,
         is_ratio=bool(series[0].factor),
-        figures=_figures(table, series, cells, frame.size * len(series) <= _BOUNDED_CELLS),
+        figures=_figures(counted_in, series, cells, frame.size * len(series) <= _BOUNDED_CELLS),
     )
     marks = dividers(ends[0], ends[1], frame.shape) + _cell_labels(heat_map, series[0])
     return Chart("", chart_axes[0], chart_axes[1], marks, heat_maps=[heat_map], notes=notes)

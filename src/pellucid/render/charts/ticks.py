@@ -68,8 +68,8 @@ def date_origin(axis: ChartAxis) -> float:
     return float(dates.date2num(np.datetime64(0, "s"))) if axis.scale == "date" else 0.0
 
 
-def is_crowded(texts: Sequence[str]) -> bool:
-    return len(texts) * max(map(len, texts), default=0) > _ROOM
+def is_crowded(texts: Sequence[str], room: int = _ROOM) -> bool:
+    return len(texts) * max(map(len, texts), default=0) > room
 
 
 class _ShortNumbers(ticker.Formatter):

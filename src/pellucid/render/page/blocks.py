@@ -42,6 +42,7 @@ class PlotEdge:
     title: str
     ticks: Ticks
     is_slanted: bool = False
+    is_tight: bool = False  # whether its ticks are slanted in a narrow card
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def table_of(frame: pd.DataFrame, aligns: bool = True, **options: Any) -> PageTa
     for name, own in frame.items():
         decimals = _decimals(own) if aligns else None
         is_label = name in _LABELS and not (name == "prediction" and own.dtype.kind == "f")
-        values = without_traces(own) if own.dtype.kind == "f" else own
+        values = without_traces(own) if aligns and own.dtype.kind == "f" else own
         columns.append([_cell(one, is_label, decimals) for one in values.tolist()])
     titles = list(map(column_title, frame.columns))
     return PageTable(titles, [list(line) for line in zip(*columns, strict=True)], **options)

@@ -56,6 +56,7 @@ from pellucid.runtime.arrays import Floats
 
 _OPEN_LINES, _SPARE_LINES = 12, 3  # so few further lines are not worth folding away
 _TICKS = 7
+_NARROW = 32  # the room for ticks in a narrow card, in characters
 _PIXELS = 4 / 3  # in a point
 _LINE_WIDTH = 1.8  # in pixels, as in report.css
 
@@ -118,7 +119,7 @@ class _Placing:
             title += f" ({offset})" if (offset := formatter.get_offset()) else ""
         texts = list(ticks.values())
         placed = list(zip(self(list(ticks)).tolist(), texts, strict=True))
-        return PlotEdge(title, placed, is_crowded(texts))
+        return PlotEdge(title, placed, is_crowded(texts), is_crowded(texts, _NARROW))
 
 
 def _values(marks: Sequence[Mark]) -> list[Floats]:

@@ -87,6 +87,8 @@ _TITLES: dict[str | tuple[str, str], str] = {
     "approved": "The share of the rows on the good side of the cut-off.",
     "bad rate": "The share of the approved rows that had the bad outcome.",
     "sensitivity": "The share of the rows with the outcome that are flagged.",
+    "1 - specificity": "The share of the rows without the outcome that are flagged.",
+    "cut-off": "Where the line is drawn between the rows that are flagged and the others.",
     "ppv": "Positive predictive value: the share of the flagged rows that have the outcome.",
     "npv": "Negative predictive value: the share of the other rows that do not have it.",
     "cost": "The mean cost of the errors, for each row.",
@@ -177,7 +179,9 @@ _METRICS = {
     "coverage": "The share of targets at or below the prediction. It should equal the quantile.",
 }
 # Titles that hold a number, a class or a distribution, with a group for the part that stays.
-_VARYING = re.compile(r".+: (lower|upper)|(.+) at [\d.e+-]+|(share of) .+|.+ (deviance)")
+_VARYING = re.compile(
+    r".+: (lower|upper)|(.+) at [\d.e+-]+|(share of) .+|(cut-off): .+|.+ (deviance)"
+)
 
 
 def meaning(title: str, section: str = "") -> str:
