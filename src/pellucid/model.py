@@ -652,6 +652,7 @@ class Model:
         against: Any = None,
         at: Any = None,
         show_rows: int | Sequence[int] = 0,
+        what_if: bool | None = None,
     ) -> None:
         """Write the whole model, and its evaluation on any rows, as one HTML file.
 
@@ -665,11 +666,17 @@ class Model:
         show_rows : int or list of int, default 0
             Explain this many rows of `X`, or those at these positions, with their values. By
             default the file holds no rows, and explains the means of tenths of them.
+        what_if : bool, optional
+            Whether the page can score cases and try edits, for which it holds the whole model. By
+            default it can, unless the model is very large, or many trees have leaves of few rows.
         """
+        from pellucid.export.workbench.page import workbench
         from pellucid.render.page.report import write_report
 
         request = Request(X, y, by, reference, sample_weight, groups, costs, against, at=at)
-        write_report(path, self._fitted, request, held_out, show_rows)
+        write_report(
+            path, self._fitted, request, held_out, show_rows, workbench(self._fitted, what_if)
+        )
 
     def simplify(
         self, max_terms: int | None = None, max_bins: int | None = None, *, note: str = ""

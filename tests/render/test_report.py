@@ -101,7 +101,7 @@ def test_each_link_has_a_page_that_says_whose_rows_these_are(each_link, tmp_path
     for options, label in [({}, "not declared held-out"), ({"held_out": True}, "held-out rows")]:
         model.report(file, X[:300], y[:300], **options)
         assert f'"badge">{label}<' in file.read_text("utf-8")
-    assert not re.search(r"\b(nan|inf)\b(?![+/])", file.read_text("utf-8").split("<main>")[1])
+    assert not re.search(r"\b(nan|inf)\b(?![+/])", re.split("</?main>", file.read_text("utf-8"))[1])
     with pytest.raises(ParameterError, match="not held out"):
         model.report(file, X, y, held_out=True)
     assert f'"badge">{label}<' in file.read_text("utf-8")

@@ -29,6 +29,13 @@ def report(
     against: Against = None,
     at: options.Horizon = None,
     show_rows: Annotated[int, flag("N", "Explain N real rows, with their values.", min=0)] = 0,
+    what_if: Annotated[
+        bool | None,
+        typer.Option(
+            "--what-if/--no-what-if",
+            help="Let the page score cases. By default, unless the model is very large.",
+        ),
+    ] = None,
     *,
     reading: ReadArguments,
 ) -> None:
@@ -48,5 +55,7 @@ def report(
                 "Those flags describe rows. Name the file of rows after the model."
             )
         with naming(data or model):
-            loaded.report(out, held_out=held_out, at=at, show_rows=show_rows, **rows)
+            loaded.report(
+                out, held_out=held_out, at=at, show_rows=show_rows, what_if=what_if, **rows
+            )
         say(f"Wrote {out}")

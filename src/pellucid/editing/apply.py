@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import assert_never, cast
+from typing import Any, assert_never, cast
 
 import numpy as np
 
@@ -45,20 +45,31 @@ def edited(fitted: Fitted, edits: Sequence[object], note: str) -> Fitted:
     read = []
     for number, given in enumerate(edits, 1):
         with _numbered(number):
-            read.append((call := as_json(given), edit := from_json(call)))
+            call, own_note = _without_note(as_json(given))
+            read.append((call, edit := from_json(call), own_note))
             fitted = with_named_levels(fitted, edit)
     current = fitted
-    for number, (call, edit) in enumerate(read, 1):
+    for number, (call, edit, own_note) in enumerate(read, 1):
         with _numbered(number):
             changed, words = _applied(edit, current, fitted)
-        if isinstance(edit, DropTerm | MergeBins | MakeMonotone):  # others mean to move the level
+        is_estimate = isinstance(edit, DropTerm) and edit.intercept_shift is None
+        if is_estimate or isinstance(edit, MergeBins | MakeMonotone):  # others set the level
             changed, adjustment = made_up_for(current, changed)
             words += adjustment
         if isinstance(edit, PurifyPairs):  # which moves no score, and so outdates no loss
             current = changed
-        current = recorded(current, changed, words, call, note)
+        current = recorded(
+            current, changed, words, call, f"{own_note} {note}".strip() if own_note else note
+        )
     check_constraints(fitted, current)
     return without_dropped_columns(fitted, current)
+
+
+def _without_note(call: Any) -> tuple[Any, str]:
+    note = call.pop("note", "") if isinstance(call, dict) else ""
+    if not isinstance(note, str):
+        raise ParameterError(f"note must be text, not {note!r}.")
+    return call, note
 
 
 @contextmanager

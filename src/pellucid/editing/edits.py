@@ -1,6 +1,7 @@
 """The edits that `Model.edit` takes. They are plain values, checked when they are applied.
 
-As JSON each is an object, with its class in "type" and its parameters by name.
+As JSON each is an object, with its class in "type" and its parameters by name. It may also
+have a "note" of its own.
 """
 
 import datetime
@@ -109,11 +110,17 @@ class MergeBins:
 class DropTerm:
     """Remove every term that uses the column `term`, or else the one pair or rule of that name.
 
-    A pair may be given as two names. The intercept moves by an estimate of what keeps the mean
-    prediction.
+    Parameters
+    ----------
+    term : name, or a list of two
+    intercept_shift : list of float, optional
+        What the intercept gains, for each score; nothing else is then adjusted. By default, an
+        estimate of what keeps the mean prediction.
     """
 
     term: TermName
+    _: KW_ONLY
+    intercept_shift: Sequence[float] | None = None
 
 
 @dataclass(frozen=True)

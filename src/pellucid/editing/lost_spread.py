@@ -15,6 +15,7 @@ from pellucid.editing.curves import as_steps
 from pellucid.editing.rescoring import as_scores
 from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.hazard import BaselineHazard, HazardCurve
+from pellucid.forms.output import Output
 from pellucid.inspection.term_statistics import deviation, part_means, training_weight
 from pellucid.runtime.arrays import Floats
 
@@ -25,13 +26,15 @@ _LOG_BASELINES = np.linspace(-30, 30, 241)
 def made_up_for(before: Fitted, after: Fitted) -> tuple[Fitted, str]:
     """`after`, adjusted if it needs to be, and words for the record."""
     output = before.output
-    if after.form.terms == before.form.terms:
+    if after.form.terms == before.form.terms or not depends_on_spread(output):
         return after, ""
     if output.hazard:
         return _with_survival_kept(before, after, output.hazard)
-    if output.loss.quantiles or output.loss.quantile not in (None, 0.5):
-        return _with_coverage_kept(before, after)
-    return after, ""
+    return _with_coverage_kept(before, after)
+
+
+def depends_on_spread(output: Output) -> bool:
+    return bool(output.hazard or output.loss.quantiles or output.loss.quantile not in (None, 0.5))
 
 
 def _with_coverage_kept(before: Fitted, after: Fitted) -> tuple[Fitted, str]:

@@ -103,6 +103,27 @@ def _least_steps(
     return (direction * np.diff(scores, axis=0) + slack).min(axis=1)
 
 
+def breakable_steps(
+    fitted: Fitted, at: int, direction: int, grid: Table | None
+) -> tuple[Array, dict[int, Floats]]:
+    """The pairs of values between which a constraint could break, if terms are dropped or the
+    column's shape is changed in the bins of `grid`; and each other term's least steps there."""
+    shape = grid and term_on(fitted, [at])
+    terms = {place: one for place, one in fitted.form.learned_terms.items() if at in one.features}
+    values = _ordered_values(fitted, [*terms.values(), *filter(None, [grid])], at)
+    if len(values) < 2:
+        return np.empty((0, 2)), {}
+    steps = {
+        place: _least_steps(fitted, term, at, values, direction, _ROUNDING)
+        for place, term in terms.items()
+    }
+    is_kept = np.min([np.zeros(len(values) - 1), *steps.values()], axis=0) < 0
+    if grid is not None:
+        is_kept |= np.diff(grid.axes[0].bins(values)) != 0
+    others = {place: own[is_kept] for place, own in steps.items() if terms[place] is not shape}
+    return np.column_stack([values[:-1], values[1:]])[is_kept], others
+
+
 def free_steps(
     fitted: Fitted, term: Learned, at: int, direction: int
 ) -> tuple[Integers, Floats] | None:
@@ -210,7 +231,7 @@ def _variation(fitted: Fitted, at: int) -> float:
     """The standard deviation of a column's own shape, over the rows of its ordered bins."""
     if (shape := term_on(fitted, [at])) is None:
         return 0.0
-    steps, order, _ = _in_order(fitted, as_steps(fitted.schema, shape), 0)
+    steps, order, _ = in_order(fitted, as_steps(fitted.schema, shape), 0)
     scores, weight = steps.scores[order, 0], training_weight(steps)[order]
     if not weight.any():
         return 0.0
@@ -252,7 +273,7 @@ def _monotone(fitted: Fitted, term: Binned, done: list[Learned], at: int, direct
         name = term_name(fitted.schema, term)
         raise ParameterError(f"{name!r} is cyclic, so it cannot be made monotone.")
     side = term.features.index(at)
-    table, order, edges = _in_order(fitted, as_steps(fitted.schema, term), side)
+    table, order, edges = in_order(fitted, as_steps(fitted.schema, term), side)
     others = as_scores(fitted, _running_steps(fitted, done, at, edges, direction))
     values, weight = direction * table.scores, training_weight(table)
     weight = np.maximum(weight / weight.sum(), _EMPTY)
@@ -289,7 +310,7 @@ def _running_steps(
     return np.append(0, steps.clip(0).cumsum())
 
 
-def _in_order(fitted: Fitted, table: Table, side: int) -> tuple[Table, Integers, Array]:
+def in_order(fitted: Fitted, table: Table, side: int) -> tuple[Table, Integers, Array]:
     """The bins that have an order, in it, and the values on either side of each edge.
 
     A bin that is not all in one place is divided: a group of levels that are not neighbours, or
@@ -307,5 +328,5 @@ def _in_order(fitted: Fitted, table: Table, side: int) -> tuple[Table, Integers,
         own = [*order, *set(axis.bins(np.array(codes, np.intp)))]
         if len(set(own)) < len(own):
             singles = LevelGroups(axis.feature, np.arange(len(axis.group_of_level)))
-            return _in_order(fitted, divided(table, side, singles), side)
+            return in_order(fitted, divided(table, side, singles), side)
     return table, order, np.column_stack([values[edges], values[edges + 1]])

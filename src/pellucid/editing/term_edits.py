@@ -264,8 +264,11 @@ def _drop_term(fitted: Fitted, form: Additive, edit: DropTerm) -> tuple[Fitted, 
     if terms[1:]:
         words = f"Dropped every term that uses the column: {names}."
     counted = [term for term in terms if term.evidence is not None]
-    # A time to an event has its baseline hazard adjusted in place of the intercept.
-    if (shift := _making_up_for(fitted, [] if fitted.output.hazard else counted)).any():
+    if edit.intercept_shift is not None:
+        shift, counted = _given_shift(fitted, edit.intercept_shift), terms
+        if shift.any():
+            words += f" Moved the intercept by {', '.join(f'{one:+.3g}' for one in shift)}."
+    elif (shift := as_scores(fitted, _estimated_shifts(fitted, counted).sum(axis=0))).any():
         size = f" by {shift[0]:+.3g}" * (len(shift) == 1)
         words += f" Moved the intercept{size}, which is estimated to keep the mean prediction."
         words += estimates_text(fitted, counted)
@@ -283,14 +286,28 @@ def named_terms(fitted: Fitted, name: TermName) -> list[Learned]:
     return using or [_named_term(fitted, name)]
 
 
-def _making_up_for(fitted: Fitted, terms: list[Learned]) -> Floats:
-    """The shift of the intercept that keeps the mean prediction without these terms."""
-    costs, total = CostEstimator(fitted), np.zeros(len(fitted.form.baseline))
-    for term in terms:
+def _given_shift(fitted: Fitted, shift: Sequence[float]) -> Floats:
+    if len(shift) != (outputs := len(fitted.form.baseline)):
+        raise ParameterError(f"intercept_shift needs a number for each of {outputs} scores.")
+    return np.array([_checked_effect(fitted, one) for one in shift])
+
+
+def dropping_shifts(fitted: Fitted, terms: list[Learned]) -> Floats:
+    """(terms, outputs): what the intercept gains if one term is dropped."""
+    return as_scores(fitted, _estimated_shifts(fitted, terms))
+
+
+def _estimated_shifts(fitted: Fitted, terms: list[Learned]) -> Floats:
+    """For each term that was counted, the shift that keeps the mean prediction without it."""
+    costs, shifts = CostEstimator(fitted), np.zeros((len(terms), len(fitted.form.baseline)))
+    for at, term in enumerate(terms):
+        # A time to an event has its baseline hazard adjusted in place of the intercept.
+        if term.evidence is None or fitted.output.hazard:
+            continue
         steps = term if term.rule is not None else readable_steps(fitted.schema, term, [])[1]
         shift = costs.of_dropping(steps).shift
-        total += np.where(np.abs(shift) > _ROUNDING * np.abs(steps.scores).max(), shift, 0.0)
-    return as_scores(fitted, total)
+        shifts[at] = np.where(np.abs(shift) > _ROUNDING * np.abs(steps.scores).max(), shift, 0.0)
+    return shifts
 
 
 def _add_rule(fitted: Fitted, form: Additive, edit: AddRule) -> tuple[Fitted, str]:

@@ -46,7 +46,7 @@ _RESERVED = """
     arguments await break case catch class const continue debugger default delete do else enum eval
     export extends false finally for function if implements import in instanceof interface let new
     null package private protected public return static super switch this throw true try typeof
-    undefined var void while with yield Infinity Map Math NaN revise
+    undefined var void while with yield Infinity Math NaN model revise texts
 """
 
 
@@ -83,7 +83,7 @@ class JavaScriptSpeller(ProgramSpeller):
         super().__init__(steps, [*_RESERVED.split(), *self._helpers])
         self.operators = {"=": "===", "||": "+", "and": "&&", "or": "||"}
         self.functions = _FUNCTIONS
-        self._lists: dict[tuple[float, ...], str] = {}  # made once, and not for each row
+        self._lists: dict[tuple[object, ...], str] = {}
 
     def identifier(self, name: str) -> str:
         """In ASCII, since engines know different versions of Unicode."""
@@ -141,14 +141,18 @@ class JavaScriptSpeller(ProgramSpeller):
             return f"asCode({', '.join([value, *map(literal, dotted)])})"
         return value
 
+    def listed(self, values: tuple[object, ...]) -> str:
+        """The name of a list that is made once, and not for each row."""
+        if values not in self._lists:
+            self._lists[values] = self.unique.new("values")
+        return self._lists[values]
+
     def constant(self, value: Constant, is_compared: bool = False) -> str:
         if isinstance(value, datetime):
             ticks = (value - datetime(1970, 1, 1)) // timedelta(microseconds=1)
             return f"{self.constant(ticks / 1e6)} /* {value} */"
         if isinstance(value, tuple):
-            if value not in self._lists:
-                self._lists[value] = self.unique.new("values")
-            return self._lists[value]
+            return self.listed(value)
         if isinstance(value, int) and abs(value) >= 2**53:  # a class that no number can hold
             return f"{value}n"
         return "NaN" if value is None else literal(value).removesuffix(".0")

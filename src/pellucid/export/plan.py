@@ -78,8 +78,8 @@ class Plan:
     scores: list[Step]
 
 
-def build_plan(fitted: Fitted) -> Plan:
-    steps, output = StepList(fitted.schema, fitted.output), fitted.output
+def build_plan(fitted: Fitted, steps: StepList | None = None) -> Plan:
+    steps, output = steps or StepList(fitted.schema, fitted.output), fitted.output
     effects: _Effects = {}
     extras: dict[str, Expression] = {}
     match form := fitted.form:
@@ -428,6 +428,14 @@ def _tree_scores(steps: StepList, form: Trees) -> list[Expression]:
     return scores
 
 
+def leaf_numbers(steps: StepList, form: Trees) -> list[Step]:
+    """The node at which a row ends, in each tree."""
+    choices = _TreeChoices(steps, form)
+    return [
+        steps.add("leaf", choices.choice(one, "leaf", range(len(one.left)))) for one in form.trees
+    ]
+
+
 class _TreeChoices:
     """Turns trees into nested choices. A test that many splits make is built once."""
 
@@ -438,14 +446,14 @@ class _TreeChoices:
     def values(self, tree: Tree, name: str) -> list[Expression]:
         """For each output that the tree counts for. Its tests are written only once."""
         if tree.value.shape[1] == 1:
-            return [self._choice(tree, name, tree.value[:, 0].tolist())]
+            return [self.choice(tree, name, tree.value[:, 0].tolist())]
         values, which = np.unique(tree.value[tree.is_leaf], axis=0, return_inverse=True)
         numbers = np.zeros(len(tree.value), np.intp)
         numbers[tree.is_leaf] = which + 1
-        outcome = self._steps.add(f"{name} outcome", self._choice(tree, name, numbers.tolist()))
+        outcome = self._steps.add(f"{name} outcome", self.choice(tree, name, numbers.tolist()))
         return [numbered(outcome, results) for results in values.T.tolist()]
 
-    def _choice(self, tree: Tree, name: str, leaves: Sequence[Expression]) -> Expression:
+    def choice(self, tree: Tree, name: str, leaves: Sequence[Expression]) -> Expression:
         """Only a split's simpler side is nested, so even a very deep tree is a shallow choice."""
         results, depths = list(leaves), [0] * len(leaves)
         for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():

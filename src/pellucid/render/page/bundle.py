@@ -4,11 +4,25 @@ A module may use `import { a, b } from "./other.js"`, and `export` before a decl
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
+from typing import NamedTuple
+
+from pellucid.render.page.blocks import Section
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./([\w.]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:function\*?|const|class) (\w+))", re.MULTILINE)
+
+
+class Workbench(NamedTuple):
+    """The sections that a script fills, and the module that holds the model for it."""
+
+    sections: Sequence[Section] = ()
+    module: str = ""
+
+
+def page_script(module: str) -> str:
+    return bundled(["main.js", *["workbench.js"] * bool(module)], {"generated.js": module})
 
 
 def bundled(entries: Iterable[str], generated: Mapping[str, str]) -> str:

@@ -21,7 +21,7 @@ from pellucid.render.charts.courses.base import Course
 from pellucid.render.charts.description import Chart
 from pellucid.render.charts.refits import instability_chart, term_range_chart
 from pellucid.render.page.blocks import Card, Plot, Section, Stroke, table_of
-from pellucid.render.page.bundle import bundled
+from pellucid.render.page.bundle import Workbench, page_script
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.page.glossary import key_of
 from pellucid.render.page.interval_section import interval_section
@@ -58,9 +58,10 @@ def write_report(
     request: Request,
     held_out: bool,
     show_rows: Any,
+    workbench: Workbench,
 ) -> None:
     """The arguments are those of `Model.report`."""
-    sections, sample_weight = model_sections(fitted), request.sample_weight
+    sections, sample_weight = [*model_sections(fitted), *workbench.sections], request.sample_weight
     if request.X is None and any(
         one is not None
         for one in (request.y, request.by, request.reference, request.against, request.at)
@@ -82,7 +83,7 @@ def write_report(
         explained = explained_section(fitted, columns, weight, wanted)
     sections += [*interval_section(fitted, request), *explained]
     title = f"{fitted.output.target or 'y'}: {fitted.record.learner}"
-    _write(path, title, [summary, *sections, edits_section(fitted)])
+    _write(path, title, [summary, *sections, edits_section(fitted)], workbench.module)
 
 
 def _evaluated(fitted: Fitted, request: Request, found: Findings, held_out: bool) -> list[Section]:
@@ -172,9 +173,12 @@ def write_replay(path: str | os.PathLike[str], course: Course, show_rows: bool) 
     _write(path, title, [section, *model_sections(course.fitted)])
 
 
-def _write(path: str | os.PathLike[str], title: str, sections: list[Section]) -> None:
-    style = (files("pellucid.render.page") / "templates" / "report.css").read_text("utf-8")
-    script = bundled(["main.js"], {})
+def _write(
+    path: str | os.PathLike[str], title: str, sections: list[Section], module: str = ""
+) -> None:
+    sheets, script = ["report.css", *["workbench.css"] * bool(module)], page_script(module)
+    templates = files("pellucid.render.page") / "templates"
+    style = "".join((templates / name).read_text("utf-8") for name in sheets)
     loader = jinja2.PackageLoader("pellucid.render.page")
     environment = jinja2.Environment(
         loader=loader,

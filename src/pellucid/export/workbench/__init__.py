@@ -1,0 +1,1 @@
+"""What the report's page needs to score cases and to try edits."""
