@@ -9,6 +9,7 @@ from pellucid.evaluation.survival.horizon import round_times
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.trees import Trees
 from pellucid.render.charts.description import (
+    BLACK,
     GREY,
     Band,
     Chart,
@@ -24,6 +25,7 @@ from pellucid.runtime.errors import ParameterError, suggestion
 from pellucid.wording.names import stratum_text
 
 _LINE = 0.07  # the height of a line of numbers at risk, on the scale of survival
+_FIGURES = ["group", "time", "survival", "lower", "upper", "expected", "at_risk"]
 _MOST_LEAVES, _POINTS = 8, 200
 
 
@@ -37,28 +39,30 @@ def survival_chart(found: Findings, fewest: int = 0) -> Chart:
     count, (start, end) = frame["group"].max(), frame["time"].agg(["min", "max"])
     ticks = [start] * (start == 0) + round_times(start, end, TICKS).tolist()
     ends: dict[object, str] = {1: ", lowest risk", count: ", highest risk"} if count > 1 else {}
-    for number, (group, own) in enumerate(frame.groupby("group")):
-        colour, shown = series_colour(number), own.dropna(subset="survival")
+    counts = [f"{one:,.0f}" if one or not fewest else f"<{fewest}" for one in frame["at_risk"]]
+    ticked = {one / 4: f"{one / 4:.0%}" for one in range(5)}
+    for number, (group, own) in enumerate(frame.assign(at_risk=counts).groupby("group")):
+        colour, shown = series_colour(number), own.dropna(subset="survival").filter(_FIGURES)
         name = f"{group}{ends.get(group, '')}"
         time, survival, lower, upper = shown[["time", "survival", "lower", "upper"]].to_numpy().T
         if len(shown):
             marks += [
                 Band(time, lower, upper, colour=colour, is_stepped=not fewest),
-                Line(time, survival, colour=colour, name=name, is_stepped=not fewest),
+                Line(time, survival, colour=colour, name=name, is_stepped=not fewest, table=shown),
             ]
         if "expected" in own and len(known := own.dropna(subset="expected")):
             time, expected = known[["time", "expected"]].to_numpy().T
             marks.append(Line(time, expected, colour=colour, is_dashed=True))
-        at, counts = own.loc[own["time"].isin(ticks), ["time", "at_risk"]].to_numpy().T
-        texts = np.array([f"{one:,.0f}" if one or not fewest else f"<{fewest}" for one in counts])
-        marks.append(Labels(at, np.full(len(at), -_LINE * (number + 1)), texts, colour=colour))
+        listed, height = own[own["time"].isin(ticks)], -_LINE * (number + 1)
+        at, texts = listed["time"].to_numpy(float), listed["at_risk"].to_numpy()
+        marks.append(Labels(at, np.full(len(at), height), texts, colour=BLACK))
+        ticked[height] = f"at risk: {group}"
     margin = (end - start) / 25 or 1.0
     x = ChartAxis(_time_title(found), (start - margin, end + margin))
-    shares = {one / 4: f"{one / 4:.0%}" for one in range(5)} | {-_LINE * (count + 1) / 2: "at risk"}
-    y = ChartAxis("share without the event", (-_LINE * (count + 0.7), 1.03), ticks=shares)
+    y = ChartAxis("share without the event", (-_LINE * (count + 0.7), 1.03), ticks=ticked)
     notes = [
         f"Kaplan-Meier, with {level_of(frame)} bands",
-        "dashed: predicted" * ("expected" in frame),
+        "thin lines: predicted" * ("expected" in frame),
         f"{fewest} or more events between points; counts rounded down to {fewest}s" * bool(fewest),
     ]
     return Chart("Survival by risk group", x, y, marks, notes=notes, size=(7.5, 5.5))

@@ -188,7 +188,8 @@ def _figures(
     if (seen := table.evidence) is None:
         return found
     if seen.rows is None:
-        counts: dict[str, Array] = {"weight" if (seen.weight % 1).any() else "rows": seen.weight}
+        is_weighted = (seen.weight[bins] % 1).any()
+        counts: dict[str, Array] = {"weight" if is_weighted else "rows": seen.weight}
     else:
         is_weighted = not np.allclose(seen.rows, seen.weight)
         counts = {"rows": seen.rows} | ({"weight": seen.weight} if is_weighted else {})

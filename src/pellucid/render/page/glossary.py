@@ -103,6 +103,10 @@ _TITLES: dict[str | tuple[str, str], str] = {
     # The time to an event
     "median": "The time by which half of these rows have had the event.",
     "time": "The time by which the risks are judged.",
+    "survival": "The share of these rows that has not had the event by this time.",
+    "share without the event": "The share of these rows that has not had it by this time.",
+    "at risk": "How many rows were still followed, and had not had the event.",
+    "effect, as a multiple of the model's": "1 if the model's effect holds in this period.",
     "chi square": "The evidence that the term's effect changes over time.",
     "df": "The test's degrees of freedom.",
     "p": "The chance of so much evidence if the effect stayed the same.",
