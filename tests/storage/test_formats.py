@@ -1,6 +1,8 @@
 """Files of every released format version keep their meaning. Never rewrite one to pass a test."""
 
+import base64
 import json
+import zlib
 from dataclasses import is_dataclass
 from enum import Enum
 from pathlib import Path
@@ -39,10 +41,18 @@ def test_a_saved_model_still_predicts_the_same(file):
     assert str(model)
 
 
+def content_of(file):
+    """Builds of zlib may compress the same bytes differently."""
+    content = json.loads(file.read_bytes())
+    for tree in content["form"].get("packed", ()):
+        tree["arrays"] = zlib.decompress(base64.b64decode(tree["arrays"]))
+    return content
+
+
 @pytest.mark.parametrize("file", CURRENT, ids=lambda file: file.stem)
 def test_the_current_version_is_still_written_the_same(file, tmp_path):
     pellucid.load(file).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(file.read_bytes())
+    assert content_of(tmp_path / "again.json") == content_of(file)
 
 
 def declared(kind):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from pellucid.data.schema import Feature, Kind, Level
 from pellucid.forms.fitted import Record
@@ -167,12 +167,21 @@ class TreePart(Part):
     output: Position
 
 
+class PackedTreePart(Part):
+    nodes: Annotated[int, Meta(ge=1, lt=2**31)]
+    width: Annotated[int, Meta(ge=1, lt=2**31)]
+    listed: Position
+    output: Position
+    arrays: bytes
+
+
 class TreesPart(Part, tag="trees"):
     combine: Combine
     intercept: list[float]
     readings: list[ReadingPart]
-    trees: list[TreePart]
+    trees: list[TreePart] | None  # null if they are packed, so that no reader takes it for none
     importance: list[Size] | None = None
+    packed: list[PackedTreePart] | UnsetType = UNSET
 
 
 class TallyPart(Part):

@@ -31,7 +31,7 @@ from pellucid.forms.trees import Combine, Reading, Trees
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.limits import MAX_RULES
-from pellucid.storage import document
+from pellucid.storage import document, packing
 from pellucid.storage.columns import read_axis, read_conjunction, write_axis, write_conjunction
 from pellucid.storage.document import LATEST_SECOND, require, require_in_range, shaped
 
@@ -311,9 +311,13 @@ def _rules(part: document.RulesPart, schema: Schema, outputs: int) -> Rules:
 
 def _trees_part(form: Trees) -> document.TreesPart:
     readings = [document.ReadingPart(write_axis(one.axis), one.ordered) for one in form.readings]
-    trees = [_tree_part(tree) for tree in form.trees]
     importance = None if form.importance is None else form.importance.tolist()
-    return document.TreesPart(form.combine, form.intercept.tolist(), readings, trees, importance)
+    part = document.TreesPart(form.combine, form.intercept.tolist(), readings, None, importance)
+    if packing.are_worth_packing(form.trees):
+        part.packed = [packing.packed(tree) for tree in form.trees]
+    else:
+        part.trees = [_tree_part(tree) for tree in form.trees]
+    return part
 
 
 def _tree_part(tree: Tree) -> document.TreePart:
@@ -326,9 +330,12 @@ def _trees(part: document.TreesPart, schema: Schema, outputs: int) -> Trees:
     readings = tuple(_reading(reading, schema) for reading in part.readings)
     columns = [reading.axis.feature for reading in readings]
     require(columns == list(range(len(schema.features))), "it does not read each column in turn")
-    require(part.trees or part.combine is Combine.SUM, "it is the mean of no trees")
-    trees = tuple(_tree(tree, outputs) for tree in part.trees)
+    require((part.trees is None) == bool(part.packed), "its trees must be either lists or packed")
+    trees = packing.unpacked(part.packed) if part.packed else tuple(map(_tree, part.trees or ()))
+    require(trees or part.combine is Combine.SUM, "it is the mean of no trees")
     for tree in trees:
+        suits = tree.output < tree.outputs.stop <= outputs
+        require(suits, "a tree's values do not suit the outputs")
         _check_shape(tree)
         _check_tests(tree, schema, readings)
     intercept = shaped(part.intercept, (outputs,), "the intercept")
@@ -355,11 +362,10 @@ def _reading(part: document.ReadingPart, schema: Schema) -> Reading:
     return Reading(axis, part.ordered)
 
 
-def _tree(part: document.TreePart, outputs: int) -> Tree:
+def _tree(part: document.TreePart) -> Tree:
     nodes = len(part.feature)
     require(nodes % 2, f"a tree has {nodes} nodes")
     width = len(part.value) // nodes
-    require(width and part.output + width <= outputs, "a tree's values do not suit the outputs")
     shapes = dict.fromkeys(
         ("feature", "threshold", "left", "lists_left", "weight", "rows"), (nodes,)
     )
@@ -377,6 +383,7 @@ def _check_shape(tree: Tree) -> None:
     """Every node but the root is the child of exactly one earlier node."""
     inner = np.flatnonzero(tree.feature != LEAF)
     once = np.array_equal(np.sort(tree.left[inner]), np.arange(1, len(tree.left), 2))
+    once &= len(tree.left) == 2 * len(inner) + 1
     is_tree = once and (tree.left[inner] > inner).all() and not tree.left[tree.is_leaf].any()
     require(is_tree, "a tree's nodes do not form a tree")
 
