@@ -10,6 +10,9 @@ from sklearn.inspection import partial_dependence as peer_dependence
 
 import pellucid
 from pellucid import accumulated_local_effects, h_statistic, partial_dependence
+from pellucid.data.frames import as_frame
+from pellucid.dependence.leaf_masks import leaf_masks
+from pellucid.scoring import input_columns
 
 CODES = {"special_values": {"b": [-7]}}
 COUNTS = {"objective": "poisson", "exposure": "years"}
@@ -19,6 +22,7 @@ LEARNERS = {
     "ebm counts": (pellucid.EBMRegressor, "counts", PAIRS | COUNTS),
     "tree": (pellucid.TreeClassifier, 3, {"max_leaf_nodes": 30}),
     "forest": (pellucid.ForestRegressor, None, {"n_estimators": 4}),
+    "deep forest": (pellucid.ForestClassifier, 9, {"n_estimators": 2, "min_samples_leaf": 1}),
     "boosting": (pellucid.BoostingClassifier, 3, {"n_estimators": 6}),
     "boosting counts": (pellucid.BoostingRegressor, "counts", {"n_estimators": 9} | COUNTS),
     "list": (pellucid.RipperClassifier, 3, {}),
@@ -81,6 +85,17 @@ def test_h_from_a_forms_structure_is_that_of_a_black_box(model, tangled, rng):
     for name, keys in (("overall", ["feature"]), ("pairwise", ["first", "second"])):
         a, b = (getattr(one, name).sort_values([*keys, "rms"]) for one in (ours, blind))
         assert_allclose(a[["h2", "rms"]], b[["h2", "rms"]], atol=1e-10)
+
+
+@pytest.mark.parametrize("model", ["tree", "boosting", "boosting counts"], indirect=True)
+def test_small_trees_score_from_their_bits_as_they_do_themselves(model, tangled):
+    form, columns = model._fitted.form, input_columns(model._fitted, as_frame(tangled[0]))
+    assert np.array_equal(leaf_masks(form).scores(columns), form.scores(columns))
+
+
+@pytest.mark.parametrize("model", ["deep forest"], indirect=True)
+def test_large_trees_are_walked(model):
+    assert leaf_masks(model._fitted.form) is None
 
 
 def test_the_exact_case(cube):

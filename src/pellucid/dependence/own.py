@@ -1,29 +1,48 @@
 """One of our models as a subject. Its rows stay encoded, and its form saves most predictions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import assert_never
-
 import numpy as np
 import pandas as pd
-
-from pellucid.data.encoding import column_positions, encode_column
+from pellucid.data.encoding import column_positions
+from pellucid.data.encoding import encode_column
 from pellucid.data.frames import Frame
-from pellucid.dependence.subject import Points, Pool, PooledColumn, Subject, finite, plain_column
+from pellucid.dependence.subject import Points
+from pellucid.dependence.subject import Pool
+from pellucid.dependence.subject import PooledColumn
+from pellucid.dependence.subject import Subject
+from pellucid.dependence.subject import finite
+from pellucid.dependence.subject import plain_column
 from pellucid.dependence.tree_marginals import TreeMarginals
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, rule_conditions, special_values
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import rule_conditions
+from pellucid.forms.fitted import special_values
 from pellucid.forms.output import Output
 from pellucid.forms.powers import Powers
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
+from pellucid.forms.terms import Offset
+from pellucid.forms.terms import Piecewise
+from pellucid.forms.terms import RuleTerm
+from pellucid.forms.terms import Table
+from pellucid.forms.terms import Term
 from pellucid.forms.trees import Trees
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import input_columns, input_schema
+from pellucid.scoring import input_columns
+from pellucid.scoring import input_schema
 from pellucid.wording.conditions import unseen_label
-from pellucid.wording.names import event_name, find_output, linked_name, scale_name
+from pellucid.wording.names import event_name
+from pellucid.wording.names import find_output
+from pellucid.wording.names import linked_name
+from pellucid.wording.names import scale_name
+from pellucid.dependence.leaf_masks import LeafMasks
+from pellucid.dependence.leaf_masks import leaf_masks
 
 
 def affordable_rows(fitted: Fitted, on_response: bool, usual: int) -> int | None:
@@ -121,11 +140,15 @@ class OwnSubject(Subject):
             case Additive():
                 return _AdditiveMarginals(form, background, self.pool.share)
             case Trees():
-                return TreeMarginals(form, background, self.pool.share)
+                return TreeMarginals(form, self._masks, background, self.pool.share)
             case Rules():
                 return None
             case _:
                 assert_never(form)
+
+    @cached_property
+    def _masks(self) -> LeafMasks | None:
+        return leaf_masks(form) if isinstance(form := self._fitted.form, Trees) else None
 
     def _keys(self, at: int) -> Integers:
         """Rules tell values apart only by the conditions that they meet."""
@@ -140,7 +163,7 @@ class OwnSubject(Subject):
 
     def _predict(self, rows: list[Integers]) -> Floats:
         columns = [column.take(own) for column, own in zip(self._encoded, rows, strict=True)]
-        return self._on_scale(self._fitted.form.scores(columns))
+        return self._on_scale((self._masks or self._fitted.form).scores(columns))
 
     def _on_scale(self, scores: Floats) -> Floats:
         output = self._fitted.output

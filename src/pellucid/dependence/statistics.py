@@ -165,7 +165,8 @@ def _over_intervals(subject: Subject, at: int, edges: Integers) -> Accumulated:
     column = subject.column(at)
     rows = np.flatnonzero(column.is_regular[: subject.pool.size])
     step = np.maximum(column.ranks[edges].searchsorted(column.ranks[rows]), 1) - 1
-    effects = _summed_steps(subject, at, edges, rows, step)
+    lower, upper = (subject.at_rows(rows, {at: edges[step + side]}) for side in (0, 1))
+    effects = _summed_steps(upper - lower, subject.pool.share[rows], step)
     weight = np.bincount(step, subject.pool.share[rows])
     centre = weight @ (effects[1:] + effects[:-1]) / (2 * weight.sum())
     return Accumulated(edges, effects - centre, np.append(0, np.bincount(step)))
@@ -176,25 +177,23 @@ def _over_levels(subject: Subject, at: int, edges: Integers) -> Accumulated:
     column, share = subject.column(at), subject.pool.share
     rows = np.flatnonzero(np.isin(column.ranks[: subject.pool.size], column.ranks[edges]))
     level = column.ranks[edges].searchsorted(column.ranks[rows])
+    own = subject.at_rows(rows, {})
     if column.kind is Kind.CATEGORICAL:
-        own = subject.at_rows(rows, {})[:, -1]
-        means = np.bincount(level, share[rows] * own) / np.bincount(level, share[rows])
+        means = np.bincount(level, share[rows] * own[:, -1]) / np.bincount(level, share[rows])
         order = np.argsort(means, kind="stable")
         edges, level = edges[order], order.argsort()[level]
-    step, twice = np.concatenate([level - 1, level]), np.tile(rows, 2)
-    exists = (step >= 0) & (step < len(edges) - 1)
-    effects = _summed_steps(subject, at, edges, twice[exists], step[exists])
+    down, up = np.flatnonzero(level > 0), np.flatnonzero(level < len(edges) - 1)
+    falls = own[down] - subject.at_rows(rows[down], {at: edges[level[down] - 1]})
+    rises = subject.at_rows(rows[up], {at: edges[level[up] + 1]}) - own[up]
+    moved, step = rows[np.append(down, up)], np.append(level[down] - 1, level[up])
+    effects = _summed_steps(np.vstack([falls, rises]), share[moved], step)
     centre = np.average(effects[level], axis=0, weights=share[rows])
     return Accumulated(edges, effects - centre, np.bincount(level))
 
 
-def _summed_steps(
-    subject: Subject, at: int, edges: Integers, rows: Integers, step: Integers
-) -> Floats:
+def _summed_steps(changes: Floats, share: Floats, step: Integers) -> Floats:
     """From zero, add the mean change of the rows that are moved across each step."""
-    lower, upper = (subject.at_rows(rows, {at: edges[step + side]}) for side in (0, 1))
-    share = subject.pool.share[rows]
-    sums = np.column_stack([np.bincount(step, share * change) for change in (upper - lower).T])
+    sums = np.column_stack([np.bincount(step, share * change) for change in changes.T])
     means = sums / np.bincount(step, share)[:, None]
     return np.vstack([np.zeros(means.shape[1]), means.cumsum(axis=0)])
 

@@ -10,20 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pellucid.dependence.leaf_masks import LeafMasks, TreeArrays
 from pellucid.forms.tree import LEAF
 from pellucid.forms.trees import Trees, read_columns
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.jit import helper, kernel
-
-
-class _TreeArrays(NamedTuple):
-    feature: Array
-    threshold: Array
-    left: Array
-    lists_left: Array
-    list_start: Array
-    listed: Array
-    value: Array
 
 
 class _RoutedRows(NamedTuple):
@@ -40,14 +31,56 @@ class _Work(NamedTuple):
 
 
 class TreeMarginals:
-    def __init__(self, form: Trees, columns: Sequence[Array], share: Floats) -> None:
+    def __init__(
+        self, form: Trees, masks: LeafMasks | None, columns: Sequence[Array], share: Floats
+    ) -> None:
         """`share` is each row's part of the weight."""
-        self._form, self._share, self._rows = form, share, self._read(columns, form)
+        self._form = form
         self._mean_offsets = [share @ one.contribution(columns) for one in form.offsets]
-        self._trees = [
-            _TreeArrays(*(getattr(tree, name) for name in _TreeArrays._fields))
-            for tree in form.trees
-        ]
+        self._sums = _Masked(masks, columns, share) if masks else _Walked(form, columns, share)
+
+    def __call__(self, chosen: Collection[int], points: Sequence[Array]) -> Floats:
+        """(points, outputs). Of the `points`' columns, only the chosen are used."""
+        form = self._form
+        scores = self._sums(chosen, points) / form.divisor + form.intercept
+        for offset, mean in zip(form.offsets, self._mean_offsets, strict=True):
+            scores = scores + (offset.contribution(points) if offset.feature in chosen else mean)
+        return scores
+
+
+class _Masked:
+    """Sums the leaves of small trees."""
+
+    def __init__(self, masks: LeafMasks, columns: Sequence[Array], share: Floats) -> None:
+        self._masks, self._share, self._keys = masks, share, masks.keys(columns, masks.tested)
+        self._alone: dict[int, Floats] = {}  # the leaves' weights, by the one column chosen
+
+    def __call__(self, chosen: Collection[int], points: Sequence[Array]) -> Floats:
+        masks = self._masks
+        amounts = self._weights(chosen)[:, None] * masks.values
+        return masks.sums(masks.keys(points, chosen), len(points[0]), amounts)
+
+    def _weights(self, chosen: Collection[int]) -> Floats:
+        """Few leaves test both columns of a pair. The rest weigh as they did for one of them."""
+        masks, others = self._masks, {at: own for at, own in self._keys.items() if at not in chosen}
+        if len(chosen) == 2 and self._alone.keys() >= set(chosen):
+            first, second = chosen
+            weights = np.where(masks.barred([first]), self._alone[first], self._alone[second])
+            has_both = masks.barred([first]) & masks.barred([second])
+            weights[has_both] = masks.weights(others, self._share, has_both)
+            return weights
+        weights = masks.weights(others, self._share, None)
+        if len(chosen) == 1:
+            self._alone[min(chosen)] = weights
+        return weights
+
+
+class _Walked:
+    """Sums the leaves of any trees, by sending rows and points down each."""
+
+    def __init__(self, form: Trees, columns: Sequence[Array], share: Floats) -> None:
+        self._form, self._share, self._rows = form, share, self._read(columns, form)
+        self._trees = [TreeArrays.of(tree) for tree in form.trees]
         nodes = max((len(tree.left) for tree in form.trees), default=1)
         self._work = _Work(
             np.empty((nodes, 3), np.intp),
@@ -62,22 +95,18 @@ class TreeMarginals:
         return _RoutedRows(values, bins, np.arange(len(columns[0]), dtype=np.uint32))
 
     def __call__(self, chosen: Collection[int], points: Sequence[Array]) -> Floats:
-        """(points, outputs). Of the `points`' columns, only the chosen are used."""
         form, placed = self._form, self._read(points, self._form)
         is_chosen = np.isin(np.arange(len(form.readings)), list(chosen))
         total = np.zeros((len(form.intercept), len(points[0])))
         for tree, nodes in zip(form.trees, self._trees, strict=True):
             own = total[tree.outputs]
             _add_tree(nodes, is_chosen, self._rows, self._share, placed, self._work, own)
-        scores = total.T / form.divisor + form.intercept
-        for offset, mean in zip(form.offsets, self._mean_offsets, strict=True):
-            scores = scores + (offset.contribution(points) if offset.feature in chosen else mean)
-        return scores
+        return total.T
 
 
 @kernel
 def _add_tree(
-    tree: _TreeArrays,
+    tree: TreeArrays,
     is_chosen: Array,
     rows: _RoutedRows,
     share: Array,
@@ -117,7 +146,7 @@ def _push(work: _Work, waiting: int, node: int, start: int, stop: int) -> int:
 
 @helper
 def _divide(
-    tree: _TreeArrays, node: int, rows: _RoutedRows, start: int, stop: int, work: _Work
+    tree: TreeArrays, node: int, rows: _RoutedRows, start: int, stop: int, work: _Work
 ) -> int:
     """Put first the rows that go left, without a branch, and return their number."""
     values, bins = rows.values[tree.feature[node]], rows.bins[tree.feature[node]]
@@ -151,7 +180,7 @@ def _weigh(rows: Array, share: Array, value: Array, amount: Array) -> None:
 
 
 @helper
-def _gather(tree: _TreeArrays, is_chosen: Array, work: _Work) -> None:
+def _gather(tree: TreeArrays, is_chosen: Array, work: _Work) -> None:
     """Sum up the subtrees that treat all points alike, so that no point need enter them."""
     for node in range(len(tree.left) - 1, -1, -1):
         left, work.is_tested[node] = tree.left[node], False
