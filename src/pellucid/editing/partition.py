@@ -4,14 +4,14 @@ A merged bin scores the weighted mean of its parts. The loss is the sum of the s
 in score, each times its bin's hessian.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.jit import helper, kernel
 
 # A bin's moments: its weight and its hessian, each also times its score.
 _WEIGHT, _TOTAL, _HESSIAN, _HESSIAN_TOTAL = range(4)
+_FLOOR, _CEILING = 4, 5  # on its score, where those are kept beside the moments
 _EMPTY = 1e-12  # the weight of a bin with no rows, so that it joins the neighbour most like it
 _TIE = 1e-12
 _MOST_REGROUPINGS = 20
@@ -46,53 +46,114 @@ def _losses(sums: Floats, scores: Floats) -> Floats:
     return scores * (scores * sums[..., _HESSIAN] - 2 * sums[..., _HESSIAN_TOTAL])
 
 
-def _runs(sums: Floats) -> Iterator[tuple[int, Floats, Floats]]:
-    """For each end, the means and the loss of the run from every start before it."""
-    for end in range(1, len(sums) + 1):
-        # Summed backward from the end: differences of running totals would drown a light bin.
-        run = sums[end - 1 :: -1].cumsum(axis=0)[::-1]
-        means = _means(run)
-        yield end, means, _losses(run, means).sum(axis=1)
-
-
 def least_loss(sums: Floats, most: int, blocks: Integers) -> Integers:
     """The new bin of each of (bins, scores, 4), for the best `most` runs or fewer.
 
     A run spans a change of `blocks` only if there are too many changes to keep them all.
     """
     size, borders = len(sums), np.append(0, (np.diff(blocks) != 0).cumsum())
-    best = np.full((most + 1, size + 1), np.inf)  # by the number of runs, and of bins in them
+    best = np.full((size + 1, most + 1), np.inf)  # by the number of bins, and of runs of them
     best[0, 0], starts = 0.0, np.zeros(best.shape, np.int32)
-    for end, _, losses in _runs(sums):
-        # No two partitions' losses are 4 apart, since the hessian sums to 1.
-        totals = best[: min(most, end), :end] + (losses + 8 * (borders[end - 1] - borders[:end]))
-        starts[1 : end + 1, end] = totals.argmin(axis=1)
-        best[1 : end + 1, end] = totals.min(axis=1)
+    _find_least(*_bounded(sums, -np.inf, np.inf), borders, best, starts)
     new_bin, end = np.empty(size, np.intp), size
-    for run in range(np.argmax(best[:, size] <= best[:, size].min() + _TIE), 0, -1):
-        new_bin[starts[run, end] : end] = run - 1
-        end = starts[run, end]
+    for run in range(np.argmax(best[size] <= best[size].min() + _TIE), 0, -1):
+        new_bin[starts[end, run] : end] = run - 1
+        end = starts[end, run]
     return new_bin
 
 
 def fewest_within(sums: Floats, lower: Floats, upper: Floats, blocks: Integers) -> Integers:
     """The fewest runs whose means keep all (bins, scores) in their bounds; of those, the best."""
-    size, borders = len(sums), np.append(0, (np.diff(blocks) != 0).cumsum())
-    counts, best, starts = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size + 1, np.intp)
-    for end, means, losses in _runs(sums):
-        floor = np.maximum.accumulate(lower[end - 1 :: -1])[::-1]
-        ceiling = np.minimum.accumulate(upper[end - 1 :: -1])[::-1]
-        fits = ((floor - _TIE <= means) & (means <= ceiling + _TIE)).all(axis=1)
-        fits &= borders[:end] == borders[end - 1]
-        fits[-1] = True
-        counts[end] = counts[:end][fits].min() + 1
-        totals = np.where(fits & (counts[:end] < counts[end]), best[:end] + losses, np.inf)
-        starts[end], best[end] = totals.argmin(), totals.min()
+    size = len(sums)
+    counts, starts = np.zeros((2, size + 1), np.intp)
+    best = np.zeros(size + 1)
+    _find_fewest(*_bounded(sums, lower, upper), blocks.astype(np.intp), counts, best, starts)
     new_bin, end = np.empty(size, np.intp), size
     while end:
         new_bin[starts[end] : end] = counts[end] - 1
         end = starts[end]
     return new_bin
+
+
+def _bounded(sums: Floats, lower: Floats | float, upper: Floats | float) -> tuple[Floats, Floats]:
+    """(bins, scores, 6): each bin's moments and bounds. With it, room for those of one run."""
+    bins = np.empty((*sums.shape[:2], _CEILING + 1))
+    bins[..., :_FLOOR], bins[..., _FLOOR], bins[..., _CEILING] = sums, lower, upper
+    return bins, np.empty(bins.shape[1:])
+
+
+@kernel
+def _find_least(bins: Array, run: Array, borders: Array, best: Array, starts: Array) -> None:
+    """For the bins before each end, in each number of runs: the least loss, and the last start."""
+    for end in range(1, len(bins) + 1):
+        _empty(run)
+        least, chosen = best[end], starts[end]
+        for start in range(end - 1, -1, -1):
+            _extend(run, bins[start])
+            # No two partitions' losses are 4 apart, since the hessian sums to 1.
+            loss, before = _judge(run)[1] + 8 * (borders[end - 1] - borders[start]), best[start]
+            for count in range(min(len(least) - 1, start + 1)):
+                if before[count] + loss <= least[count + 1]:
+                    least[count + 1], chosen[count + 1] = before[count] + loss, start
+
+
+@kernel
+def _find_fewest(
+    bins: Array, run: Array, blocks: Array, counts: Array, best: Array, starts: Array
+) -> None:
+    """For the bins before each end: the fewest runs, their least loss, and the last one's start.
+
+    A run grows backward from its end, until it leaves its block or no score could suit it all.
+    """
+    for end in range(1, len(bins) + 1):
+        counts[end] = end + 1
+        _empty(run)
+        for start in range(end - 1, -1, -1):
+            is_open, is_alone = _extend(run, bins[start]), start == end - 1
+            if not is_alone and not (is_open and blocks[start] == blocks[end - 1]):
+                break
+            if counts[start] < counts[end]:
+                fits, loss = _judge(run)
+                is_better = counts[start] + 1 < counts[end] or best[start] + loss <= best[end]
+                if (fits or is_alone) and is_better:
+                    counts[end], best[end], starts[end] = (
+                        counts[start] + 1,
+                        best[start] + loss,
+                        start,
+                    )
+
+
+@helper
+def _empty(run: Array) -> None:
+    for score in range(len(run)):
+        run[score, :_FLOOR], run[score, _FLOOR], run[score, _CEILING] = 0.0, -np.inf, np.inf
+
+
+@helper
+def _extend(run: Array, added: Array) -> bool:
+    """Add a bin to a run, and say whether each floor is still below its ceiling.
+
+    Each run is summed afresh, as differences of running totals would drown a light bin.
+    """
+    is_open = True
+    for score in range(len(run)):
+        for moment in range(_FLOOR):
+            run[score, moment] += added[score, moment]
+        run[score, _FLOOR] = max(run[score, _FLOOR], added[score, _FLOOR])
+        run[score, _CEILING] = min(run[score, _CEILING], added[score, _CEILING])
+        is_open &= run[score, _FLOOR] - _TIE <= run[score, _CEILING] + _TIE
+    return is_open
+
+
+@helper
+def _judge(run: Array) -> tuple[bool, float]:
+    """Whether a run's means are within its bounds, and its loss."""
+    fits, loss = True, 0.0
+    for score in range(len(run)):
+        mean = run[score, _TOTAL] / run[score, _WEIGHT]
+        fits &= run[score, _FLOOR] - _TIE <= mean <= run[score, _CEILING] + _TIE
+        loss += mean * (mean * run[score, _HESSIAN] - 2 * run[score, _HESSIAN_TOTAL])
+    return fits, loss
 
 
 def effect_order(sums: Floats, blocks: Integers) -> Integers:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import assert_never
 
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, Form
 from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Trees
 from pellucid.inspection.items import count_items
@@ -35,12 +35,15 @@ class Complexity:
     items: int = field(default=0, compare=False)  # the same parts, counted another way
 
 
+def count_bins(form: Form) -> int:
+    return sum(term.scores[..., 0].size for term in form.learned_terms.values() if term.axes)
+
+
 def complexity(fitted: Fitted) -> Complexity:
     match form := fitted.form:
         case Additive() | Rules():
             conditions = sum(len(rule.conditions) for rule in form.conjunctions)
-            binned = (term for term in form.learned_terms.values() if term.axes)
-            bins = sum(term.scores[..., 0].size for term in binned)
+            bins = count_bins(form)
             items = sum(map(count_items, form.learned_terms.values()))
             items = len(form.conjunctions) if form.is_listed else items
             return Complexity(len(form.terms), len(form.conjunctions), conditions, bins, items)
