@@ -1,48 +1,48 @@
 """Drops terms and merges bins, and records what that is estimated to cost."""
 
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
-from typing import assert_never
+from typing import Any, assert_never
+
 import numpy as np
+
 from pellucid.algorithms.finishing.privacy import withheld
 from pellucid.editing.bins import parent_bins
-from pellucid.editing.coarsening import MergeLimits
-from pellucid.editing.coarsening import coarsened
-from pellucid.editing.coarsening import edited_ranges
-from pellucid.editing.coarsening import merge_limits
-from pellucid.editing.coarsening import to_limit
-from pellucid.editing.coarsening import within_noise
-from pellucid.editing.cost import Cost
-from pellucid.editing.cost import CostEstimator
+from pellucid.editing.coarsening import (
+    MergeLimits,
+    coarsened,
+    edited_ranges,
+    merge_limits,
+    to_limit,
+    within_noise,
+)
+from pellucid.editing.cost import Cost, CostEstimator
 from pellucid.editing.curves import readable_steps
-from pellucid.editing.history import estimates_text
-from pellucid.editing.history import recorded
-from pellucid.editing.history import require_counts
-from pellucid.editing.history import without_dropped_columns
+from pellucid.editing.history import (
+    estimates_text,
+    recorded,
+    require_counts,
+    without_dropped_columns,
+)
 from pellucid.editing.lost_spread import made_up_for
-from pellucid.editing.monotone import check_constraints
-from pellucid.editing.monotone import declared_directions
-from pellucid.editing.monotone import with_constraints_restored
+from pellucid.editing.monotone import (
+    check_constraints,
+    declared_directions,
+    with_constraints_restored,
+)
 from pellucid.editing.rescoring import as_scores
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted
-from pellucid.forms.fitted import Validation
+from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned
 from pellucid.forms.trees import Trees
-from pellucid.inspection.complexity import complexity
+from pellucid.inspection.complexity import count_bins
 from pellucid.inspection.term_statistics import training_weight
 from pellucid.runtime.arrays import Floats
-from pellucid.runtime.errors import ParameterError
-from pellucid.runtime.errors import listing
+from pellucid.runtime.errors import ParameterError, listing
 from pellucid.wording.caveats import fewest_rows
 from pellucid.wording.names import term_name
-from pellucid.editing.survival import with_survival_kept
-from pellucid.inspection.complexity import count_bins
-
 
 _TOLERANCES = (1.0, 0.5, 0.25, 0.125, 0.0625, 0.0)  # in standard errors
 _BUDGET = 0.01  # of the validation loss

@@ -103,6 +103,19 @@ def test_packed_columns_act_as_dense_ones(rows, equal_weights):
         assert_allclose(design.products(first, other, weight), expected, atol=1e-11)
 
 
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_columns_of_many_levels_act_as_dense_ones(outputs, rng):
+    levels = [rng.integers(60, size=3000) == np.arange(60)[:, None] for _ in range(2)]
+    dense = np.vstack([dense_columns(rng, 3000, flags=6), *levels])
+    design, factors = design_of(dense), rng.random((outputs, 3000))
+    assert design._is_rare.sum() >= 120
+    weighted = (dense[:, None] * factors).reshape(-1, 3000)
+    first, second = (np.flatnonzero(rng.random(len(weighted)) < 0.6) for _ in range(2))
+    for other in (first, second, np.arange(outputs), np.array([len(weighted) - 1])):
+        expected = weighted[first] @ weighted[other].T
+        assert_allclose(design.crossed(first, other, factors), expected, atol=1e-10)
+
+
 @each_loss
 def test_the_hessian_is_the_gradients_derivative(objective, rng):
     rows, outputs = Problem(objective, rng, rows=5000, flags=60).rows(), objective.outputs

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from pellucid.algorithms.linear import bits
 from pellucid.forms.products import Product
@@ -23,6 +24,9 @@ _FARTHEST = 1e15  # standard deviations, so that a row of no weight overflows no
 _BLOCK_VALUES, _LEAST_BLOCK_WORDS = 2**17, 32  # only so much is ever unpacked at once
 _NUMBERS_AT_ONCE = 16
 _KEPT = 1e-6  # of a hessian that the baseline takes whole, or only rounding would be left
+# Bits that mark under this share of the rows, as a level among many does, are listed instead.
+_RARE, _FEWEST_RARE = 1 / 32, 64
+_NEARLY_ALL = 0.9
 _OVERLAP_WORDS = 2**27  # counted between two looks for Ctrl-C
 
 
@@ -203,6 +207,8 @@ class LassoDesign:
             return sum(block @ block.T for block in blocks) * weight[0]  # with no copy
         if not (len(marked) and len(other_marked)) or weight[weight < weight.max()].any():
             return self.multiplied(first, second, weight)
+        if self._is_rare[second].mean() > _NEARLY_ALL:
+            return self.multiplied(first, second, weight)
         # The rows that count weigh the same, so two columns of bits only need counting.
         products = np.empty((len(first), len(second)))
         products[: len(numeric)] = self._with_numbers(numeric, second, weight)
@@ -236,14 +242,76 @@ class LassoDesign:
         self, first: Integers, second: Integers, weight: Floats, dtype: type = np.float64
     ) -> Floats:
         """`products` for any weights, with each block multiplied in the precision given."""
-        products, unit = np.zeros((len(first), len(second))), weight.max() or 1.0
-        root = _flushed(np.sqrt(weight / unit), dtype)
+        unit = weight.max() or 1.0
+        return self.crossed(first, second, _flushed(np.sqrt(weight / unit), dtype)[None]) * unit
+
+    def crossed(self, first: Integers, second: Integers, factors: Array) -> Floats:
+        """Between two lists of places, each of which is its column times (outputs, rows) factors.
+
+        Rare columns cost only as much as the rows that they mark.
+        """
+        is_rare, other_is_rare = (self._is_rare[one // len(factors)] for one in (first, second))
+        if not (is_rare.any() or other_is_rare.any()):
+            return self._dense_crossed(first, second, factors)
+        left = self._sparse(first[is_rare], factors)
+        right = left if first is second else self._sparse(second[other_is_rare], factors)
+        common = first[~is_rare]
+        other_common = common if first is second else second[~other_is_rare]
+        products = np.empty((len(first), len(second)))
+        products[np.ix_(is_rare, other_is_rare)] = (left @ right.T).toarray()
+        products[np.ix_(is_rare, ~other_is_rare)] = mixed = self._mixed(left, other_common, factors)
+        products[np.ix_(~is_rare, other_is_rare)] = (
+            mixed if first is second else self._mixed(right, common, factors)
+        ).T
+        products[np.ix_(~is_rare, ~other_is_rare)] = self._dense_crossed(
+            common, other_common, factors
+        )
+        return products
+
+    def _dense_crossed(self, first: Integers, second: Integers, factors: Array) -> Floats:
+        products = np.zeros((len(first), len(second)))
         for block in self.blocks(max(len(first), len(second))) if products.size else ():
-            left = self.values(first, block, dtype)
+            left = self._dense(first, block, factors)
             # A matrix times its own transpose takes half the time.
-            left *= root[block] if first is second else root[block] ** 2
-            products += left @ (left if first is second else self.values(second, block, dtype)).T
-        return products * unit
+            products += left @ (left if first is second else self._dense(second, block, factors)).T
+        return products
+
+    def _mixed(self, sparse: csc_array, places: Integers, factors: Array) -> Floats:
+        products = np.zeros((sparse.shape[0], len(places)))
+        for block in self.blocks(len(places)) if products.size else ():
+            products += sparse[:, block] @ self._dense(places, block, factors).T
+        return products
+
+    def _dense(self, places: Integers, block: slice, factors: Array) -> Array:
+        outputs = len(factors)
+        values = self.values(places // outputs, block, factors.dtype.type)
+        values *= factors[places % outputs, block] if outputs > 1 else factors[0, block]
+        return values
+
+    def _sparse(self, places: Integers, factors: Array) -> csc_array:
+        """In double precision, as each of its sums is taken in one long run."""
+        own = self._rare[places // len(factors)]
+        output = (places % len(factors)).repeat(np.diff(own.indptr))
+        own.data = factors[output, own.indices].astype(np.float64)
+        return own.tocsc()
+
+    @cached_property
+    def _is_rare(self) -> Array:
+        """For each column. A few rare ones are not worth treating apart."""
+        counts = bits.sums_where(self.marks, np.arange(len(self.marks)), np.ones(self.rows))
+        is_rare = np.append(np.zeros(len(self.numbers), bool), counts < _RARE * self.rows)
+        return is_rare & (is_rare.sum() >= _FEWEST_RARE)
+
+    @cached_property
+    def _rare(self) -> csr_array:
+        """(columns, rows), with only the rare columns filled."""
+        marked = [np.empty(0, np.int32)] * self.width
+        for column in np.flatnonzero(self._is_rare):
+            flags = bits.unpack(self.marks[column - len(self.numbers)], self.rows)
+            marked[column] = np.flatnonzero(flags.view(bool)).astype(np.int32)
+        starts = np.cumsum([0, *map(len, marked)])
+        parts = np.ones(starts[-1], bool), np.concatenate(marked), starts
+        return csr_array(parts, (self.width, self.rows))
 
 
 def _flushed(values: Floats, dtype: type) -> Array:
@@ -324,18 +392,9 @@ class LassoRows:
         return taken[np.ix_(*map(both.searchsorted, places))]
 
     def _between_outputs(self, factor: Floats, first: Integers, second: Integers) -> Floats:
-        outputs, unit = len(factor), self.weight.max() or 1.0
-        hessian = np.zeros((len(first), len(second)))
+        unit = self.weight.max() or 1.0
         rooted = _flushed(factor * np.sqrt(self.weight / unit), np.float32)
-
-        def weighted(places: Integers, block: slice) -> Array:
-            values = self.design.values(places // outputs, block, np.float32)
-            return np.multiply(values, rooted[places % outputs, block], out=values)
-
-        for block in self.design.blocks(len(second)):
-            left = weighted(first, block)
-            hessian -= left @ (left if first is second else weighted(second, block)).T
-        return hessian * unit
+        return self.design.crossed(first, second, rooted) * -unit
 
     def scores(self, coefficients: Floats) -> Floats:
         """(rows, outputs), with each output's scores together in memory."""
