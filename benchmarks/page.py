@@ -1,6 +1,7 @@
 """The size of a report, and how soon its page answers in Chromium."""
 
 import argparse
+import itertools
 import shutil
 import statistics
 import tempfile
@@ -12,34 +13,45 @@ import pellucid
 from benchmarks import tables
 from benchmarks.report import print_table
 
-# Each is timed until the page has been laid out anew.
-_TIMES = """([selector, repeats]) => Array.from({ length: repeats }, (_, turn) => {
-    const control = document.querySelector(selector);
-    const start = performance.now();
-    if (control.matches("button")) control.click();
-    else {
-        control.value = 20 + turn;
-        control.dispatchEvent(new Event("input"));
-    }
-    document.body.offsetHeight;
-    return performance.now() - start;
-})"""
-_READY = "document.body.offsetHeight, performance.getEntriesByType('navigation')[0].loadEventEnd"
+_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+_TYPE = """(turn) => {
+    const field = document.querySelector("#what-if input");
+    field.value = 20 + turn;
+    field.dispatchEvent(new Event("input"));
+}"""
 
 
 def measure(path: Path) -> list[tuple[str, list[float]]]:
+    """The CPU time of the page's own thread, until the next frame has been painted."""
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, loads = browser.new_page(viewport={"width": 1280, "height": 900}), []
+        loads = []
         for _ in range(5):
+            page = browser.new_page(viewport={"width": 1280, "height": 900})
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(path.as_uri())
-            loads.append(page.evaluate(_READY))
+            loads.append(_spent(page, session))
+        page.locator("#what-if").scroll_into_view_if_needed()
+        typed = _each(page, session, _TYPE)
         page.get_by_label("Effect", exact=True).fill("0.1")
-        return [
-            ("loaded and usable", loads),
-            ("a typed value", page.evaluate(_TIMES, ["#what-if input", 21])),
-            ("an edit", page.evaluate(_TIMES, ["#editor label + button + button", 21])),
-        ]
+        shift = "document.querySelector('#editor label + button + button').click()"
+        edits = _each(page, session, shift)
+        return [("the page, loaded", loads), ("a typed value", typed), ("an edit", edits)]
+
+
+def _spent(page, session) -> float:
+    page.evaluate(_FRAME)
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return 1000 * next(one["value"] for one in metrics if one["name"] == "ThreadTime")
+
+
+def _each(page, session, action: str) -> list[float]:
+    totals = [_spent(page, session)]
+    for turn in range(21):
+        page.evaluate(action, turn)
+        totals.append(_spent(page, session))
+    return [after - before for before, after in itertools.pairwise(totals)]
 
 
 def main() -> None:
@@ -51,7 +63,7 @@ def main() -> None:
     model = pellucid.EBMClassifier().fit(train.X, train.y).model_
     with tempfile.TemporaryDirectory() as folder:
         model.report(path := Path(folder, "report.html"), test.X, test.y, held_out=True)
-        title = f"{given.table}: a page of {path.stat().st_size / 1e6:.2f} MB, in milliseconds"
+        title = f"{given.table}: a page of {path.stat().st_size / 1e6:.2f} MB, in CPU milliseconds"
         lines = [
             (name, f"{statistics.median(times):.0f}", f"{max(times):.0f}")
             for name, times in measure(path)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import pellucid
 from pellucid import ParameterError, ShiftEffect
 from pellucid.export.workbench.page import page_data, workbench
+from pellucid.inspection.survival import survival_schema
 from pellucid.render.page.bundle import bundled
 from pellucid.scoring import input_columns
 from tests.export.zoo import RECIPES, specimen, table
@@ -26,7 +27,7 @@ class Page:
         self.node, self.model, self.data = node, model, page_data(model._fitted)
 
     def work(self, actions, X, horizon=0):
-        columns = input_columns(self.model._fitted, X)
+        columns = input_columns(self.model._fitted, X, needed=survival_schema(self.model._fitted))
         rows = list(zip(*(one.tolist() for one in columns), strict=True))
         [done] = self.node.call(self.source, "work", [[actions, rows, horizon]])
         found = {key: np.array([one[key] for one in done["found"]]) for key in done["found"][0]}
@@ -139,18 +140,21 @@ def test_making_a_range_monotone_is_pythons_isotonic_fit(plain, node):
     assert_allclose(done["scores"], wanted.predict_score(X), atol=1e-9)
 
 
-def test_survival_and_quantiles(plain, node, rng):
+def test_survival_quantiles_and_grades(plain, node, rng):
     X = plain[0][["amount", "size"]].dropna()
     times = rng.exponential(np.exp(-X["amount"] / 5))
     y = pd.DataFrame({"time": times, "event": rng.random(len(X)) < 0.8})
     small = {"max_bins": 6, "outer_bags": 2, "interactions": 0}
-    page = Page(node, pellucid.EBMRegressor(objective="cox", **small).fit(X, y).model_)
-    for horizon in 1e-6, 0.37:
+    ebm = pellucid.EBMRegressor(objective="cox", strata="size", **small)
+    for learner, horizon in (ebm, 0.37), (pellucid.TreeRegressor(objective="cox"), 0.37):
+        page = Page(node, learner.fit(X, y).model_)
         done = page.work([page.random_action(rng) for _ in range(4)], X, horizon)
         assert_allclose(done["survival"], done["model"].predict_survival(X, [horizon]).squeeze())
     spread = pellucid.EBMRegressor(objective="quantile", quantile=[0.1, 0.5, 0.9], **small)
-    page = Page(node, spread.fit(X, times).model_)
-    assert_scores_as_python(page.work([page.random_action(rng) for _ in range(9)], X), X)
+    graded = pellucid.EBMClassifier(objective="ordinal", **small)
+    for learner in spread.fit(X, times), graded.fit(X, np.digitize(times, [0.3, 1])):
+        page = Page(node, learner.model_)
+        assert_scores_as_python(page.work([page.random_action(rng) for _ in range(9)], X), X)
 
 
 def test_leaves_of_few_rows_stay_off_the_page_unless_they_are_asked_for():

@@ -29,6 +29,6 @@ export function work(actions, rows, horizon) {
     edits: history.text(),
     moved: scoresMoved(revision),
     decisions: revision.threshold === null ? null : decisionsMoved(revision.threshold),
-    survival: hazard && rows.map((row, at) => survival(hazard, row, found[at].means[0], horizon)),
+    survival: hazard && rows.map((row, at) => survival(hazard, row, found[at], horizon)),
   };
 }

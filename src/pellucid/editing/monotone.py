@@ -106,8 +106,10 @@ def _least_steps(
 def breakable_steps(
     fitted: Fitted, at: int, direction: int, grid: Table | None
 ) -> tuple[Array, dict[int, Floats]]:
-    """The pairs of values between which a constraint could break, if terms are dropped or the
-    column's shape is changed in the bins of `grid`; and each other term's least steps there."""
+    """Pairs of values between which a constraint could break, and other terms' least steps there.
+
+    That is if terms are dropped, or the column's shape is changed in the bins of `grid`.
+    """
     shape = grid and term_on(fitted, [at])
     terms = {place: one for place, one in fitted.form.learned_terms.items() if at in one.features}
     values = _ordered_values(fitted, [*terms.values(), *filter(None, [grid])], at)

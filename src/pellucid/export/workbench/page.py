@@ -18,7 +18,7 @@ from pellucid.export.workbench.columns import column_data
 from pellucid.export.workbench.offers import rule_offers, term_offers, threshold_offer
 from pellucid.export.workbench.scorer import scorer
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, survival_tree
 from pellucid.forms.paths import branch_condition
 from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Trees
@@ -33,7 +33,7 @@ from pellucid.wording.names import event_name, factor_title, scale_name, term_na
 _MOST_NUMBERS = 40_000  # in a model's terms, or 20,000 nodes: about a megabyte of the page
 _WHAT_IF = (
     "Change any value to see what the model predicts, and why. The case starts with a middle "
-    "value for each column, and is no training row. An empty field is a missing value."
+    "value for each column, and is taken from no training row. An empty field is a missing value."
 )
 _EDITOR = (
     "Try corrections, and see them at once in What if. The model's file stays as it is until you "
@@ -135,7 +135,6 @@ def _output(fitted: Fitted) -> dict[str, Any]:
     output = fitted.output
     classes = [] if output.classes is None else output.classes.tolist()
     labels = [None] if output.labels is None else output.labels.tolist()
-    hazard = output.hazard and asdict(output.hazard)
     return {
         "target": visible(output.target or "y"),
         "classes": [visible(level_text(one)) for one in classes],
@@ -145,6 +144,13 @@ def _output(fitted: Fitted) -> dict[str, Any]:
         "multiplies": factor_title(output) is not None,
         "dependsOnSpread": depends_on_spread(output),
         "good": None if output.points is None else int(output.sign > 0),
-        "hazard": hazard
-        and hazard | {"event": visible(event_name(output)), "strata": fitted.schema.strata},
+        "hazard": output.hazard and asdict(output.hazard) | _of_survival(fitted),
+    }
+
+
+def _of_survival(fitted: Fitted) -> dict[str, Any]:
+    return {
+        "event": visible(event_name(fitted.output)),
+        "strata": fitted.schema.strata,
+        "isByLeaf": survival_tree(fitted) is not None,
     }

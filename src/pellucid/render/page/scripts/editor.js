@@ -73,8 +73,8 @@ function dropPanel(bench, parts, attempt) {
   const act = () => attempt(message, (revision) => drop(revision, Number(which.value)));
   bench.onChange(() => {
     for (const [at, [part, name]] of parts.entries()) {
-      which.options[at].text =
-        name + (bench.history.revision.dropped.has(part) ? " (dropped)" : "");
+      const text = name + (bench.history.revision.dropped.has(part) ? " (dropped)" : "");
+      if (which.options[at].textContent !== text) which.options[at].textContent = text;
     }
   });
   const noun = model.form === "terms" ? "term" : "rule";

@@ -11,9 +11,7 @@ import { figure, percent, valueText } from "./words.js";
  * @import { Revision, Scored } from "./scoring.js"
  */
 
-export const hasWaterfall =
-  model.form === "terms" ||
-  (model.form === "trees" && (!model.trees?.[0]?.path || !!model.offsets?.length));
+export const hasWaterfall = model.form === "terms" || (!!model.trees && !model.trees[0]?.path);
 
 /** @type {(found: Scored, row: Row, output: number, revision: Revision) => HTMLElement} */
 export function explanation(found, row, output, revision) {
@@ -105,9 +103,11 @@ function meansText(means) {
 }
 
 function meansTitle() {
-  const { classes, target } = model.output;
+  const { classes, target, hazard } = model.output;
   if (classes.length === 2) return `probability of ${classes[1]}`;
-  return classes.length ? "likeliest class" : target;
+  if (classes.length) return "likeliest class";
+  const given = model.offsets?.map((at) => model.columns[at].title).join(" and ");
+  return (hazard ? "hazard ratio" : target) + (given ? `, before ${given}` : "");
 }
 
 /** @type {(tree: Tree, leaf: number) => HTMLElement} */

@@ -97,7 +97,9 @@ export interface Hazard {
   curves: { stratum: number; times: number[]; cumulative: number[] }[];
   event: string;
   in_days: boolean;
+  /** The column whose levels each have a curve; or else each leaf may have one. */
   strata: number | null;
+  isByLeaf: boolean;
 }
 
 export interface Threshold {

@@ -110,10 +110,11 @@ function credit(effects, tree, leaf) {
 
 /**
  * The chance of lasting beyond a time, or NaN where the model does not know it.
- * @type {(hazard: Hazard, row: Row, ratio: number, time: number) => number}
+ * @type {(hazard: Hazard, row: Row, found: Prediction, time: number) => number}
  */
-export function survival({ curves, strata }, row, ratio, time) {
-  const curve = curves.find(({ stratum }) => strata === null || stratum === row[strata]);
+export function survival({ curves, strata, isByLeaf }, row, { means: [ratio], leaves }, time) {
+  const own = isByLeaf ? leaves[0] : strata === null ? 0 : row[strata];
+  const curve = curves.find(({ stratum }) => stratum === own);
   const next = curve?.times.findIndex((known) => known >= time) ?? -1;
   if (!curve || next < 0 || curves.every(({ times }) => time < times[0])) return NaN;
   const { times, cumulative } = curve;

@@ -15,12 +15,13 @@ const MOST_CLASSES = 8; // whose probabilities are shown
  * Titles and their figures, with the main one first. `shown` chooses among many classes.
  * @type {(found: Scored, row: Row, horizon: number, shown?: Scored) => [string, string][]}
  */
-export function verdict({ scores, means, chosen }, row, horizon, shown) {
+export function verdict(found, row, horizon, shown) {
+  const { scores, means, chosen } = found;
   const { target, classes, quantiles, good, hazard } = model.output;
   /** @type {[string, string][]} */
   const lines = good === null ? [] : [["Points", figure(scores[0])]];
   if (hazard?.curves.length) {
-    const chance = survival(hazard, row, means[0], horizon);
+    const chance = survival(hazard, row, found, horizon);
     const until = Number.isNaN(horizon) ? "that time" : horizon + (hazard.in_days ? " days" : "");
     const title = `Chance of no ${hazard.event} by ${until}`;
     lines.push([title, Number.isNaN(chance) ? "not known" : percent(chance)]);

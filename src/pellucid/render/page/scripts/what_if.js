@@ -49,8 +49,11 @@ export function whatIf(bench) {
 }
 
 function startingHorizon() {
-  const ends = model.output.hazard?.curves.map(({ times }) => times[times.length - 1]) ?? [];
-  return ends.length ? String(Number((ends[0] / 2).toPrecision(1))) : "";
+  const times = model.output.hazard?.curves[0]?.times;
+  if (!times) return "";
+  const [first, last] = [times[0], times[times.length - 1]];
+  const round = [1, 2, 3].map((digits) => Number(((first + last) / 2).toPrecision(digits)));
+  return String(round.find((time) => first < time && time < last) ?? last);
 }
 
 /** @param {Bench} bench */
