@@ -91,7 +91,7 @@ def test_a_report_lists_a_rule_only_for_rows_that_meet_it(both, tmp_path):
         ({}, "(100% of these rows)"),
     ):
         part, _ = page_words(report(model, tmp_path, X, **options), "explained")
-        met, *unmet = (one[1:-1] for one in page_tables(part))  # between start and total
+        met, *unmet = (one[1:-1] for one in page_tables(part))  # the parts alone
         assert met[["part", "effect"]].to_numpy().tolist() == [[f"a = 1 and b = 1 {wanted}", "10"]]
         assert unmet and all(one.empty for one in unmet)
 

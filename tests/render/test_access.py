@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import pellucid
+
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
-PAPER = 700  # in pixels, between the margins of A4
+WIDTHS, PAPER = (360, 1280), 700  # in pixels; the last is between the margins of A4
 TOO_WIDE = "document.documentElement.scrollWidth > innerWidth"
 # A table that runs out of its card is cut off on paper.
 SPILLED = """[...document.querySelectorAll("article table, article figure")].filter((one) =>
@@ -16,10 +18,17 @@ SPILLED = """[...document.querySelectorAll("article table, article figure")].fil
 
 
 @pytest.fixture(scope="module")
-def file(fitted, tmp_path_factory):
-    """With every kind of card, but few of each."""
-    (model, X, y), path = fitted["logit"], tmp_path_factory.mktemp("page") / "report.html"
-    model.report(path, X[:150], y[:150], by="home_owner", against=model, show_rows=1)
+def model(loans):
+    X, y = loans
+    learner = pellucid.EBMClassifier(interactions=[("utilisation", "home_owner")], max_bins=8)
+    return learner.fit(X[["utilisation", "home_owner"]], y).model_
+
+
+@pytest.fixture(scope="module")
+def file(model, loans, tmp_path_factory):
+    """With every kind of card, but few and short ones."""
+    (X, y), path = loans, tmp_path_factory.mktemp("page") / "report.html"
+    model.report(path, X[:40], y[:40], by="home_owner", against=model, show_rows=1)
     return path
 
 
@@ -29,27 +38,32 @@ def page(opened, file, tmp_path):
     return opened()
 
 
-@pytest.mark.parametrize("width", [360, 1280])
-def test_all_is_in_reach_and_axe_finds_nothing_serious(page, width):
-    page.set_viewport_size({"width": width, "height": 700})
-    page.click("nav a[href='#evaluation']")
-    page.wait_for_selector("nav a[href='#evaluation'][aria-current]")
-    bar, heading = (page.locator(one).bounding_box() for one in ("nav", "#evaluation h2"))
-    assert bar["y"] == 0 and bar["height"] <= heading["y"] < 200
-    assert not page.evaluate(TOO_WIDE)
+def test_all_is_in_reach_and_axe_finds_nothing_serious(page):
+    for width, section in zip(WIDTHS, ("#evaluation", "#terms"), strict=True):
+        page.set_viewport_size({"width": width, "height": 700})
+        page.click(f"nav a[href='{section}']")
+        page.wait_for_selector(f"nav a[href='{section}'][aria-current]")
+        bar, heading = (page.locator(one).bounding_box() for one in ("nav", f"{section} h2"))
+        assert bar["y"] == 0 and bar["height"] <= heading["y"] < 200
+        assert not page.evaluate(TOO_WIDE)
     if not AXE.exists():
         pytest.skip("axe-core is absent; npm ci installs it")
     page.click("#terms .values summary")
-    # Its check of contrast is slow, and later cards of a section are coloured as the first are.
-    page.evaluate("document.querySelectorAll('article:nth-child(n+4)').forEach(n => n.remove())")
+    # It is slow. Later lines are made as the first are, and colours are the same at any width.
+    page.eval_on_selector_all("tbody tr:nth-child(n+3)", "all => all.forEach(one => one.remove())")
     page.evaluate(AXE.read_text("utf-8"))
-    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-    serious = [one for one in found if one["impact"] in ("serious", "critical")]
-    assert not [(one["id"], one["nodes"][0]["html"]) for one in serious]
+    for width in WIDTHS:
+        page.set_viewport_size({"width": width, "height": 700})
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        rules = {"color-contrast": {"enabled": width == WIDTHS[0]}}
+        options = {"resultTypes": ["violations"], "rules": rules}
+        found = page.evaluate("async options => (await axe.run(options)).violations", options)
+        serious = [one for one in found if one["impact"] in ("serious", "critical")]
+        assert not [(one["id"], one["nodes"][0]["html"]) for one in serious]
 
 
-def test_keys_read_a_chart_and_its_table_has_the_same_figures(page, fitted):
-    table = fitted["logit"][0].table()
+def test_keys_read_a_chart_and_its_table_has_the_same_figures(page, model):
+    table = model.table()
     for term, keys in (("utilisation", ["ArrowRight"]), ("utilisation & home_owner", ["ArrowUp"])):
         card = page.locator(
             "#terms article", has=page.get_by_text(term, exact=True).and_(page.locator("h3"))
@@ -66,11 +80,9 @@ def test_keys_read_a_chart_and_its_table_has_the_same_figures(page, fitted):
         page.keyboard.press("Enter")
         second = card.locator(".values tbody tr").nth(1)
         assert second.inner_text().split("\t") == [text for _, text in said]
-
-
-def test_a_tip_goes_when_the_page_moves(page):
+    # A tip at the pointer goes when the page moves under it.
     page.locator("#terms .plot").first.hover()
-    page.wait_for_timeout(50)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
     page.mouse.down()
     assert page.is_visible("#tip")
     page.evaluate("scrollBy(0, 900)")
@@ -86,7 +98,7 @@ def test_going_back_finds_the_same_place(page):
     page.locator("#model summary").first.press("Enter")
     page.locator("#importance th button").first.press("Enter")
     page.select_option("#terms select", "name")
-    page.fill("#terms input", "o")
+    page.fill("#terms input", "own")
     page.click("nav a[href='#ratios']")
     left = seen()
     page.goto("about:blank")
@@ -113,7 +125,7 @@ def test_firefox_shows_reads_and_prints_it(file):
     options.enable_bidi = True
     with webdriver.Firefox(options, webdriver.FirefoxService(program)) as firefox:
         firefox.get(file.as_uri())
-        for width in (360, 1280):
+        for width in WIDTHS:
             size = {"width": width, "height": 700}
             firefox.browsing_context.set_viewport(firefox.current_window_handle, viewport=size)
             assert firefox.execute_script(f"return [innerWidth, {TOO_WIDE}]") == [width, False]

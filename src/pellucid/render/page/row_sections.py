@@ -202,7 +202,7 @@ def explained_section(
         _explanation_card(fitted, title, [one[own] for one in columns])
         for title, own in groups.items()
     ]
-    words = f"A score is its start plus all its parts, the largest first. {words}"
+    words = f"A score is the baseline plus all its parts, the largest first. {words}"
     return [Section("explained", "Explanations", [words], cards)] * bool(cards)
 
 
@@ -260,7 +260,7 @@ def _explanation_card(fitted: Fitted, title: str, columns: Sequence[Array]) -> C
 def _sum_card(fitted: Fitted, start: float, parts: pd.Series) -> Card:
     """The open lines add up. Past so many, one line sums the parts that are folded away."""
     effect, rest = effect_title(fitted), parts.iloc[_OPEN_PARTS:]
-    lines = [("start", np.nan), *parts.iloc[:_OPEN_PARTS].items()]
+    lines = [("baseline", np.nan), *parts.iloc[:_OPEN_PARTS].items()]
     lines += [(f"{counted(len(rest), 'smaller part')}, below", rest.sum())] * bool(len(rest))
     frame = pd.DataFrame([*lines, ("total", np.nan)], columns=["part", effect])
     if factor := factor_title(fitted.output):
