@@ -19,8 +19,12 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, Flags
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted, register_jitable
 
+from pellucid.runtime.garbage import collecting_later
 from pellucid.runtime.threads import check_abandoned
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,18 +49,53 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     if numba.config.BOUNDSCHECK:  # of which numba's cache takes no note
         function.__qualname__ += "_checked"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     if is_jitted(compiled):  # unless NUMBA_DISABLE_JIT is set
         # Both are numba's internals: it looks up `compile` on the instance at each new signature,
         # and keeps what `cache=True` makes in `_cache`.
-        compiled.compile = interruptible()(compiled.compile)
+        compiled.compile = interruptible()(collecting_later()(compiled.compile))
         compiled._cache = _cache_for(function)
     return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
     """Let kernels in the same folder call this function."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    register = register_jitable(forceinline=True, pipeline_class=_HelperCompiler, **_OPTIONS)
+    return cast(Function, register(function))
+
+
+# These classes only shorten compilation. If numba stops calling a method, it is slower, not wrong.
+class _QuickFlags(Flags):
+    """numba compares its flags for each overload that it tries, in a fifth of its whole time."""
+
+    _DEFAULTS = Flags().values()
+
+    def values(self) -> dict[str, Any]:
+        return self._DEFAULTS | self._values
+
+
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.flags = _QuickFlags(self.state.flags)
+        return super().compile_extra(function)
+
+
+class _HelperLibrary(JITCodeLibrary):
+    """A helper runs only inlined in a kernel, so it is optimised and made machine code only there.
+
+    numba would do both for each helper, and again for each that calls it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if any(b"alwaysinline" in one for one in function.attributes):
+                function.linkage = "available_externally"  # LLVM inlines it, and emits no code
+
+
+class _HelperCompiler(_KernelCompiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
 
 
 _held: list[int] = []  # signals for the main thread to raise again
@@ -74,9 +113,11 @@ def _cache_for(function: Callable[..., Any]) -> Any:
 class _OptionalCache(FunctionCache):
     """A cache that is full, cut short or another user's costs a compilation, and no more."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own would first import all that it can compile, and SciPy's linear algebra."""
+        rtsys.initialize(context)  # which is all that compiled code may need
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
             with suppress(OSError):
                 self.flush()

@@ -237,8 +237,8 @@ def _grow(
         elif counters[WAITING]:
             parent = _pop(nodes, work, best_first)
             _partition(ranks, rows, nodes, work, parent, width)
-            spare, last = work.spare, nodes.stop[parent] - 1
-            mixed = _place_rows(spare, nodes.start[parent], 1, rows, nodes, first, width)
+            spare, start, last = work.spare, np.intp(nodes.start[parent]), nodes.stop[parent] - 1
+            mixed = _place_rows(spare, start, 1, rows, nodes, first, width)
             mixed |= _place_rows(spare, last, -1, rows, nodes, first + 1, width) << 1
             _inherit_bounds(ranks, nodes, parent)
         else:
@@ -301,7 +301,13 @@ def _partition(
 
 @helper
 def _place_rows(
-    source: TreeRows, at: int, step: int, rows: TreeRows, nodes: Nodes, node: int, width: int
+    source: TreeRows,
+    at: int | np.intp,
+    step: int,
+    rows: TreeRows,
+    nodes: Nodes,
+    node: int,
+    width: int,
 ) -> int:
     """Copy a new node's rows into place and add them up. Return 1 if their targets differ."""
     sums, first, mixed = nodes.sums[node], np.uintp(at), False
