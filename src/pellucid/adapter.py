@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from pellucid.data.frames import refuse_dask
@@ -44,6 +43,8 @@ def decision_scores(model: Any, X: Any) -> Floats:
 
 
 def regression_score(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    from sklearn.metrics import d2_pinball_score, r2_score  # which a fit should not wait for
+
     refuse_dask(X)
     if (fitted := model._fitted).output.hazard:
         given, _ = given_rows(fitted, outcome_columns(fitted, X), y, sample_weight)

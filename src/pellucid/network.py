@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import linprog
+import scipy
 
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import ParameterError
@@ -160,7 +160,7 @@ def _witness(walls: Floats, known: Floats) -> Floats:
         return known
     # The largest distance, up to one, that a point can keep from every wall.
     columns = walls.shape[1] - 1
-    found = linprog(
+    found = scipy.optimize.linprog(
         np.append(np.zeros(columns), -1),
         np.column_stack([-walls[:, :-1], np.ones(len(walls))]),
         walls[:, -1],

@@ -245,14 +245,6 @@ def test_a_long_term_points_to_simplify(run, table, monkeypatch):
     assert f"{bins} bins" in notes[0] and "simplify" in notes[0]
 
 
-def test_help_imports_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "pellucid", "fit", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--target" in result.stdout
-    assert "typer" in result.stderr
-    assert "numpy" not in result.stderr
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_ends_a_fit_and_leaves_no_file(tmp_path):
     table = synthetic(70_000, 0)

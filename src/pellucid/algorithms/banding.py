@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from pellucid.algorithms.bins import Binning, balanced_starts, bin_column, merged_axis
 from pellucid.algorithms.ebm.fit import EBMSettings, fit_ebm
@@ -109,7 +109,7 @@ def _gain(tally: Floats) -> Floats:
 def _monotone(tally: Floats, direction: int) -> Floats:
     """With the nearest effects that go this way, as then do those of any runs of its bins."""
     effect, hessian = (one[:, 0] for one in _effects(tally))
-    fitted = isotonic_regression(effect, weights=hessian, increasing=direction > 0).x
+    fitted = scipy.optimize.isotonic_regression(effect, weights=hessian, increasing=direction > 0).x
     return np.column_stack([tally[:, :-1], hessian * fitted])
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from pellucid.data.training import Hints
 from pellucid.forms.additive import Additive
@@ -46,7 +46,7 @@ def _mended(pair: Table, allowed: dict[int, Floats], hints: Sequence[Hints]) -> 
     ]
     for lines, weights, order in sides * (_TURNS if len(sides) > 1 else 1):
         for line, own in zip(lines, weights, strict=True):
-            line[order] = isotonic_regression(line[order], weights=own[order]).x
+            line[order] = scipy.optimize.isotonic_regression(line[order], weights=own[order]).x
     # Turns only near their goal. A running maximum along one side keeps the other side's order.
     for lines, _, order in sides:
         lines[:, order] = np.maximum.accumulate(lines[:, order], axis=1)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import pellucid
 from pellucid.cli import destinations, options
+from pellucid.cli.imports import importing
 from pellucid.cli.options import ReadArguments, flag, with_reading_flags
 from pellucid.cli.terminal import say, showing_progress
 from pellucid.runtime.errors import ParameterError, suggestion
@@ -42,8 +43,9 @@ def compare(
     """Cross-validate every suitable model, and name the simplest that is good enough."""
     destinations.check_outputs([report, out], [data])
     with showing_progress("Reading"):
-        from pellucid.cli.inputs import TrainingFile, client_at
-        from pellucid.workflows.comparing.trials import CONSTANT
+        with importing():
+            from pellucid.cli.inputs import TrainingFile, client_at
+            from pellucid.workflows.comparing.trials import CONSTANT
 
         chosen = options.parse_settings(settings, positive_class)
         _check_settings(chosen)

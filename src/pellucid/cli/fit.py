@@ -9,6 +9,7 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
+from pellucid.cli.imports import importing
 from pellucid.cli.options import ReadArguments, flag, with_reading_flags
 from pellucid.cli.terminal import say, showing_progress
 from pellucid.runtime.errors import ParameterError, listing, suggestion
@@ -56,9 +57,10 @@ def fit(
         raise typer.BadParameter("it is needed to fit a model.", param_hint="'--target'")
     is_on_dask = scheduler is not None or data.expanduser().is_dir()
     with showing_progress("Reading"):
-        from pellucid.cli.inputs import TrainingFile
+        with importing():
+            from pellucid.cli.inputs import TrainingFile
 
-        check_family(model, is_on_dask)
+            check_family(model, is_on_dask)
         parameters = options.parse_settings(settings, positive_class)
         parameters = ({"objective": "cox"} if event else {}) | parameters
         roles = target, weight, groups, drop or []

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pellucid.cli import destinations, options
+from pellucid.cli.imports import importing
 from pellucid.cli.options import ReadArguments, flag, with_reading_flags
 from pellucid.cli.terminal import showing_progress
 from pellucid.runtime.errors import ParameterError, noted_once
@@ -43,8 +44,9 @@ def predict(
     if not reasons and (idle := options.given(toward=toward, reference=reference)):
         raise ParameterError(f"--{next(iter(idle))} directs the reasons, so it needs --reasons K.")
     with showing_progress("Scoring"):
-        from pellucid.cli.outputs import write_frames
-        from pellucid.storage.file import load
+        with importing():
+            from pellucid.cli.outputs import write_frames
+            from pellucid.storage.file import load
 
         scorer = _Scorer(load(model), reasons, reference or "mean", toward, interval, at)
         rest = _scored_frames(data, reading | {"keep": keep or []}, scorer, scheduler)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import bdtrc
 
 from pellucid.data import values
 from pellucid.data.frames import Frame, as_frame
@@ -201,6 +200,8 @@ def _warn_of_near_misses(feature: Feature, unseen: list[Level]) -> None:
 
 def _are_too_many(count: int, rows: int, unnamed: float) -> bool:
     """Fresh rows have more rare levels than training had, which only its own rows made common."""
+    from scipy.special import bdtrc  # slow to import, and scoring seldom needs it
+
     share = _RARE_ODDS * unnamed / (1 + (_RARE_ODDS - 1) * unnamed)
     return bool(bdtrc(count - 1, rows, min(share, 1.0)) < _CHANCE)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.finishing.baseline import hazard_of
@@ -217,7 +217,7 @@ def _best_slope(loss: Loss, rows: Sample, scores: Floats, offset: Floats, middle
 
     bounds = math.log(_FLATTEST), math.log(_STEEPEST)
     with np.errstate(all="ignore"):
-        best = minimize_scalar(least_loss, bounds=bounds, options={"xatol": 1e-9})
+        best = scipy.optimize.minimize_scalar(least_loss, bounds=bounds, options={"xatol": 1e-9})
         if min(map(least_loss, bounds)) <= best.fun:
             raise DataError(
                 f"The best slope is not between {_FLATTEST:g} and {_STEEPEST:g}: the scores say "

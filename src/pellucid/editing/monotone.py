@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from pellucid.data.options import by_column, position_of
 from pellucid.data.schema import Kind
@@ -296,7 +296,7 @@ def _monotone(fitted: Fitted, term: Binned, done: list[Learned], at: int, direct
 
 def _rising(values: Floats, weight: Floats) -> Floats:
     """Isotonic regression, with the values that it need not move kept to the last bit."""
-    found = isotonic_regression(values, weights=weight)
+    found = scipy.optimize.isotonic_regression(values, weights=weight)
     starts = found.blocks[:-1]
     is_kept = np.minimum.reduceat(values, starts) == np.maximum.reduceat(values, starts)
     return np.where(is_kept.repeat(np.diff(found.blocks)), values, found.x)

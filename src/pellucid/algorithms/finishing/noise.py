@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 from scipy.special import betainc, chdtrc, expit, logit, ndtr, ndtri
 
 from pellucid.algorithms.bins import level_axis, readable_cuts, runs
@@ -149,7 +149,7 @@ def _count_moments(y: Floats, means: Floats, weight: Floats) -> tuple[float, tup
     line, found = np.column_stack([np.ones(len(y)), means]), np.array([0.0, 1.0])
     for _ in range(4):
         precision = np.sqrt(weight) / (1 + found[0] + found[1] * means)
-        found, _ = nnls(line * precision[:, None], excess * precision)
+        found, _ = scipy.optimize.nnls(line * precision[:, None], excess * precision)
     return factor, (float(f"{found[0]:.4g}"), float(f"{found[1]:.4g}"))
 
 

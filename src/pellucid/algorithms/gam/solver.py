@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from scipy.linalg import lapack
-from scipy.optimize import nnls
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
@@ -175,7 +175,7 @@ def monotone_optimum(
     values, vectors = np.linalg.eigh(rises @ moves)
     roots = np.sqrt(values.clip(1e-13))
     shortfall = -(vectors.T @ (rises @ best[:, 0] + room / sizes)) / roots
-    forces = nnls(roots[:, None] * vectors.T, shortfall, maxiter=100 * len(rises))[0]
+    forces = scipy.optimize.nnls(roots[:, None] * vectors.T, shortfall, maxiter=100 * len(rises))[0]
     tight, moved = rises[forces > 0], moves[:, forces > 0]
     weights = moved @ np.linalg.pinv(tight @ moved, hermitian=True)
     lost = (weights * (tight.T - precision[:, None] * moved)).sum(axis=1)
