@@ -9,6 +9,7 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
+from pellucid.counterfactuals.moves import curved_columns
 from pellucid.forms.additive import Additive
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.fitted import Form
@@ -112,8 +113,7 @@ class _Builder:
         if term.rule:
             unmet, met = self._leaves(term.scores)
             return self._add_root(self._chain([term.rule], [met], unmet), term.features)
-        curved = {basis.axis.feature for basis in term.bases if basis.degree or basis.cycle}
-        ends = {}
+        curved, ends = curved_columns([term]), {}
         for axis in term.axes:
             points = self._points[axis.feature]
             keys = np.arange(len(points)) if axis.feature in curved else axis.bins(points)

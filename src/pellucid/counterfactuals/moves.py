@@ -1,6 +1,7 @@
 """The values that a column may be changed to, and the size of each move."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from pellucid.data.schema import TIME_UNITS, Feature, Kind
 from pellucid.evaluation.grouping import MOST_LEVELS, special_codes
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted, Form, Histogram, rule_conditions
+from pellucid.forms.terms import Term
 from pellucid.forms.trees import Trees
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
@@ -140,8 +142,8 @@ def _numbers(
 ) -> tuple[Floats, float, float]:
     """Round values on both sides of each cut, and along any curve; the range's middle and width."""
     feature, cuts = fitted.schema.features[at], _cuts(fitted.form, at)
-    is_curved = at in curved_columns(fitted.form)
-    start, stop = _span(fitted, at, cuts, within, is_curved)
+    is_curved = at in curved_columns(fitted.form.terms)
+    start, stop = _span(fitted, at, cuts, within)
     width = float(np.nan_to_num(stop - start) or np.nan_to_num(abs(stop)) or 1)
     low, high = max(start, within[0]), min(stop, within[1])
     anchors = np.concatenate([[low, high], cuts])
@@ -162,9 +164,9 @@ def _numbers(
     return values, start / 2 + stop / 2, width
 
 
-def curved_columns(form: Form) -> set[int]:
+def curved_columns(terms: Sequence[Term]) -> set[int]:
     """Those along which a score changes between the cuts too."""
-    bases = (basis for term in form.terms for basis in term.bases)
+    bases = (basis for term in terms for basis in term.bases)
     return {basis.axis.feature for basis in bases if basis.degree or basis.cycle}
 
 
@@ -177,8 +179,14 @@ def _cuts(form: Form, at: int) -> Floats:
     return cuts[np.isfinite(cuts)]
 
 
+def lacks_range(fitted: Fitted, at: int) -> bool:
+    """Whether a line could go on for ever, for all that the model knows."""
+    is_open = not fitted.schema.features[at].span and at in curved_columns(fitted.form.terms)
+    return is_open and len(_cuts(fitted.form, at)) < 2
+
+
 def _span(
-    fitted: Fitted, at: int, cuts: Floats, within: tuple[float, float], is_curved: bool
+    fitted: Fitted, at: int, cuts: Floats, within: tuple[float, float]
 ) -> tuple[float, float]:
     """The training range. A model that was typed or imported may know only its cuts."""
     feature = fitted.schema.features[at]
@@ -186,7 +194,7 @@ def _span(
         return feature.span
     if math.isfinite(within[0]) and math.isfinite(within[1]):
         return within
-    if is_curved and len(cuts) < 2:
+    if lacks_range(fitted, at):
         raise ParameterError(
             f"The model does not know the training range of {feature.name!r}. Give its lowest and "
             "highest value in ranges, or freeze it."

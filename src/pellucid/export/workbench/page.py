@@ -15,6 +15,7 @@ from pellucid.editing.rescoring import LARGEST, MOST_POINTS
 from pellucid.evaluation.grouping import report_floor
 from pellucid.export.javascript import literal
 from pellucid.export.workbench.columns import column_data
+from pellucid.export.workbench.counterfactuals import counterfactual_data
 from pellucid.export.workbench.offers import rule_offers, term_offers, threshold_offer
 from pellucid.export.workbench.scorer import scorer
 from pellucid.forms.additive import Additive
@@ -83,6 +84,7 @@ def page_data(fitted: Fitted) -> dict[str, Any]:
         "output": _output(fitted),
         "threshold": threshold_offer(fitted),
         "constraints": [],
+        "counterfactuals": counterfactual_data(fitted),
         "limits": {
             "effect": LARGEST if fitted.output.points is None else MOST_POINTS,
             "edits": MAX_EDITS,

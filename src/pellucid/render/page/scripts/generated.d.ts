@@ -110,6 +110,14 @@ export interface Threshold {
   isExact: boolean;
 }
 
+/** What the search for the least change needs. A model of several quantiles has none. */
+export interface Counterfactuals {
+  moves: import("./least.js").Moves[];
+  /** Those that have an effect, with the bin of each of a column's `values` if that is fixed. */
+  terms: { place: number; sides: { at: number; bins: number[] | null }[] }[];
+  note: string;
+}
+
 export interface Model {
   form: "terms" | "rules" | "votes" | "trees";
   columns: Column[];
@@ -133,6 +141,7 @@ export interface Model {
   };
   threshold: Threshold | null;
   constraints: Constraint[];
+  counterfactuals: Counterfactuals | null;
   limits: { effect: number; edits: number };
 }
 

@@ -1,5 +1,6 @@
 // Starts the panels on which a reader tries cases and edits, and holds what they share.
 
+import { counterfactual } from "./counterfactual.js";
 import { editor } from "./editor.js";
 import { model } from "./generated.js";
 import { EditHistory } from "./history.js";
@@ -41,4 +42,4 @@ export class Bench {
 }
 
 const bench = new Bench();
-for (const start of [whatIf, editor]) start(bench);
+for (const start of [whatIf, counterfactual, editor]) start(bench);
