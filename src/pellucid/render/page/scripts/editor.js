@@ -71,7 +71,7 @@ function attempting(bench) {
 function dropPanel(bench, parts, attempt) {
   const [which, message] = [choice(parts), element("p", { role: "status" })];
   const act = () => attempt(message, (revision) => drop(revision, Number(which.value)));
-  bench.onChange(() => {
+  bench.onEdit(() => {
     for (const [at, [part, name]] of parts.entries()) {
       const text = name + (bench.history.revision.dropped.has(part) ? " (dropped)" : "");
       if (which.options[at].textContent !== text) which.options[at].textContent = text;
@@ -94,7 +94,7 @@ function thresholdPanel(bench, attempt) {
   const act = () =>
     attempt(message, (revision) => setThreshold(revision, typedNumber(value.value)));
   value.onkeydown = ({ key }) => void (key === "Enter" && act());
-  bench.onChange(() => {
+  bench.onEdit(() => {
     value.value = String(bench.history.revision.threshold ?? model.threshold?.value);
   });
   const { classes, good } = model.output;
@@ -142,7 +142,7 @@ function historyPanel(bench) {
     if (isOurs && (ctrlKey || metaKey) && key.toLowerCase() === "z")
       step(shiftKey ? "redo" : "undo");
   });
-  bench.onChange(() => {
+  bench.onEdit(() => {
     list.replaceChildren(...history.done.map((entry) => entryItem(entry, showState)));
     moved.replaceChildren(...movedLines(history.revision).map((line) => element("p", {}, line)));
     showState();

@@ -36,6 +36,19 @@ export class Bench {
     listener();
   }
 
+  /**
+   * It is called now, and whenever the edits change.
+   * @param {() => void} listener
+   */
+  onEdit(listener) {
+    /** @type {unknown} */
+    let seen;
+    this.onChange(() => {
+      if (seen !== this.history.revision) listener();
+      seen = this.history.revision;
+    });
+  }
+
   changed() {
     for (const listener of this.#listeners) listener();
   }
