@@ -1,7 +1,6 @@
 """What `simplify` removes and what that costs on test rows, beside its own estimate."""
 
 import argparse
-import time
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -21,7 +20,7 @@ _RUNS = (
     ("Main effects, with no arguments", False, {}),
     ("With pairs, with no arguments", True, {}),
 )
-_HEADER = ["table", "terms", "bins", "test loss", "estimate", "CPU seconds"]
+_HEADER = ["table", "terms", "bins", "test loss", "estimate"]
 
 
 def main() -> None:
@@ -53,23 +52,21 @@ def _fitted(train: tables.Table, has_pairs: bool) -> pellucid.Model:
 
 
 def _measured(model: pellucid.Model, limits: dict, train: tables.Table, test: tables.Table) -> list:
-    start = time.process_time()
     simpler = model.simplify(**limits)
-    seconds = time.process_time() - start
     before, after = (loss_on_test(predictor(one, train), train, test) for one in (model, simpler))
     estimate = 1 + simpler.record.edits[-1].call["estimated_cost"] / model.record.validation.loss
     sizes = [getattr(one.complexity(), n) for n in ("terms", "bins") for one in (model, simpler)]
-    return [*sizes, after / before, estimate, seconds, before, after]
+    return [*sizes, after / before, estimate, before, after]
 
 
 def _line(name: str, runs: list[list]) -> list[str]:
     """A loss of next to nothing has no telling ratio, so it is given as it is."""
-    terms, kept_terms, bins, kept_bins, _, _, seconds, before, after = np.mean(runs, axis=0)
+    terms, kept_terms, bins, kept_bins, _, _, before, after = np.mean(runs, axis=0)
     costs = [f"{ratio - 1:+z.2%}" for ratio in np.exp(np.log(np.array(runs)[:, 4:6]).mean(axis=0))]
     if before < 0.01:
         costs = [f"{before:.2g} to {after:.2g}", ""]
     sizes = [f"{terms:,.0f} to {kept_terms:,.0f}", f"{bins:,.0f} to {kept_bins:,.0f}"]
-    return [name, *sizes, *costs, f"{seconds:.2f}"]
+    return [name, *sizes, *costs]
 
 
 if __name__ == "__main__":
