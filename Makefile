@@ -11,7 +11,8 @@ example: $(VENV)/.core
 	$(BIN)/pellucid fit examples/synthetic_loans.csv --target defaulted \
 		--set 'special_values.months_since_arrears=[-7]'
 
-test: $(VENV)/.test node_modules/.package-lock.json
+# Without Node, the tests that need it skip.
+test: $(VENV)/.test $(if $(shell command -v npm),node_modules/.package-lock.json)
 	$(BIN)/python $(PYTEST) $(ARGS)
 
 # The floors go in as constraints, so that no test tool can lift one unnoticed.
