@@ -10,6 +10,10 @@ import pytest
 
 import pellucid
 from pellucid.data.schema import Feature, Kind
+from pellucid.export.expressions import call
+from pellucid.export.javascript import JavaScriptSpeller
+from pellucid.export.sql.dialects import DIALECTS
+from pellucid.export.sql.spelling import SqlSpeller
 from pellucid.forms.axes import Intervals
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Piecewise
@@ -152,3 +156,21 @@ def test_postgresql_stops_where_it_cannot_wrap_exactly(postgresql):
     assert_agrees(postgresql, model, X.head(2).assign(hour=[1.2345678e9, -1.2345678e9]))
     with pytest.raises(postgresql.error, match="Too far from its cycle"):
         postgresql.run(model, X.head(1).assign(hour=1e300))
+
+
+def test_a_template_keeps_a_compound_argument_whole():
+    for speller in JavaScriptSpeller([]), *map(SqlSpeller, DIALECTS.values()):
+        for inner in call("-", 2, 5), call("negative", 3), -3:
+            text = speller.text(call("negative", inner))
+            assert "--" not in text
+            assert eval(text) == 3
+        assert "(2 - 5)" in speller.text(call("microseconds", call("-", 2, 5)))
+
+
+def test_a_scorecard_whose_points_are_log_odds(engine):
+    x = np.arange(60.0)
+    model = (
+        pellucid.EBMClassifier(max_bins=2).fit(pd.DataFrame({"x": x}), x + x % 7 * 9 > 55).model_
+    )
+    card = model.scorecard(odds=1, pdo=np.log(2), good=True)
+    assert_agrees(engine, card, pd.DataFrame({"x": [0.0, 59.0]}))

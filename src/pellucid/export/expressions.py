@@ -4,6 +4,7 @@ A comparison with a gap is never true, and nothing is ever negated.
 """
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _SAVED_DIGITS = 6
 TESTS = ("<", "<=", ">", ">=", "=", "in", "not in", "is missing", "is present")
 # "and" and "or" rank alike, so that each is bracketed inside the other.
 _RANKS = {"or": 1, "and": 1, **dict.fromkeys(TESTS, 2), "+": 3, "-": 3, "*": 4, "/": 4, "||": 5}
+_PLAIN_CALL = re.compile(r"[\w.]+\(\{\w+\}\)")  # a template whose own brackets are enough
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,8 @@ class Speller(ABC):
             return f" {self.operators.get(call.name, call.name)} ".join(self.operands(call))
         texts = [self.text(one, call.name in TESTS) for one in call.arguments]
         template = self.functions[call.name]
-        return template.format(*texts, all=", ".join(texts), rest=", ".join(texts[1:]))
+        each = texts if _PLAIN_CALL.fullmatch(template) else map(_closed, texts, call.arguments)
+        return template.format(*each, all=", ".join(texts), rest=", ".join(texts[1:]))
 
     def operands(self, call: Call) -> list[str]:
         texts, rank = [], _RANKS[call.name]
@@ -218,3 +221,10 @@ class Speller(ABC):
                 text = f"({text})" if own < rank or is_loose else text
             texts.append(text)
         return texts
+
+
+def _closed(text: str, argument: Expression) -> str:
+    """Safe beside any operator of a template. Two minus signs would start a comment in SQL."""
+    is_operator = isinstance(argument, Call) and argument.name in _RANKS
+    is_open = is_operator or isinstance(argument, Case) or text.startswith("-")
+    return f"({text})" if is_open else text

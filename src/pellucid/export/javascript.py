@@ -2,15 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from datetime import datetime
+from datetime import timedelta
 from importlib import resources
-
 from pellucid.data.schema import Kind
-from pellucid.export.common import dotted_levels, flag_levels, one_line
-from pellucid.export.expressions import Case, Constant, Expression, Read, Step
-from pellucid.export.program import ProgramSpeller, program
+from pellucid.export.common import dotted_levels
+from pellucid.export.common import flag_levels
+from pellucid.export.common import one_line
+from pellucid.export.expressions import Case
+from pellucid.export.expressions import Constant
+from pellucid.export.expressions import Expression
+from pellucid.export.expressions import Read
+from pellucid.export.expressions import Step
+from pellucid.export.program import ProgramSpeller
+from pellucid.export.program import program
 from pellucid.forms.fitted import Fitted
+
 
 _PREFACE = [
     "Scores one row at a time, and imports nothing. Call `predict` with an object or a Map from",
@@ -23,13 +33,13 @@ _FUNCTIONS = {
     "not in": "!isGap({0}) && ![{rest}].includes({0})",
     "is missing": "isGap({0})",
     "is present": "!isGap({0})",
-    "negative": "-({0})",
+    "negative": "-{0}",
     "abs": "Math.abs({0})",
     "exp": "Math.exp({0})",
     "ln": "Math.log({0})",
     "least": "Math.min({all})",
     "greatest": "Math.max({all})",
-    "remainder": "(({0}) % {1})",
+    "remainder": "({0} % {1})",
     "item": "{1}[{0} - 1]",
     "list": "[{all}]",
     "double": "{0}",

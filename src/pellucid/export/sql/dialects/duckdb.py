@@ -10,7 +10,7 @@ class DuckDB(Dialect):
     title, advice = "DuckDB", ("For DuckDB.",)
     array_item = "('[{values}]'::DOUBLE[])[{number}]"
     functions: ClassVar = FUNCTIONS | {
-        "remainder": "(({0}) % {1})",
+        "remainder": "({0} % {1})",
         "seconds": "(epoch_us({0}) / 1e6)",
         "microseconds": "CAST({0} * 1e6 AS BIGINT)",
         "fail": "error({0} || coalesce(({1})::VARCHAR, 'NULL'))",

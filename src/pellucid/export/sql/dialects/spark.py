@@ -20,7 +20,7 @@ class Spark(Backslashed):
     unfit_name = re.compile(r"\0|\$\{")
     coded, character = re.compile(f"([{UNPRINTABLE}]|\\$(?={{))"), r"'\u{:04x}'"
     functions: ClassVar = FUNCTIONS | {
-        "remainder": "(({0}) % {1})",
+        "remainder": "({0} % {1})",
         "seconds": f"({_MICROSECONDS.replace('TIME', '{0} - ' + _EPOCH)} / 1e6)",
         "microseconds": "CAST(round({0} * 1e6) AS BIGINT)",
         "fail": "raise_error({0} || coalesce(CAST({1} AS STRING), 'NULL'))",
