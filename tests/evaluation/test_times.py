@@ -165,3 +165,18 @@ def test_the_commands(run, model):  # noqa: F811
     assert run("report", "model.json", "rows.csv", "--by", "site").status == 0
     flags = "--target time --event event --set entry=entry --model tree --report r.html"
     assert run("compare", "rows.csv", *flags.split(), "--set", "n_folds=2").status == 0
+
+
+def test_matched_pairs_are_judged_as_by_a_sign_test(rng):
+    pairs = pd.DataFrame({"set": np.arange(200) // 2, "x": rng.normal(size=200)})
+    y = pd.DataFrame({"time": 1, "event": np.arange(200) % 2})
+    pairs["x"] += y["event"] + pairs["set"] % 5
+    estimator = LassoRegressor(objective="cox", strata="set", alpha=0).fit(pairs, y)
+    is_right = pd.Series(np.diff(pairs["x"])[::2] > 0)
+    found = estimator.model_.evaluate(pairs, y).metrics.set_index("metric").loc["Harrell's C"]
+    assert_allclose([found["value"], estimator.score(pairs, y)], is_right.mean())
+    assert found["standard_error"] == pytest.approx(is_right.sem())
+
+
+def test_rows_without_events_have_no_deviance(plain):
+    assert np.isnan(figures(plain.evaluate(X, Y.assign(event=0)))["partial deviance"])

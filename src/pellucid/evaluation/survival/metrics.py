@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pellucid.algorithms.kaplan_meier import KaplanMeier
 from pellucid.evaluation.estimates import UNKNOWN, Metric
@@ -23,14 +24,20 @@ def timed_metrics(rows: Outcomes) -> dict[str, Metric]:
     if rows.times is not None:
         stands_for = KaplanMeier(rows.follow_up, rows.weight).stands_for
         emphasis = (rows.follow_up.time <= rows.times[-1]) * stands_for**2
-        own[UNO] = concordance(rows.follow_up, rows.expected[:, 0], rows.weight, emphasis)
+        own[UNO] = harrell(rows, emphasis)
         own |= zip(OF_RISKS, _of_risks(rows), strict=True)
     return own | {"calibration slope": _slope(rows)}
 
 
-def harrell(rows: Outcomes) -> Metric:
+def harrell(rows: Outcomes, emphasis: Floats | float = 1.0) -> Metric:
+    """Each pair is in the influence of both its rows, but a matched set must count it only once."""
     assert rows.follow_up is not None
-    return concordance(rows.follow_up, rows.expected[:, 0], rows.weight)
+    found = concordance(rows.follow_up, rows.expected[:, 0], rows.weight, emphasis)
+    if rows.groups is None:
+        return found
+    groups = pd.Series(rows.groups).groupby(rows.follow_up.stratum).transform("nunique")
+    times = np.where(groups == 1, 2, 1)
+    return replace(found, influence=lambda own: found.influence(own) / times)
 
 
 def _row_losses(rows: Outcomes) -> Callable[[Floats], Floats]:
@@ -40,6 +47,8 @@ def _row_losses(rows: Outcomes) -> Callable[[Floats], Floats]:
 
 def partial_deviance(rows: Outcomes) -> Metric:
     """Its error is that of its gap from a constant's, as the rest only counts the events."""
+    if not rows.y.any():
+        return UNKNOWN
     losses, share = _row_losses(rows), rows.weight / rows.weight.sum()
     own = losses(rows.scores[:, 0])
     gaps = (own - losses(np.zeros(len(own)))).round(12)
