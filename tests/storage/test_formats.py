@@ -6,13 +6,13 @@ import zlib
 from dataclasses import is_dataclass
 from enum import Enum
 from pathlib import Path
-
 import msgspec
 import pytest
 from numpy.testing import assert_allclose
-
 import pellucid
-from pellucid.storage import document, versions
+from pellucid.storage import document
+from pellucid.storage import versions
+
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -33,7 +33,7 @@ def test_a_saved_model_still_predicts_the_same(file):
     rows = pellucid.read_table(file.with_name("synthetic_rows.csv"), schema=model.schema)
     results = json.loads(file.with_name("expected.json").read_text())[file.stem]
     for method, expected in results.items():
-        found = getattr(model, method)(rows)
+        found = getattr(model, method)(rows, *[12] * (method == "predict_survival"))
         if method == "predict" and model.classes is not None:
             assert repr(found.tolist()) == repr(expected)  # which tells True from 1 and 1.0
         else:

@@ -14,7 +14,7 @@ from pellucid.algorithms.optimal_trees.tree import OptimalCart, Proof
 from pellucid.algorithms.trees.pruning import fit_tree
 from pellucid.algorithms.trees.rare_targets import larger_leaf
 from pellucid.algorithms.trees.state import ENTROPY, ERROR, UNLIMITED, VARIANCE, TreeSettings
-from pellucid.algorithms.trees.survival import as_counts, of_hazards
+from pellucid.algorithms.trees.survival import as_counts, by_partial_deviance, of_hazards
 from pellucid.algorithms.trees.tree import Cart, folded, shrunk
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
@@ -150,10 +150,11 @@ class _Tree(TreeEstimator):
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Trees, Validation | None]:
         if objective.is_timed:
-            form, validation = self._learn(as_counts(training), Poisson(), rng, workers)
+            counted, validation = self._learn(as_counts(training), Poisson(), rng, workers)
             self._scores_are_final = False  # they are yet to be centred
             is_bound = self.shrinkage or any(hints.direction for hints in training.hints)
-            return of_hazards(form, training.sample, refits=not is_bound), validation
+            form = of_hazards(counted, training.sample, refits=not is_bound)
+            return form, by_partial_deviance(validation, counted, form, training, objective)
         parameters.choice("search", self.search, ("greedy", "optimal"))
         given = parameters.number("ccp_alpha", 0 if self.ccp_alpha is None else self.ccp_alpha, 0)
         alpha = None if self._chooses_size else given

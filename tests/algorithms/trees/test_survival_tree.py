@@ -70,3 +70,14 @@ def test_curves_follow_a_collapse_and_new_rows(table, model):
     found = slower.predict_survival(pd.DataFrame({"kind": [*"ac"]}), np.multiply(TIMES, 2))
     assert_allclose(found[0], lasting(table, "a"), atol=0.02)
     assert np.isfinite(found).all()
+
+
+def test_it_is_validated_by_the_partial_deviance(table, model):
+    X, y = table
+    held = TreeRegressor(objective="cox").fit(X[:900], y[:900], eval_set=(X[900:], y[900:])).model_
+    for tree, rows, tolerance in (model, slice(None), 0.003), (held, slice(900, None), 1e-6):
+        found, own = tree.evaluate(X[rows], y[rows]).metrics.iloc[0], tree.record.validation
+        assert own.metric == found["metric"] == "partial deviance"
+        assert_allclose(
+            [own.loss, own.constant_loss], found[["value", "constant"]].tolist(), tolerance
+        )

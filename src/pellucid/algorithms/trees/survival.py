@@ -8,10 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from pellucid.algorithms.folds import HeldOutValidation, against_constant, on_eval_set
 from pellucid.data.schema import Feature, Kind
 from pellucid.data.training import Hints, Sample, Training
+from pellucid.forms.fitted import Validation
 from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees
+from pellucid.losses.base import Loss
 from pellucid.losses.cox import PartialLikelihood
 from pellucid.runtime.arrays import Floats, Integers
 
@@ -46,6 +49,24 @@ def of_hazards(counted: Trees, sample: Sample, refits: bool) -> Trees:
     value = (sums / weight)[:, None] if refits else tree.value
     tree = replace(tree, value=value, weight=weight)
     return replace(form, trees=(tree,), importance=tree.importances(len(form.readings)))
+
+
+def by_partial_deviance(
+    found: Validation | None, counted: Trees, form: Trees, training: Training, loss: Loss
+) -> Validation | None:
+    """What was `found` for the `counted` tree, by the loss that other models of times report.
+
+    The folds' ratios are spread out as far as `of_hazards` spread those of the tree itself.
+    """
+    if not isinstance(found, HeldOutValidation) or training.evaluation is not None:
+        return on_eval_set(form, training, loss)
+    sample, counts = training.sample, as_counts(training)
+    leaves, scores = next(form.leaves(sample.columns)), np.zeros((len(sample.y), 1))
+    before, after = (one.trees[0].value[leaves].std() for one in (counted, form))
+    scores[found.rows] = found.scores - counts.offset(counts.sample)[found.rows, None]
+    scores *= after / before if form.trees[0].n_leaves > 1 else 1.0
+    loss = loss.among(sample.follow_up, sample.weight)
+    return against_constant(loss, sample.y, sample.weight, scores, np.zeros(1), found.source)
 
 
 def _cox_scores(leaves: Integers, sample: Sample) -> Floats:
