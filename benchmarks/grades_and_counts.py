@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
+from scipy.optimize import minimize
 
 from benchmarks import tables
 from pellucid import EBMClassifier, EBMRegressor, GAMRegressor
@@ -34,6 +36,40 @@ def grades(folder: Path) -> None:
             print(f"  At best, with cuts from the test rows: {best}")
 
 
+LINKS = {
+    "logit": stats.logistic.cdf,
+    "probit": stats.norm.cdf,
+    "cauchit": stats.cauchy.cdf,
+    "log-log": stats.gumbel_r.cdf,
+    "complementary log-log": stats.gumbel_l.cdf,
+}
+
+
+def least_log_loss(scores, y, link) -> float:
+    """With the slope and the cuts that suit these very rows."""
+    scores, grade = stats.zscore(scores.ravel()), np.unique(y, return_inverse=True)[1]
+
+    def loss(found):
+        edges = np.r_[-np.inf, np.cumsum([found[1], *np.exp(found[2:])]), np.inf]
+        chances = link(edges[grade + 1] - found[0] * scores) - link(
+            edges[grade] - found[0] * scores
+        )
+        return -np.log(chances.clip(1e-12)).mean()
+
+    return minimize(loss, [1, -4, *[0.3] * (grade.max() - 1)], method="L-BFGS-B").fun
+
+
+def other_designs(folder: Path) -> None:
+    """Whether another link, or a regression's score, would close the gap."""
+    for seed in range(2):
+        train, test = tables.read(folder, "wine_quality").split(seed)
+        for estimator in EBMClassifier(objective="ordinal"), EBMRegressor():
+            scores = timed(estimator, train.X, train.y)[0].predict_score(test.X)
+            for name, link in LINKS.items():
+                found = least_log_loss(scores, test.y, link)
+                print(f"wine {seed} {type(estimator).__name__} {name}: {found:.4f}")
+
+
 def counts() -> None:
     """Synthetic counts of a known dispersion."""
     rng = np.random.default_rng(0)
@@ -50,4 +86,5 @@ def counts() -> None:
 
 if __name__ == "__main__":
     grades(Path(sys.argv[1]))
+    other_designs(Path(sys.argv[1]))
     counts()

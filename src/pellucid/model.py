@@ -243,8 +243,8 @@ class Model:
         X: Any,
         *,
         toward: Any = None,
-        at_least: float | None = None,
-        at_most: float | None = None,
+        at_least: Any = None,
+        at_most: Any = None,
         frozen: str | Sequence[str] = (),
         directions: Mapping[str, int] | None = None,
         ranges: Mapping[str, tuple[Any, Any]] | None = None,
@@ -260,8 +260,8 @@ class Model:
         X : table
         toward : label, optional
             The class to reach. By default, any but the row's own.
-        at_least, at_most : float, optional
-            For a quantity, the goal for `predict`: one limit or both.
+        at_least, at_most : float or label, optional
+            For a quantity or grades, the goal for `predict`: one limit or both.
         frozen : list of str, optional
             Columns that may not change. An exposure, an offset and a stratum never do.
         directions : dict, optional

@@ -72,6 +72,7 @@ def test_a_plain_refit_of_counts_is_glm_nb(counted):
     (slopes, errors), theta = slopes_and_errors(model), model.loss_parameters().iloc[1]
     assert_allclose([*slopes, theta["value"]], R_NB, atol=1e-6)
     assert_allclose([*errors, theta["spread"]], R_NB_ERRORS, atol=1e-6)
+    assert "Standard errors: 0.04608, 0.2446" in str(model)
 
 
 @pytest.mark.parametrize("family", ["EBM", "GAM", "Lasso", "RuleFit", "Compact"])
@@ -207,3 +208,46 @@ def test_what_is_not_offered_is_refused():
         EBMClassifier(grades=GRADES).fit(X, PAIN)
     with pytest.raises(DataError, match="whole counts"):
         EBMRegressor(objective="negative_binomial").fit(X, VISITS / ROWS["years"])
+
+
+def test_a_counterfactual_reaches_at_most_a_grade(graded, run, tmp_path):  # noqa: F811
+    rows, model = X[:12], graded.model_
+    found = model.counterfactuals(rows, at_most="mild").groupby("row").first()
+    assert found["prediction"].isin(GRADES[:2]).all()
+    assert_array_equal(found["status"] == "already", np.isin(model.predict(rows), GRADES[:2]))
+    model.save(path := tmp_path / "m.json")
+    rows.to_csv(data := tmp_path / "rows.csv", index=False)
+    run("counterfactuals", path, data, "--at-least", "moderate", "--out", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["prediction"].isin(GRADES[2:]).all()
+
+
+def compared(X, y, model, **options):
+    return pellucid.compare(X, y, models=[model], n_folds=2, verbose=False, **options)
+
+
+def test_a_comparison_of_two_grades_constrains_every_family_toward_the_higher():
+    y = np.where(PAIN == "none", "none", "any")
+    options = {"grades": ["none", "any"], "monotone_constraints": {"age": 1, "dose": -1}}
+    tree = compared(X, y, "tree", objective="ordinal", **options).refit("tree")
+    assert tree.positive_class == "any"
+    assert metric(tree, X, y, "AUC") > 0.7
+
+
+def test_a_comparison_of_grades_takes_an_offset():
+    known = X.assign(known=R_POLR[0] * X["age"] + R_POLR[1] * X["dose"])
+    losses = compared(known, PAIN, "gam", **ORDINAL, offset="known").results["loss"]
+    assert losses[0] == pytest.approx(losses[1], rel=0.02)  # as the offset leaves nothing to learn
+    assert losses[1] < 0.67
+
+
+def test_a_comparison_of_counts_is_under_one_dispersion():
+    found = compared(EXPOSED, VISITS, "gam", **COUNTS)
+    assert found.loss == "negative binomial deviance"
+    own = metric(found.refit(), EXPOSED, VISITS, found.loss)
+    assert found.results["loss"][0] == pytest.approx(own, rel=0.05)
+
+
+def test_numbers_in_another_order_are_listed_and_not_compared():
+    y = (4 - PAIN.map(GRADES.index)).rename("rating")
+    model = GAMClassifier(objective="ordinal", grades=[4, 3, 2, 1], linear=list(X)).fit(X, y).model_
+    assert "log-odds of rating in {2, 1} " in str(model)

@@ -6,13 +6,13 @@ import zlib
 from dataclasses import is_dataclass
 from enum import Enum
 from pathlib import Path
+
 import msgspec
 import pytest
 from numpy.testing import assert_allclose
-import pellucid
-from pellucid.storage import document
-from pellucid.storage import versions
 
+import pellucid
+from pellucid.storage import document, versions
 
 FORMATS = Path(__file__).parent / "formats"
 

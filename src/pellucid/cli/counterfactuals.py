@@ -24,8 +24,8 @@ def counterfactuals(
     model: options.ModelFile,
     data: options.LargeData,
     toward: Annotated[str | None, flag("CLASS", "The one to reach. By default, any other.")] = None,
-    at_least: Annotated[float | None, flag("VALUE", "The goal for a quantity.")] = None,
-    at_most: Annotated[float | None, flag("VALUE", "The goal for a quantity.")] = None,
+    at_least: Annotated[str | None, flag("VALUE", "The goal for a quantity or grades.")] = None,
+    at_most: Annotated[str | None, flag("VALUE", "The goal for a quantity or grades.")] = None,
     frozen: Annotated[list[str] | None, flag("COL", "A column that may not change.")] = None,
     only_up: Annotated[list[str] | None, flag("COL", "A column that may only rise.")] = None,
     only_down: Annotated[list[str] | None, flag("COL", "A column that may only fall.")] = None,
@@ -52,12 +52,21 @@ def counterfactuals(
         fitted = load(model)
         limits = options.pairs_by_column(ranges, fitted.schema.names, _RANGE)
         limits = {name: [end or None for end in ends] for name, ends in limits.items()}
-        question = Question(toward, at_least, at_most, frozen, directions, limits, max_columns)
+        least, most = (_limit(fitted, one) for one in (at_least, at_most))
+        question = Question(toward, least, most, frozen, directions, limits, max_columns)
         rest = _answered(fitted, question, data, reading | {"keep": keep or []})
         answered = itertools.chain([next(rest)], rest)  # the inputs are opened before the output
         if out:
             return write_frames(answered, out)
     write_frames(answered, None)
+
+
+def _limit(fitted: "Fitted", text: str | None) -> float | str | None:
+    """A grade stays as it is spelled. So does a word for a number, which the search refuses."""
+    try:
+        return text if text is None or fitted.output.grades is not None else float(text)
+    except ValueError:
+        return text
 
 
 def _answered(

@@ -40,8 +40,8 @@ class Question:
     """The arguments of `Model.counterfactuals`."""
 
     toward: Any
-    at_least: float | None
-    at_most: float | None
+    at_least: Any
+    at_most: Any
     frozen: Any
     directions: Any
     ranges: Any

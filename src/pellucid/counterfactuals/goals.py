@@ -17,7 +17,7 @@ _FARTHEST = 1e305
 
 
 class Goal(NamedTuple):
-    """A quantity between two limits, or one class, whose position is then both of them."""
+    """A quantity between two limits, or a class whose position is between them."""
 
     least: float
     most: float
@@ -37,26 +37,30 @@ class Margins(NamedTuple):
 def goals_of(output: Output, toward: object, at_least: object, at_most: object) -> list[Goal]:
     """The one that was asked for, or else each class."""
     refuse_quantiles(output, "A counterfactual")
-    if output.classes is None:
-        if toward is not None or (at_least is None and at_most is None):
-            raise ParameterError("A quantity's goal is at_least or at_most a value, not a class.")
-        goal = Goal(_limit("at_least", at_least, -math.inf), _limit("at_most", at_most, math.inf))
-        if goal.least > goal.most:
-            raise ParameterError(f"Nothing is at least {at_least} and at most {at_most}.")
-        return [goal]
-    if at_least is not None or at_most is not None:
+    has_limit = at_least is not None or at_most is not None
+    if output.classes is None and (toward is not None or not has_limit):
+        raise ParameterError("A quantity's goal is at_least or at_most a value, not a class.")
+    if has_limit and output.rivals is not None:
         raise ParameterError(
-            "at_least and at_most are for a quantity. Name a class in toward, and use "
+            "at_least and at_most are for a quantity or grades. Name a class in toward, and use "
             "SetThreshold to move the probability at which it is chosen."
         )
+    if has_limit and toward is not None:
+        raise ParameterError("Give one grade in toward, or limits in at_least and at_most.")
+    if has_limit or output.classes is None:
+        least = -math.inf if at_least is None else _limit(output, "at_least", at_least)
+        most = math.inf if at_most is None else _limit(output, "at_most", at_most)
+        if least > most:
+            raise ParameterError(f"Nothing is at least {at_least} and at most {at_most}.")
+        return [Goal(least, most)]
     if toward is None:
         return [Goal(at, at) for at in range(len(output.classes))]
     return [Goal(*[class_position(output.classes, toward)] * 2)]
 
 
-def _limit(name: str, given: object, default: float) -> float:
-    if given is None:
-        return default
+def _limit(output: Output, name: str, given: object) -> float:
+    if output.grades is not None:
+        return class_position(output.grades, given)
     if not isinstance(given, Real) or not math.isfinite(given):
         raise ParameterError(f"{name} must be a finite number, not {given!r}.")
     return float(given)

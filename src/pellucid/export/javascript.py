@@ -2,25 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from datetime import datetime
-from datetime import timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from importlib import resources
-from pellucid.data.schema import Kind
-from pellucid.export.common import dotted_levels
-from pellucid.export.common import flag_levels
-from pellucid.export.common import one_line
-from pellucid.export.expressions import Case
-from pellucid.export.expressions import Constant
-from pellucid.export.expressions import Expression
-from pellucid.export.expressions import Read
-from pellucid.export.expressions import Step
-from pellucid.export.program import ProgramSpeller
-from pellucid.export.program import program
-from pellucid.forms.fitted import Fitted
 
+from pellucid.data.schema import Kind
+from pellucid.export.common import dotted_levels, flag_levels, one_line
+from pellucid.export.expressions import Case, Constant, Expression, Read, Step
+from pellucid.export.program import ProgramSpeller, program
+from pellucid.forms.fitted import Fitted
 
 _PREFACE = [
     "Scores one row at a time, and imports nothing. Call `predict` with an object or a Map from",

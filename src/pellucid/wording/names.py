@@ -136,8 +136,10 @@ def side_text(output: Output, sign: int = 1) -> str:
     assert output.classes is not None
     if (at := output.upper_grade) is None:
         return class_text(output, output.classes.tolist()[sign > 0])
-    label = quoted(output.classes.tolist()[at - (sign < 0)])
-    return f"{output.target or 'y'} {'>=' if sign > 0 else '<='} {label}"
+    grades, target = output.classes.tolist(), output.target or "y"
+    if not isinstance(grades[0], str) and grades != sorted(grades):  # `>=` would read as arithmetic
+        return f"{target} in {{{', '.join(map(quoted, grades[at:] if sign > 0 else grades[:at]))}}}"
+    return f"{target} {'>=' if sign > 0 else '<='} {quoted(grades[at - (sign < 0)])}"
 
 
 def class_columns(output: Output) -> dict[str, Array]:

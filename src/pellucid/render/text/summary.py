@@ -85,6 +85,7 @@ def heading(fitted: Fitted) -> list[str]:
         f"Predicts the {scale_name(fitted)} as {text.formula}",
         *_scale_lines(fitted.output),
         *_own_parameter_lines(fitted.output),
+        *_own_error_lines(fitted.output),
         *_hazard_lines(fitted),
         *_quality_lines(fitted),
         *risk_caveats(record),
@@ -132,6 +133,12 @@ def _own_parameter_lines(output: Output) -> list[str]:
         return ["Dispersion 0: the counts vary no more than Poisson's, as far as the rows show"]
     text = rounded(excess)
     return [f"Dispersion {text} (theta {rounded(1 / excess)}): variance = mean + {text} * mean^2"]
+
+
+def _own_error_lines(output: Output) -> list[str]:
+    if not output.loss.errors:
+        return []
+    return [f"  Standard errors: {', '.join(map(rounded, loss_parameters(output)['spread']))}"]
 
 
 def _hazard_lines(fitted: Fitted) -> list[str]:

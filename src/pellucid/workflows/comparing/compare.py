@@ -382,11 +382,11 @@ def compare(
         raise ParameterError("grades needs objective='ordinal'.")
     for_quantities = [None if is_graded else objective, tweedie_power, exposure]
     classify = _is_classification("classification" if is_graded else task, labels, for_quantities)
-    if positive_class is not None and not classify:
-        raise ParameterError("positive_class is for classes, not for a quantity.")
+    if positive_class is not None and (is_graded or not classify):
+        raise ParameterError("positive_class is for classes, not for grades or a quantity.")
     whole = _cross_validation(indexable(X), labels, classify, given)
     classes = 0 if whole.training.classes is None else len(whole.training.classes)
-    found = entrants(models, estimators, classes, _shared_parameters(given), budget)
+    found = entrants(models, estimators, classes, _shared_parameters(given, whole.training), budget)
     with showing(verbose):
         if client is None:
             trials = run_trials(whole, found, seconds)
@@ -394,17 +394,25 @@ def compare(
             trials = run_trials_on_dask(whole, found, client)
     method = "time-ordered" if time is not None else "stratified" if groups is None else "grouped"
     folds, rows = counted(len(whole.folds), f"{method} fold"), counted(len(whole.y), "row")
-    return Comparison(whole, trials, f"From {folds} of {rows}.", budget)
+    source = f"From {folds} of {rows}"
+    if whole.objective.is_estimated:
+        whole = _with_common_dispersion(whole, trials)
+        source += f", with a dispersion of {rounded(whole.objective.dispersion)} for all"
+    return Comparison(whole, trials, f"{source}.", budget)
 
 
-def _shared_parameters(given: dict[str, Any]) -> dict[str, Any]:
+def _shared_parameters(given: dict[str, Any], training: Training) -> dict[str, Any]:
     """The parameters for all of our estimators."""
     names = [
         name for name in (*_DECLARED, "tweedie_power", "min_samples_bin") if given[name] is not None
     ]
     # Forests have the default objective, without the parameter.
     names += ["objective"] * (given["objective"] not in (None, "squared_error"))
-    return {name: given[name] for name in (*names, "random_state", "n_jobs")}
+    shared = {name: given[name] for name in (*names, "random_state", "n_jobs")}
+    grades = training.classes if given["objective"] == Ordinal.name else None
+    if grades is not None and len(grades) == 2:  # so that constraints speak of the higher
+        shared["positive_class"] = grades.tolist()[1]
+    return shared
 
 
 def _cross_validation(
@@ -417,7 +425,7 @@ def _cross_validation(
     is_timed = training.sample.follow_up is not None
     rows = counted_rows(X, labels, given["sample_weight"], given["exposure"], is_timed)
     objective = _objective(training, given["objective"], given["tweedie_power"])
-    parameters.check_offset(training, objective)
+    parameters.check_offset(training, Ordinal() if training.upper_grade else objective)
     if given["time"] is None:
         rng = parameters.generator(given["random_state"])
         folds = random_folds(training, copies, count, rng)
@@ -468,8 +476,14 @@ def _objective(training: Training, name: str | None, power: float | None) -> Los
         raise ParameterError("tweedie_power needs objective='tweedie'.")
     given = {} if power is None else {"tweedie_power": power}
     offered = MEAN_OBJECTIVES + TIMED_OBJECTIVES
-    loss = regression_loss(training, offered, objective=name or "squared_error", **given)
-    return loss.simplest  # each model has its own dispersion, so all are judged without one
+    return regression_loss(training, offered, objective=name or "squared_error", **given)
+
+
+def _with_common_dispersion(whole: CrossValidation, trials: list[Trial]) -> CrossValidation:
+    """Deviances compare only under one. The least is the best model's, and nearest to the noise."""
+    held = (whole.outcomes(one.expected) for one in trials if one.expected is not None)
+    losses = (whole.objective.renewed(one.y, one.scores, one.evidence, 0.0) for one in held)
+    return replace(whole, objective=min(losses, key=lambda one: one.dispersion))
 
 
 def _recoding(training: Training, schema: Schema) -> Recoding:

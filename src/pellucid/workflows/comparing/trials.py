@@ -16,6 +16,7 @@ from pellucid.estimators.base import Estimator, Regressor
 from pellucid.estimators.families import FAMILIES
 from pellucid.estimators.parameters import TIMED_OBJECTIVES
 from pellucid.estimators.sharing import SharedFits, sharing
+from pellucid.forms.output import Output
 from pellucid.inspection.complexity import Complexity
 from pellucid.losses.classes import LogLoss
 from pellucid.losses.ordinal import Ordinal
@@ -141,8 +142,9 @@ def _suited(name: str, estimator: Any, shared: dict[str, Any]) -> Entrant:
     objective, own = shared.get("objective"), estimator.get_params()
     if isinstance(estimator, Regressor) and objective not in (None, *estimator._objectives):
         return Entrant(name, role, estimator, f"it has no objective {objective!r}")
-    if objective == Ordinal.name and "grades" not in own:  # it takes grades as plain classes
-        shared = {key: one for key, one in shared.items() if key not in ("objective", "grades")}
+    if objective == Ordinal.name:  # a family without grades takes them as plain classes
+        idle = ["positive_class"] if "grades" in own else ["objective", "grades"]
+        shared = {key: one for key, one in shared.items() if key not in idle}
     if is_list(own.get("quantile")):
         return Entrant(name, role, estimator, "it predicts several quantiles")
     if lacking := sorted(shared.keys() - own.keys()):
@@ -205,12 +207,15 @@ def _constant(validation: CrossValidation) -> Trial:
 
 
 def _shifted_offset(validation: CrossValidation, fold: Fold) -> Floats:
-    """The predictions of the offset and the best intercept."""
+    """The predictions of the offset, with the best intercept and any cuts."""
     training = validation.training
     loss = validation.objective if training.classes is None else LogLoss()
     y, offset = training.sample.y, training.offset(training.sample)
+    if training.upper_grade is not None:
+        loss = Ordinal.of_shares(y, training.sample.weight, training.upper_grade)
+        loss = loss.renewed(y[fold.train], offset[fold.train, None], fold.train_weight, free=1)
     constant = loss.best_constant(y[fold.train], offset[fold.train], fold.train_weight)
-    return loss.link.mean(offset[fold.test, None] + constant)
+    return Output(loss).mean(offset[fold.test, None] + constant)
 
 
 def _guarded(
