@@ -3,7 +3,6 @@
 The search in `trees/splitting.py` keeps only the best, for speed. This keeps them all, to be drawn.
 """
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -84,7 +83,7 @@ class NodeSplits:
         if count := int(np.sum(codes < ranks.ordered[feature])):
             order, gains = np.arange(count), self._along(sums, count, ranks.direction[feature])
         else:
-            orders = list(self._orders(sums, (1,)))
+            orders = list(self._orders(sums, both_ways=False))
             if is_split:  # in one of these, its left side comes first; unless it was discounted
                 own = [one for one in orders if is_left[one[: is_left.sum()]].all()]
                 orders = own or [orders[0][np.argsort(~is_left[orders[0]], kind="stable")]]
@@ -110,7 +109,7 @@ class NodeSplits:
         running, others = sums[:count].cumsum(axis=0), sums[count:]
         directions = direction * (np.arange(count) < count - 1)
         best = self._gains(running, directions)
-        for order in self._orders(others, (1, -1)):
+        for order in self._orders(others, both_ways=True):
             for sent_left in others[order].cumsum(axis=0):
                 best = np.fmax(best, self._gains(running + sent_left, directions))
         return best
@@ -140,10 +139,13 @@ class NodeSplits:
             return xlogy(totals.clip(0), totals.clip(0) / weight).sum(axis=-1)
         return (totals**2 / weight).sum(axis=-1)
 
-    def _orders(self, sums: Floats, signs: tuple[int, ...]) -> Iterator[Integers]:
+    def _orders(self, sums: Floats, both_ways: bool) -> Iterator[Integers]:
         """By the mean of each output. With many classes ties matter, so it is the search's sort."""
         order, outputs = np.arange(len(sums)), np.arange(TARGET, len(self._whole))
         outputs = outputs[self._whole[TARGET:] > 0] if len(outputs) > 1 else outputs
-        for sign, output in itertools.product(signs, outputs if len(sums) > 2 else outputs[:1]):
-            sort_by(sign * sums[order, output] / sums[order, WEIGHT], order)
+        for output in outputs if len(sums) > 2 else outputs[:1]:
+            sort_by(sums[order, output] / sums[order, WEIGHT], order)
             yield order.copy()
+            if both_ways:
+                order = order[::-1].copy()
+                yield order.copy()

@@ -15,6 +15,7 @@ from sklearn.utils.fixes import parse_version
 
 import pellucid
 from pellucid import ParameterError, TreeClassifier, TreeRegressor
+from pellucid.algorithms.gains import NodeSplits
 from pellucid.algorithms.trees.pruning import collapse_prices, pruning_path
 from tests.by_hand import meets_rule, scores_by_rules
 
@@ -126,6 +127,30 @@ def test_every_split_is_the_best_of_all_thresholds(rng, target, min_leaf):
         steps = tree.value[left : left + 2, 0] - tree.value[node, 0]
         best = max(_best_gain(column, y[own], weight[own], min_leaf) for column in X[own].T)
         assert tree.weight[left : left + 2] @ steps**2 == pytest.approx(best, rel=1e-7)
+
+
+def test_a_gap_and_a_special_value_each_take_their_best_side(rng):
+    """Neither has the first class, so its shares cannot tell them apart."""
+
+    def purity(y):
+        return np.sum(np.bincount(y) ** 2) / max(len(y), 1)
+
+    x = np.repeat([0, 1, 2, -9, np.nan], 20)
+    sides = [
+        (x >= 0) & (x <= cut) | special & (x == -9) | gaps & np.isnan(x)
+        for cut, special, gaps in itertools.product(range(3), [False, True], [False, True])
+    ]
+    for _ in range(20):
+        y = np.concatenate([rng.choice(4, 20, p=rng.dirichlet(np.ones(4))) for _ in range(5)])
+        y[0], y[60:] = 0, y[60:].clip(1)
+        stump = TreeClassifier(max_depth=1, special_values=[-9])
+        course = pellucid.replay(stump, x[:, None], y)._course
+        best = max(purity(y[left]) + purity(y[~left]) for left in sides) - purity(y)
+        tree = course._tree
+        assert tree.weight[1:] @ ((tree.value[1:] - tree.value[0]) ** 2).sum(
+            axis=1
+        ) == pytest.approx(best)
+        assert NodeSplits(course._cart, tree, 0).of(0).best == pytest.approx(best / 100)
 
 
 def test_the_pruning_path_equals_scikit_learns(rng):

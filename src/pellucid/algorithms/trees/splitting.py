@@ -167,11 +167,12 @@ def _try_column(
     others, sent_left = work.occupied[ordered:count], work.sides[SENT_LEFT]
     # One order for each class, and beside a threshold also its reverse, as the sides then differ.
     outputs = width - TARGET if len(others) > 2 else 1
-    for order in range(outputs * (2 if ordered and len(others) > 1 else 1)):
+    ways = 2 if ordered and len(others) > 1 else 1
+    for order in range(outputs * ways):
         for at in range(len(others)):
             sums = work.histogram[others[at]]
-            mean = sums[TARGET + order % outputs] / sums[WEIGHT]
-            work.keys[at] = mean if order < outputs else -mean
+            # Reversed by place, as negated means would leave those that tie in the same order.
+            work.keys[at] = -at if order % ways else sums[TARGET + order // ways] / sums[WEIGHT]
         sort_by(work.keys, others)
         for part in range(width):
             sent_left[part] = 0.0
@@ -330,6 +331,11 @@ def _meets_constraints(whole: Array, left: Array, direction: int, low: float, hi
 
 @helper
 def _split_merit(whole: Array, left: Array, criterion: int, width: int) -> float:
+    if criterion == VARIANCE:  # both sides in one loop, whose two sums do not wait for each other
+        below = above = 0.0
+        for part in range(np.uintp(TARGET), np.uintp(width)):
+            below, above = below + left[part] ** 2, above + (whole[part] - left[part]) ** 2
+        return below / left[WEIGHT] + above / (whole[WEIGHT] - left[WEIGHT])
     return _merit(left, left, False, criterion, width) + _merit(whole, left, True, criterion, width)
 
 
