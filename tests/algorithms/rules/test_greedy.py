@@ -66,6 +66,9 @@ def test_each_columns_best_test_is_that_of_brute_force(seed, size, least):
         found[step.test.column] = gain(met)
     expected = [max(0, *(gain(np.asarray(met)) for met in every_test(X[name]))) for name in X]
     assert_allclose(found, expected, atol=1e-4)
+    allowed = rng.random(3) < 0.7
+    best = search.refinements(rows, signed[rows], least, allowed, only_best=True)
+    assert sum(step.gain for step in best) == pytest.approx(max(allowed * expected), abs=1e-4)
 
 
 @given(st.integers(0, 10**6))

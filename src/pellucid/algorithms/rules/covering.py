@@ -10,7 +10,7 @@ import numpy as np
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.rules.counts import association, log_likelihoods, rarest_first
 from pellucid.algorithms.rules.pruning import best_few, tidy_list, tidy_set
-from pellucid.algorithms.rules.search import RuleSearch, Tests, within_limit
+from pellucid.algorithms.rules.search import RuleSearch, Tests
 from pellucid.algorithms.trees.grower import TreeGrower
 from pellucid.algorithms.trees.state import TreeSettings
 from pellucid.data.training import Training
@@ -117,8 +117,9 @@ class _RuleFinder:
         for length in range(1, _TESTS_PER_CONDITION * most + 1):
             longer: dict[frozenset[object], tuple[float, Tests, Integers]] = {}
             for tests, covered in beam:
-                found = search.refinements(covered, signed[covered], self._least_weight)
-                for test, _, positive, negative in within_limit(found, tests, most):
+                allowed = search.allowed(tests, most)
+                found = search.refinements(covered, signed[covered], self._least_weight, allowed)
+                for test, _, positive, negative in found:
                     quality = base.m_estimate(positive, negative)
                     longer.setdefault(frozenset((*tests, test)), (quality, (*tests, test), covered))
                     if quality > best_quality and self._accepts(base, positive, negative, length):

@@ -16,7 +16,7 @@ from pellucid.algorithms.folds import grouped_folds
 from pellucid.algorithms.rules.counts import class_totals, rarest_first
 from pellucid.algorithms.rules.covering import CoveringStep
 from pellucid.algorithms.rules.pruning import best_few, tidy_list
-from pellucid.algorithms.rules.search import RuleSearch, Tests, within_limit
+from pellucid.algorithms.rules.search import RuleSearch, Tests, rows_within
 from pellucid.data.training import Training
 from pellucid.forms.condition import Conjunction
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -68,17 +68,17 @@ class _Cover:
         """`signed` has the weights of all training rows, negated for other classes."""
         self.rows, self.signed = rows, signed
         self._share, self._possible_tests = share, possible_tests
-        self._times = np.zeros(len(signed), np.int32)
+        self._times = np.zeros(len(signed), np.uint32)
         self._all, self._covered, self._rule_bits = self.weights(rows), np.zeros(2), 0.0
 
     def weights(self, rows: Integers) -> Floats:
         """Of the positives and of the negatives among these rows."""
-        signed = self.signed[rows]
+        signed = self.signed.take(rows)
         size, balance = np.abs(signed).sum(), signed.sum()
         return np.array([size + balance, size - balance]) / 2
 
     def missed(self, rows: Integers) -> Integers:
-        return rows[self._times[rows] == 0]
+        return rows_within(rows, self._times, 0, 1)
 
     def add(self, rule: _Rule) -> None:
         self._covered += self.weights(self.missed(rule.rows))
@@ -103,7 +103,7 @@ class _Cover:
 
     def is_useless(self, rule: _Rule) -> bool:
         """Whether the rows that only this rule covers are mostly wrong, or not worth its bits."""
-        alone = self.weights(rule.rows[self._times[rule.rows] == 1])
+        alone = self.weights(rows_within(rule.rows, self._times, 1, 2))
         saving = self._error_bits(self._covered - alone) - self._error_bits(self._covered)
         cost = rule_bits(len(rule.tests), self._possible_tests)
         return bool(alone[1] >= alone[0] or saving <= cost)
@@ -172,7 +172,7 @@ class _ClassRules:
             self._rules[at] = best = self._shortest(variants, self._rules[at + 1 :])
             cover.add(best)
             is_open[best.rows] = False
-            rows = rows[is_open[rows]]
+            rows = rows.compress(is_open[rows])
 
     def _shortest(self, variants: list[_Rule], later: list[_Rule]) -> _Rule:
         """The first with the fewest bits, once the later rules that it makes useless are gone."""
@@ -203,18 +203,18 @@ class _ClassRules:
         else:
             own = np.unique(groups[rows], return_inverse=True)[1]
             is_held = grouped_folds(is_positive * 1.0, own, _PARTS, self._rng) == 0
-        return rows[~is_held], rows[is_held]
+        return rows.compress(~is_held), rows.compress(is_held)
 
     def _grown(self, tests: Tests, rows: Integers) -> Tests:
         """Add the test of the highest gain until the rule makes no mistake or nothing gains."""
-        rows, is_first = self._search.passing(tests, rows), True
-        while ((signed := self._cover.signed[rows]) < 0).any():
-            found = self._search.refinements(rows, signed, is_within_last=not is_first)
-            found = within_limit(found, tests, self._settings.max_conditions)
+        search, rows = self._search, self._search.passing(tests, rows)
+        while ((signed := self._cover.signed.take(rows)) < 0).any():
+            allowed = search.allowed(tests, self._settings.max_conditions)
+            found = search.refinements(rows, signed, allowed=allowed, only_best=True)
             if not found or found[0].positive < _FEWEST_POSITIVES:
                 break
-            tests, is_first = (*tests, found[0].test), False
-            rows = self._search.passing(tests[-1:], rows)
+            tests = (*tests, found[0].test)
+            rows = search.passing(tests[-1:], rows)
         return tests
 
     def _pruned(
