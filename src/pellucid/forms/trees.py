@@ -15,6 +15,7 @@ from pellucid.runtime.arrays import Array, Floats, Integers, batches, read_only
 from pellucid.runtime.jit import helper, kernel
 
 _BATCH_VALUES = 2**20
+_ABREAST = 256  # rows that go down a tree together
 
 
 class Combine(StrEnum):
@@ -75,8 +76,10 @@ class Trees:
 
     @property
     def used_columns(self) -> set[int]:
-        tested = np.concatenate([[LEAF], *(np.unique(tree.feature) for tree in self.trees)])
-        return (set(tested.tolist()) - {LEAF}) | {one.feature for one in self.offsets}
+        is_tested = np.zeros(len(self.readings) + 1, bool)  # the last place is that of LEAF
+        for tree in self.trees:
+            is_tested[tree.feature] = True
+        return set(np.flatnonzero(is_tested[:-1]).tolist()) | {one.feature for one in self.offsets}
 
     @property
     def divisor(self) -> int:
@@ -150,21 +153,27 @@ def read_columns(readings: Sequence[Reading], columns: Sequence[Array]) -> tuple
     return values, bins
 
 
-def find_leaves(tree: Tree, values: Floats, bins: Integers) -> Integers:
-    leaves = np.empty(len(values), np.int32)
-    tests = tree.feature, tree.threshold, tree.left
-    _descend(values, bins, *tests, tree.lists_left, tree.list_start, tree.listed, leaves)
+def find_leaves(
+    tree: Tree, values: Floats, bins: Integers, rows: Integers | None = None
+) -> Integers:
+    """The leaf of each row, or only of these `rows`, with the root for all others."""
+    leaves = np.zeros(len(values), np.int32)
+    moving = np.arange(len(values), dtype=np.uint32) if rows is None else rows.astype(np.uint32)
+    if tree.n_leaves > 1:
+        tests = tree.feature, tree.threshold, tree.left
+        lists = tree.lists_left, tree.list_start, tree.listed
+        _descend(values, bins, *tests, *lists, moving, leaves)
     return leaves
 
 
 @helper
 def _is_listed(listed: Array, start: int, stop: int, wanted: int) -> bool:
-    while start < stop:
-        middle = (start + stop) // 2
-        if listed[middle] == wanted:
-            return True
-        start, stop = (middle + 1, stop) if listed[middle] < wanted else (start, middle)
-    return False
+    at, size = np.uintp(start), stop - start
+    while size > 1:
+        half = size >> 1
+        at += np.uintp(half * (listed[at + np.uintp(half)] <= wanted))
+        size -= half
+    return size > 0 and listed[at] == wanted
 
 
 @kernel
@@ -177,19 +186,27 @@ def _descend(
     lists_left: Array,
     list_start: Array,
     listed: Array,
+    rows: Array,
     leaves: Array,
 ) -> None:
-    for row in range(len(leaves)):
-        node = 0
-        while feature[node] != LEAF:
-            value = values[row, feature[node]]
-            goes_right = value >= threshold[node]
-            if value != value:
-                wanted = bins[row, feature[node]]
-                is_listed = _is_listed(listed, list_start[node], list_start[node + 1], wanted)
-                goes_right = is_listed != lists_left[node]
-            node = left[node] + goes_right
-        leaves[row] = node
+    """Rows take each step together, so that none waits for a load or for a misjudged branch."""
+    for start in range(0, len(rows), _ABREAST):
+        moving = rows[start : start + _ABREAST]
+        count = len(moving)
+        while count:
+            kept = 0
+            for at in range(count):
+                row = moving[np.uintp(kept)] = moving[at]
+                node = np.uint32(leaves[row])
+                value = values[row, np.uint32(feature[node])]
+                goes_right = value >= threshold[node]
+                if value != value:
+                    wanted = bins[row, np.uint32(feature[node])]
+                    is_listed = _is_listed(listed, list_start[node], list_start[node + 1], wanted)
+                    goes_right = is_listed != lists_left[node]
+                child = leaves[row] = left[node] + goes_right
+                kept += feature[np.uint32(child)] != LEAF
+            count = kept
 
 
 @kernel

@@ -10,7 +10,7 @@ from pellucid.algorithms.trees.tree import Cart
 from pellucid.data.training import Sample, Training
 from pellucid.forms.fitted import Validation
 from pellucid.forms.tree import Tree
-from pellucid.forms.trees import Trees
+from pellucid.forms.trees import Trees, find_leaves, read_columns
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import indicators
 from pellucid.runtime.arrays import Array, Floats, Integers, batches
@@ -126,10 +126,11 @@ def _out_of_bag_scores(forest: Trees, left_out: Sequence[Array], training: Train
     for number, batch in enumerate(batches(training.sample.columns, _BATCH_ROWS)):
         rows, first_byte = len(batch[0]), number * _BATCH_ROWS // 8
         total, votes = np.zeros((rows, len(forest.intercept))), np.zeros((rows, 1))
-        for tree, leaves, bits in zip(forest.trees, forest.leaves(batch), left_out, strict=True):
-            is_out = np.unpackbits(bits[first_byte:], count=rows)[:, None]
-            total += is_out * tree.value[leaves]
-            votes += is_out
+        table = read_columns(forest.readings, batch)
+        for tree, bits in zip(forest.trees, left_out, strict=True):
+            out = np.flatnonzero(np.unpackbits(bits[first_byte:], count=rows).view(bool))
+            total[out] += tree.value.take(find_leaves(tree, *table, out).take(out), axis=0)
+            votes[out] += 1
         means.append(total / np.where(votes, votes, np.nan))
     return np.concatenate(means)
 
