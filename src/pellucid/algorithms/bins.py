@@ -89,7 +89,9 @@ def quantile_cuts(
     else:
         values, inverse = np.unique(column, return_inverse=True)
         totals, rows = np.bincount(inverse, weight), np.bincount(inverse, counts)
-    regular = ~(np.isnan(values) | np.isin(values, special))
+    regular = ~np.isnan(values)
+    for value in special:
+        regular &= values != value
     if not regular.all():
         values, totals, rows = values[regular], totals[regular], rows[regular]
     starts = balanced_starts(totals, max_bins)

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from pellucid.data.training import Sample, Training, taken_rows
+from pellucid.data.training import Sample, Training, comparable_bits, taken_rows
 from pellucid.runtime.arrays import Array, Floats, Integers, read_only
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.parts import Parts
@@ -390,8 +390,9 @@ def _whole_hashes(key: Array, y: Floats) -> Array:
 
 
 def _hashes(column: Array, place: int) -> Array:
-    bits = np.where(column == column, column + 0.0, np.nan).view(np.uint64)  # one zero, one gap
-    return hash_array(bits + np.uint64((place + 3) * 0x9E3779B97F4A7C15 % 2**64))
+    bits = comparable_bits(column, np.nan)
+    bits += np.uint64((place + 3) * 0x9E3779B97F4A7C15 % 2**64)
+    return hash_array(bits)
 
 
 def _matches(wanted: Array, keys: Array, count: Floats) -> Floats:

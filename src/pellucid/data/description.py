@@ -19,9 +19,11 @@ from pellucid.runtime.parts import Parts
 _FEW_LEVELS = 32
 
 _SAMPLED = 512
+_TIED = 0.8  # distinct values among the first rows, as a share, below which sorting pays
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LEAST_REACH, _FEW_VALUES = 5.0, 100  # few values say little of a tail, so they reach further
 _SHORT_TAIL, _TAIL_POWER = 0.6, 2.5
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 _NORMAL_QUARTILE, _MISSED_VALUES = 0.6745, 4.0
 
 
@@ -141,6 +143,8 @@ def _range(training: Training, at: int) -> _Range | None:
     if training.schema.features[at].kind.has_levels or at in training.schema.given:
         return None
     column = training.sample.columns[at]
+    if len(np.unique(head := column[:_SAMPLED])) < _TIED * len(head):
+        column = np.unique(column)  # which is all that matters here, and far shorter
     ordinary = np.isfinite(column)
     for code in training.hints[at].special:
         ordinary &= column != code
@@ -172,9 +176,11 @@ def _fences(spacing: Spacing, span: tuple[float, float], feature: Feature) -> tu
     so far. So each tail is carried on as it has gone, by the spacing of the distinct values. An
     end that is not finite says that nothing is known.
     """
-    (low, high), count = np.array(span), spacing.count
+    (low, high), count, values = np.array(span), spacing.count, np.sort(spacing.values)
     with np.errstate(all="ignore"):
-        first, middle, third = np.quantile(spacing.values, [0.25, 0.5, 0.75])
+        first, middle, third = np.interp(
+            _QUARTILES * (len(values) - 1), np.arange(len(values)), values
+        )
         start = middle - _reach(middle - low, middle - first, count)
         stop = middle + _reach(high - middle, third - middle, count)
         # The values that a normal tail would have put below the lowest, had nothing stopped it.

@@ -151,10 +151,18 @@ def row_sums(sample: Sample) -> Array:
     """These add up over the parts of a table, wrapping round."""
     sums = [len(sample.y)]
     for column in (*sample.columns, sample.y):
-        bits = np.where(column == column, column + 0.0, -1.0).view(np.uint64)
+        bits = comparable_bits(column, -1.0)
         # The halves are mixed, or whole numbers, whose low bits are zero, would often cancel.
-        sums.append(int((bits ^ (bits >> np.uint64(29))).sum()))
+        bits ^= bits >> np.uint64(29)
+        sums.append(int(bits.sum()))
     return np.array(sums, np.uint64)
+
+
+def comparable_bits(column: Array, gap: float) -> Array:
+    """A copy of the values as bits, with one spelling of zero, and one of a gap."""
+    values = column + 0.0
+    np.copyto(values, gap, where=np.isnan(values))
+    return values.view(np.uint64)
 
 
 def digest(sums: Array) -> str:

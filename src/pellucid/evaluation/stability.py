@@ -15,7 +15,7 @@ from pellucid.algorithms.bins import balanced_starts, quantile_cuts
 from pellucid.data.schema import Kind, level_text
 from pellucid.data.training import Sample, Training
 from pellucid.evaluation.grouping import BINS, MOST_LEVELS, Grouping, named, special_codes, tenths
-from pellucid.evaluation.outcomes import Outcomes, Population, scored_rows
+from pellucid.evaluation.outcomes import Population, scored_rows
 from pellucid.evaluation.tables import Division, bin_names, by_column, by_rate
 from pellucid.forms.axes import Intervals, LevelGroups
 from pellucid.forms.fitted import Fitted, Histogram, Histograms
@@ -41,6 +41,13 @@ class _Baseline(NamedTuple):
     is_outdated: bool = False
 
 
+class _Counted(NamedTuple):
+    """What each row adds to a histogram; None for one each, which is far quicker to count."""
+
+    mass: Floats | None
+    observations: Floats | None
+
+
 def with_histograms(fitted: Fitted, parts: Parts[Training], floor: int) -> Fitted:
     """Of these training rows. No count is finer than the `floor`."""
     is_slow = isinstance(fitted.form, Trees) and not fitted.form.is_single
@@ -63,18 +70,20 @@ def _sampled(training: Training, most: int) -> Training:
 
 def _histograms(fitted: Fitted, training: Training, floor: int) -> Histograms | None:
     outcomes, shapes = scored_rows(fitted, training, []).outcomes, _shapes(fitted)
+    amounts = outcomes.mass, outcomes.observations
+    rows = _Counted(*(None if (one == 1).all() else one for one in amounts))
     scores = [
-        _of_numbers(at, rates, Kind.NUMERIC, (), outcomes, floor)
+        _of_numbers(at, rates, Kind.NUMERIC, (), rows, floor)
         for at, rates in enumerate(outcomes.rates.T)
     ]
     columns = []
     for at in sorted(fitted.form.used_columns - set(fitted.schema.given)):
         feature, column = fitted.schema.features[at], training.sample.columns[at]
         if feature.kind.has_levels and at not in shapes:
-            columns.append(_of_levels(at, column, feature.missing_code, outcomes, floor))
+            columns.append(_of_levels(at, column, feature.missing_code, rows, floor))
         elif at not in shapes or _is_coarse(shapes[at]):
             special = tuple(filter(np.isfinite, special_codes(fitted, at)))
-            columns.append(_of_numbers(at, column, feature.kind, special, outcomes, floor))
+            columns.append(_of_numbers(at, column, feature.kind, special, rows, floor))
     if not all(any(one.rows) for one in scores):
         return None
     return Histograms(tuple(scores), tuple(one for one in columns if any(one.rows)), floor)
@@ -96,7 +105,7 @@ def _is_coarse(shape: Learned) -> bool:
 
 
 def _of_numbers(
-    at: int, column: Floats, kind: Kind, special: tuple[float, ...], rows: Outcomes, floor: int
+    at: int, column: Floats, kind: Kind, special: tuple[float, ...], rows: _Counted, floor: int
 ) -> Histogram:
     cuts = quantile_cuts(column, rows.mass, special, BINS, kind, floor, rows.observations)
     axis = Intervals(at, cuts := cuts[np.isfinite(cuts)], special)
@@ -104,7 +113,7 @@ def _of_numbers(
     return Histogram(at, counts, tuple(cuts.tolist()), tuple(map(float, special)))
 
 
-def _of_levels(at: int, column: Array, count: int, rows: Outcomes, floor: int) -> Histogram:
+def _of_levels(at: int, column: Array, count: int, rows: _Counted, floor: int) -> Histogram:
     mass = np.bincount(column, rows.mass, count)[:count]
     mass *= np.bincount(column, rows.observations, count)[:count] >= floor
     levels = np.flatnonzero(_is_among_heaviest(mass) & (mass > 0))
@@ -113,7 +122,7 @@ def _of_levels(at: int, column: Array, count: int, rows: Outcomes, floor: int) -
 
 
 def _is_among_heaviest(weight: Array) -> Array:
-    return np.isin(np.arange(len(weight)), np.argsort(-weight, kind="stable")[:MOST_LEVELS])
+    return np.argsort(-weight, kind="stable").argsort() < MOST_LEVELS
 
 
 def _bin_of_code(levels: Integers, count: int) -> Integers:
@@ -123,11 +132,11 @@ def _bin_of_code(levels: Integers, count: int) -> Integers:
     return bins
 
 
-def _rounded_rows(bins: Integers, size: int, rows: Outcomes, floor: int) -> tuple[int, ...]:
+def _rounded_rows(bins: Integers, size: int, rows: _Counted, floor: int) -> tuple[int, ...]:
     """Exact counts, less those of a model's leaves or rules, could leave those of a few rows."""
-    counted, mass = np.bincount(bins, rows.observations, size), np.bincount(bins, rows.mass, size)
+    mass, counted = (np.bincount(bins, amounts, size) for amounts in rows)
     steps = np.round(mass / mass.sum() * counted.sum() / floor) * (counted >= floor)
-    return tuple(floor * int(one) for one in steps)
+    return tuple(floor * int(one) for one in steps.tolist())
 
 
 def against_rows(earlier: Population, rows: Population, groupings: list[Grouping]) -> pd.DataFrame:
