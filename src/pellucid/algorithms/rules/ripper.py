@@ -224,7 +224,7 @@ class _ClassRules:
         worths = []
         for length in range(len(tests) + 1):
             rows = self._search.passing(tests[:length][-1:], rows)
-            signed = self._cover.signed[rows]
+            signed = self._cover.signed.take(rows)
             worths.append(worth(np.abs(signed).sum(), signed.sum()))
         return tests[: worths.index(max(worths))]
 

@@ -57,15 +57,17 @@ Tests = tuple[RuleTest, ...]
 class _Bands(NamedTuple):
     """Numbered across all columns. An unordered code has its own, and a column's last is empty."""
 
-    of_row: Array  # uint32 (rows, columns)
+    of_row: Array  # (rows, columns), in as few bytes as will do
     first: Array  # each column's, and then the number of all
     code: Array  # each band's lowest
     start: Array  # where its rows start among the column's sorted entries
 
 
 def _banded(ranks: ColumnRanks) -> _Bands:
-    of_row, first, lowest, starts = np.empty(ranks.codes.shape[::-1], np.uint32), [0], [], []
-    most = min(math.isqrt(len(of_row)) + 1, _MOST_BANDS)
+    most = min(math.isqrt(ranks.codes.shape[1]) + 1, _MOST_BANDS)
+    is_narrow = (most + 1 + ranks.size - ranks.ordered).sum() <= 2**16
+    of_row = np.empty(ranks.codes.shape[::-1], np.uint16 if is_narrow else np.uint32)
+    first, lowest, starts = [0], [], []
     for at, (codes, size, ordered) in enumerate(zip(*ranks[:3], strict=True)):
         rows = np.bincount(codes, minlength=size)
         later = balanced_starts(rows[:ordered], most)
@@ -209,11 +211,11 @@ def _keep_within(rows: Array, codes: Array, low: int, high: int, kept: Array) ->
 
 @kernel
 def _add_to_bands(rows: Array, given: Array, of_row: Array, signed: Array, sums: Array) -> None:
-    columns = of_row.shape[1]
+    columns, row_bytes = of_row.shape[1], of_row.strides[0]
     for at in range(len(rows)):
-        coming = rows[min(at + _AHEAD, len(rows) - 1)] * columns
-        prefetch(of_row, coming >> 3)  # which counts in eights
-        prefetch(of_row, coming + columns - 1 >> 3)
+        coming = rows[min(at + _AHEAD, len(rows) - 1)] * row_bytes
+        prefetch(of_row, coming >> 5)  # which counts in 32 bytes
+        prefetch(of_row, (coming + row_bytes - 1) >> 5)
         row = np.uintp(rows[at])
         signed[row] = given[at]
         weight, side = abs(signed[row]), np.uintp(signed[row] < 0)
