@@ -159,7 +159,7 @@ def find_leaves(
     """The leaf of each row, or only of these `rows`, with the root for all others."""
     leaves = np.zeros(len(values), np.int32)
     moving = np.arange(len(values), dtype=np.uint32) if rows is None else rows.astype(np.uint32)
-    if tree.n_leaves > 1:
+    if tree.feature[0] != LEAF:
         tests = tree.feature, tree.threshold, tree.left
         lists = tree.lists_left, tree.list_start, tree.listed
         _descend(values, bins, *tests, *lists, moving, leaves)
