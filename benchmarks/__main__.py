@@ -15,7 +15,7 @@ from scipy.stats import gmean
 from benchmarks import learners, tables
 from benchmarks.measure import Measurement, loss_on_test, measure
 from benchmarks.report import print_results, print_table
-from benchmarks.startup import startup_seconds
+from benchmarks.startup import print_startup
 
 _PACKAGES = ("pellucid", "interpret-core", "t-boost", "lightgbm", "numba")
 
@@ -30,8 +30,7 @@ def main() -> None:
     add("--quick", nargs="+", default=[], help="tables on which interpret is left out anyway")
     options = parser.parse_args()
     print(", ".join(f"{package} {version(package)}" for package in _PACKAGES))
-    seconds = [[command, f"{value:.2f}"] for command, value in startup_seconds().items()]
-    print_table("Command line", ["command", "seconds"], seconds)
+    print_startup()
     if options.rows:
         results = {
             f"{rows:,} rows": _compare(
