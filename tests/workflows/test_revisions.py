@@ -57,7 +57,7 @@ def test_a_scorecard_is_built_on_taiwanese_cards(public_tables):
     )
     card = estimator.fit(X[screened.keep], y).model_.scorecard()
     late = [name for name in screened.keep if name.startswith("PAY_") and "AMT" not in name]
-    card = card.edit(pellucid.SetReason(late, "01", "Payments were late"))
+    card = card.edit(pellucid.SetReason(late, "01", "Payments were late")).counted_on(X, y)
 
     found = card.evaluate(test, outcomes)
     assert found.metrics.set_index("metric").loc["AUC", "value"] > 0.74

@@ -9,6 +9,8 @@ from pellucid.algorithms.ebm.pairs import _take_margins
 from pellucid.algorithms.ebm.steps import boost_pair, boost_shape
 from pellucid.losses.classes import LogLoss, MultinomialLoss
 from pellucid.losses.deviances import Gamma, Poisson, SquaredError, Tweedie
+from pellucid.losses.negative_binomial import NegativeBinomial
+from pellucid.losses.ordinal import Ordinal
 from pellucid.losses.robust import Huber, Quantile, ReweightedLoss
 from pellucid.runtime import lanes
 from pellucid.runtime.arrays import typical_size
@@ -50,6 +52,7 @@ def test_sweep(rng, rows, height, width, is_pending):
 LOSSES = [
     *(SquaredError(), Poisson(), Tweedie(1.3), Gamma()),
     *(LogLoss(), MultinomialLoss(4), Quantile(0.8), Huber()),
+    *(NegativeBinomial(0.7), Ordinal((-1.0, 0.0, 1.5))),
 ]
 
 
@@ -60,7 +63,8 @@ def test_every_kernel_is_compared_with_its_loss():
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 def test_refresh_agrees_with_the_loss(rng, loss):
     rows, outputs, is_robust = 200, loss.outputs, isinstance(loss, ReweightedLoss)
-    y = rng.integers(max(outputs, 2), size=rows) if loss.link.has_classes else rng.gamma(1, 2, rows)
+    classes = max(loss.predictions, 2)
+    y = rng.integers(classes, size=rows) if loss.link.has_classes else rng.gamma(1, 2, rows)
     weight, fold = rng.uniform(0.5, 2, rows), rng.integers(8, size=rows, dtype=np.uint8)
     anchor, residual = singles(rng.normal(size=(2, outputs, rows, 8)))
     cell = rng.integers(3, size=(outputs, rows), dtype=np.uint16)
@@ -72,17 +76,19 @@ def test_refresh_agrees_with_the_loss(rng, loss):
     targets = gradients.FoldedTargets(singles(y), singles(weight), fold, TRAINS, HOLDS_OUT)
 
     refresh, parameters = gradients.KERNELS[type(loss)]
-    last = parameters(loss, targets.y, state)
+    last = parameters(loss, targets.y, state, np.zeros(1))
     flat = gradients.RowState(*(np.zeros_like(one) for one in state))
     found, squares = refresh(targets, state, 0, rows, *last)
+    scale = 1 + getattr(loss, "dispersion", 0)  # by which that kernel brings hessians near one
 
     # A kernel leaves out what does not depend on the scores, and its Huber's loss is halved.
     found -= refresh(targets, flat, 0, rows, *last)[0]
     losses = np.array([loss.losses(y, own) - loss.losses(y, 0 * own) for own in scores.T]).T
     expected = np.sum(losses * HOLDS_OUT[fold] * weight[:, None]) / (1 + isinstance(loss, Huber))
-    assert found == pytest.approx(expected, rel=1e-5)
-    by_bag = [loss.derivatives(y, own) for own in scores.T]
-    gradient, hessian = (np.array(one).T for one in zip(*by_bag, strict=True))
+    assert found == pytest.approx(scale * expected, rel=1e-5)
+    derivatives = loss.fisher_derivatives if scale > 1 else loss.derivatives
+    by_bag = [derivatives(y, own) for own in scores.T]
+    gradient, hessian = (scale * np.array(one).T for one in zip(*by_bag, strict=True))
     if is_robust:
         unit = typical_size(y - scores[0, :, 0])
         gradient, hessian = gradient / unit, hessian / unit

@@ -30,7 +30,7 @@ _TOLERANCE = 1e-3  # of the deviance that a further step would gain, over the di
 _MOST_CONJUGATE_STEPS = 50
 _ENOUGH = 0.01  # of the squared residual, in the step of many classes
 
-_REML_TOLERANCE = 1e-2  # of the REML criterion's gradient in the logarithm of each lambda
+_REML_TOLERANCE = 2e-3  # of the REML criterion's gradient in the logarithm of each lambda
 _MANY = 200  # degrees of freedom, beyond which the tolerance grows with them
 _LONGEST_STEP = 2.0  # in that logarithm
 _FASTER, _SLOWER, _MOST_GAIN = 1.6, 0.4, 30.0
