@@ -13,8 +13,9 @@ def test_an_offset_acts_as_in_memory(client, parted, family):
     table["base"] = rng.normal(-2, 2, 6000) + 2 * table["x"]
     table["y"] = 1.0 * (rng.random(6000) < expit(table["base"] - table["x"]))
     X, parts = table[["x", "base"]], parted(table, 2500)
-    far = family(offset="base").fit(parts[["x", "base"]], parts["y"]).model_
-    near = family(offset="base").fit(X, table["y"]).model_
+    options = {"offset": "base"} | ({"alpha": 0.002} if family is LassoClassifier else {})
+    far = family(**options).fit(parts[["x", "base"]], parts["y"]).model_
+    near = family(**options).fit(X, table["y"]).model_
     assert np.abs(far.predict_score(X) - near.predict_score(X)).max() < 0.06
 
 

@@ -111,6 +111,12 @@ def learner(request):
     return Learner(request.param)
 
 
+@_over([kinds[at % 2] or kinds[0] for at, kinds in enumerate(FAMILIES.values())])
+def each_family(request):
+    """For what a family's classifier and regressor do by the same code. They take turns."""
+    return Learner(request.param)
+
+
 @_over(
     [
         pellucid.EBMClassifier,

@@ -25,6 +25,11 @@ LIBRARIES = {
 
 
 @pytest.fixture
+def learner(each_family):
+    return each_family
+
+
+@pytest.fixture
 def table(loans):
     X, y = loans[0].head(400).copy(), loans[1].head(400) == "yes"
     X["waited"] = X["opened"] - X["opened"].min()

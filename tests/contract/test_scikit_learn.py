@@ -34,7 +34,8 @@ def test_a_models_method_is_pointed_to(learner):
         learner.make().save("model.json")
 
 
-def test_pipelines_searches_and_pickles_work_on_raw_frames(learner, loans):
+def test_pipelines_searches_and_pickles_work_on_raw_frames(each_family, loans):
+    learner = each_family
     X, y = loans[0].head(600), (loans[1].head(600) == "yes").astype(int)
     pipeline = make_pipeline(FunctionTransformer(lambda X: X.drop(columns="age")), learner.make())
     grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}

@@ -22,6 +22,11 @@ COLUMNS = {
 }
 
 
+@pytest.fixture
+def learner(each_family):
+    return each_family
+
+
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_printed_conditions_give_the_scores(learner, rng, kind, tmp_path):
     X = pd.DataFrame({"x": COLUMNS[kind](rng), "z": rng.choice(["p", "q", "r", None], 400)})

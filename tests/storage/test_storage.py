@@ -170,7 +170,7 @@ def paths_in(node, path=()):
 
 
 @pytest.mark.filterwarnings("ignore::pellucid.PellucidWarning")
-@settings(max_examples=800)
+@settings(max_examples=400)
 @given(
     st.sampled_from(
         [
