@@ -14,6 +14,7 @@ from benchmarks.measure import in_own_process, measure, with_peak
 from benchmarks.report import print_table
 from pellucid import EBMClassifier, EBMRegressor
 from pellucid.algorithms.ebm.bags import histogram_size, sweep
+from pellucid.algorithms.ebm.focus import apply_update
 from pellucid.runtime import lanes
 from pellucid.runtime.threads import BLOCK_ROWS
 
@@ -30,10 +31,14 @@ def main() -> None:
         lines = (_latency(options.data, name) for name in ("california_housing", "adult", "ames"))
         print_table("Microseconds for one row, from a dict / an array", header, lines)
     if "sweep" in options.parts:
-        header = ["rows", "sweep", "sweep with no update to apply", "plain pass"]
+        header = ["rows", "sweep", "sweep with no update to apply", "update alone", "plain pass"]
         print_table("Nanoseconds a row", header, map(_sweep, (10_000, BLOCK_ROWS * 64)))
     if "shapes" in options.parts:
-        loads = {"wide": wide_split, "letter": partial(tables.first_split, options.data, "letter")}
+        loads = {
+            "wide": wide_split,
+            "widest": partial(wide_split, 200, 5_000),
+            "letter": partial(tables.first_split, options.data, "letter"),
+        }
         header = ["table", "learner", "test loss", "CPU seconds"]
         print_table("Many columns and many classes", header, _beside_lightgbm(loads))
     if "rows" in options.parts:
@@ -79,22 +84,27 @@ def _sweep(rows: int) -> list[str]:
             state = cell[at], pending, residual[at], hessian[at], fold[at], trains, entry[at]
             sweep(codes[at], 0, codes[at], 256, is_pending, *state, histogram)
 
+    def updates() -> None:
+        for start in range(0, rows, BLOCK_ROWS):
+            at = slice(start, start + BLOCK_ROWS)
+            apply_update(codes[at], 0, codes[at], pending, entry[at], residual[at])
+
     def plain() -> None:
         np.negative(residual, out=residual)
         for array in (codes, cell, fold, hessian, entry):
             array.view(np.int64).sum()
 
-    passes = partial(sweeps, True), partial(sweeps, False), plain
+    passes = partial(sweeps, True), partial(sweeps, False), updates, plain
     return [f"{rows:,}", *(f"{1e9 * _least_seconds(one, 2) / rows:.1f}" for one in passes)]
 
 
-def wide_split() -> tuple[tables.Table, tables.Table]:
-    """2,000 synthetic rows by 1,000 columns. Ten matter, and the noise alone has an RMSE of 1."""
+def wide_split(rows: int = 2_000, columns: int = 1_000) -> tuple[tables.Table, tables.Table]:
+    """Synthetic rows. Ten columns matter, and the noise alone has an RMSE of 1."""
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(7_000, 1_000))
+    x = rng.normal(size=(rows + 5_000, columns))
     y = x[:, :10].sum(axis=1) / 2 + x[:, 0] * x[:, 1] + rng.normal(size=len(x))
     table = tables.Table(pd.DataFrame(x).add_prefix("x"), pd.Series(y), "regression")
-    return table.take(slice(2_000)), table.take(slice(2_000, None))
+    return table.take(slice(rows)), table.take(slice(rows, None))
 
 
 def _beside_lightgbm(loads):

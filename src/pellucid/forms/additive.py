@@ -46,11 +46,11 @@ class Additive:
     def offsets(self) -> tuple[Offset, ...]:
         return tuple(term for term in self.terms if isinstance(term, Offset))
 
-    @property
+    @cached_property
     def conjunctions(self) -> tuple[Conjunction, ...]:
         return tuple(term.rule for term in self.terms if term.rule)
 
-    @property
+    @cached_property
     def axes(self) -> list[Axis]:
         return [axis for term in self.terms for axis in term.axes]
 

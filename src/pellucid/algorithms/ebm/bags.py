@@ -1,16 +1,18 @@
 """Eight bags in training, one to a vector lane, and the pass over the rows that serves them all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
 from pellucid.algorithms.ebm import tuning
+from pellucid.algorithms.ebm.focus import Focus
 from pellucid.algorithms.ebm.gradients import FoldedTargets, RowState, WorkingLoss
 from pellucid.algorithms.ebm.grids import BinnedRows, TermGrid
 from pellucid.algorithms.ebm.steps import boost_pair, boost_shape
 from pellucid.algorithms.folds import row_folds
 from pellucid.runtime import lanes
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import WIDTH, Lanes, load, prefetch, splat, store, total
 from pellucid.runtime.threads import row_blocks
@@ -64,6 +66,7 @@ class Bags:
         )
         self._start = np.broadcast_to(loss.start.T, shape)[:, :, None]
         self._shifts = None if rows.groups is None or shares_start else self._own_shifts()
+        self._focus: Focus | None = None
         self._reserve(1)
         self.restart()
 
@@ -127,6 +130,38 @@ class Bags:
             self._members[grid] = _ALL_BAGS if own is None else own.astype(np.float32)
             if grid not in self.tables:
                 self.tables[grid] = lanes.zeros(self.outputs, grid.cells)
+            if grid.cells > self._capacity:  # now, as it would undo a focus
+                self._reserve(grid.cells)
+
+    def draws(self, rng: np.random.Generator) -> Array | None:
+        """A uniform number for each row, if a round may gain from `focused`."""
+        if self.outputs == 1 or self.rows < tuning.FOCUS_ROWS:
+            return None
+        if self._has_eval_set and any(map(self._rows.without_cell, self.tables)):
+            return None
+        return rng.random(self.rows, np.float32)
+
+    @contextmanager
+    def focused(self, output: int, draws: Array | None) -> Iterator[None]:
+        """After a refresh: visits to this output see a sample of its lightest rows.
+
+        A row under the floor is drawn in proportion to its hessian, and then weighs as much as
+        the floor, so that sums are unbiased.
+        """
+        floor, hessian = tuning.FOCUS_FLOOR * self.noise, self._state.hessian[output]
+        is_drawn = None if draws is None else hessian > np.float32(floor) * draws
+        if is_drawn is None or np.count_nonzero(is_drawn) > tuning.FOCUS_SHARE * self.rows:
+            yield
+            return
+        chosen = [np.flatnonzero(is_drawn[rows]) for rows in self._blocks]
+        whole = self._sweep_arguments[output]
+        self._sweep_arguments[output] = [
+            _sampled(*block, floor) for block in zip(whole, chosen, strict=True)
+        ]
+        self._focus = Focus(self._rows, chosen, self._state.residual[output])
+        yield
+        self._focus, self._sweep_arguments[output] = None, whole
+        self._pending_terms[output], self._pending[output][:] = None, 0
 
     def visit(
         self, grid: TermGrid, output: int, threshold: float, rate: float, smoothing: float
@@ -218,6 +253,8 @@ class Bags:
     def _leave_pending(self, grid: TermGrid, output: int) -> None:
         """Rows that have no cell go to a spare one, which takes the update's mean."""
         self._pending_terms[output] = grid
+        if self._focus:
+            self._focus.step_all_rows(grid, self._pending[output])
         if self._has_eval_set and (lost := self._rows.without_cell(grid)):
             rows, shares = lost
             pending = self._pending[output]
@@ -229,7 +266,8 @@ class Bags:
         cells, stride = grid.cells, grid.stride
         if cells > self._capacity:
             self._reserve(cells)
-        outer, inner = self._rows.cells(grid.sides[0]), self._rows.cells(grid.sides[-1])
+        rows = self._focus or self._rows
+        outer, inner = rows.cells(grid.sides[0]), rows.cells(grid.sides[-1])
         arguments, last = self._sweep_arguments[output], self._pending_terms[output]
         is_pending, self._pending_terms[output] = last is not None, None
         if len(arguments) == 1:
@@ -255,7 +293,7 @@ class Bags:
         self._block_sums = np.empty(2 * cells * WIDTH)
         # A visit to a small table takes microseconds, so its arguments are sliced beforehand.
         self._histogram, self._pending = self._histograms[0], list(state.pending)
-        self._sweep_arguments = [
+        self._sweep_arguments: list[list[tuple[Array, ...]]] = [
             [
                 (
                     state.cell[output, rows],
@@ -271,6 +309,23 @@ class Bags:
             ]
             for output in range(self.outputs)
         ]
+
+
+def _sampled(arguments: tuple[Array, ...], rows: Integers, floor: float) -> tuple[Array, ...]:
+    """The last arguments of `sweep` for these rows of a block, with residuals of their own."""
+    cell, pending, residual, hessian, fold, trains, entry, histogram = arguments
+    own = residual.take(rows, axis=0, out=lanes.zeros(len(rows)), mode="clip")
+    weight = np.maximum(hessian[rows], np.float32(floor))
+    return (
+        cell[: len(rows)],
+        pending,
+        own,
+        weight,
+        fold[rows],
+        trains,
+        entry[: len(rows)],
+        histogram,
+    )
 
 
 def _split(rows: BinnedRows, y: Array, rng: np.random.Generator) -> FoldedTargets:

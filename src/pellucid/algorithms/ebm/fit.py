@@ -254,12 +254,12 @@ class Booster:
         if self._watch and not self.course:
             self.course.append(self._watch(bags, self.shapes))
         recorded = len(self.course)
-        rounds = _Rounds(bags, self.shapes + pairs, rate, smoothing, self._deadline)
+        rounds = _Rounds(bags, self.shapes + pairs, rate, smoothing, self._rng, self._deadline)
         for number in range(1, tuning.MOST_ROUNDS + 1):
             if rounds.threshold <= tuning.LEAST_THRESHOLD * bags.noise or self._deadline.passed():
                 break
             report("Fitting pairs" if pairs else "Fitting shapes", f"round {number}")
-            rounds.run(self._rng)
+            rounds.run()
             bags.refresh()
             if self._watch:
                 self.course.append(self._watch(bags, self.shapes))
@@ -283,10 +283,16 @@ class _Rounds:
     """The threshold, and for each output of each term, whether it is due for a visit."""
 
     def __init__(
-        self, bags: Bags, grids: list[TermGrid], rate: float, smoothing: float, deadline: Deadline
+        self,
+        bags: Bags,
+        grids: list[TermGrid],
+        rate: float,
+        smoothing: float,
+        rng: np.random.Generator,
+        deadline: Deadline,
     ) -> None:
         self._bags, self._deadline, self._term_count = bags, deadline, len(grids)
-        self._smoothing, self._smoothing_owed = smoothing, 0.0
+        self._rng, self._smoothing, self._smoothing_owed = rng, smoothing, 0.0
         self._tables = [(grid, output) for grid in grids for output in range(bags.outputs)]
         self._places = {table: place for place, table in enumerate(self._tables)}
         self._is_pair = np.array([grid.is_pair for grid, _ in self._tables], bool)
@@ -303,7 +309,7 @@ class _Rounds:
     def is_near_noise(self) -> bool:
         return self.threshold < tuning.NEAR_NOISE * self._bags.noise
 
-    def run(self, rng: np.random.Generator) -> None:
+    def run(self) -> None:
         noise = self._bags.noise
         self.threshold *= next(by for by, above in tuning.DECAYS if self.threshold > above * noise)
         smoothing = self._smoothing_step()
@@ -312,8 +318,9 @@ class _Rounds:
         due = is_near | (self._rounds_rested >= tuning.REST)
         due |= ~self._is_pair & bool(smoothing)
         self._bags.held_out_gains.clear()
-        for part in (~self._is_pair, self._is_pair):  # or pairs would take the main effects
-            self._visit(self._in_order(rng.permutation(np.flatnonzero(due & part))), smoothing)
+        parts = ~self._is_pair, self._is_pair  # or pairs would take the main effects
+        shuffled = (self._rng.permutation(np.flatnonzero(due & part)) for part in parts)
+        self._visit(np.concatenate([self._in_order(part) for part in shuffled]), smoothing)
         if self.is_near_noise:
             self._raise_failing_thresholds()
 
@@ -331,14 +338,22 @@ class _Rounds:
         """
         strength = min(1.0, tuning.SMOOTHING_FADES_ABOVE * self._bags.noise / self.threshold)
         self._smoothing_owed += strength * self._smoothing
-        if self._smoothing_owed < self._smoothing:
+        if self._smoothing_owed < max(self._smoothing, tuning.LEAST_SMOOTHING):
             return 0.0
         owed, self._smoothing_owed = self._smoothing_owed, 0.0
         return owed
 
     def _visit(self, due: Array, smoothing: float) -> None:
+        """Within a round the outputs do not feel each other, so they take turns."""
         self._rounds_rested[due] = 0
         bags, thresholds = self._bags, (self.threshold * self._hurdle).tolist()
+        draws = bags.draws(self._rng)
+        for output in range(bags.outputs):
+            with bags.focused(output, draws):
+                self._visit_each(due[due % bags.outputs == output], thresholds, smoothing)
+
+    def _visit_each(self, due: Array, thresholds: list[float], smoothing: float) -> None:
+        bags = self._bags
         for at in due.tolist():
             if self._deadline.passed():
                 return

@@ -62,15 +62,18 @@ class PairRanker:
             if number * bags.rows % _ROWS_PER_REPORT < bags.rows:
                 report("Ranking pairs", f"{number + 1:,} of {len(pairs):,}")
             bags.add_best_gains(self.grids.grid(pair, is_fine=False), gains[number])
-        gains[~self._beats_chance(pairs, gains.mean(axis=1))] = 0
+        chance = tuning.CHANCE + tuning.CHANCE_PER_OUTPUT * bags.outputs + 2 * np.log1p(len(pairs))
+        is_clear = gains.mean(axis=1) > chance * bags.noise
+        if is_clear.any() or not known:  # only a clear pair is worth starting yet again
+            is_clear |= self._have_live_shapes(pairs)
+        gains[~is_clear] = 0
         return pairs, gains
 
-    def _beats_chance(self, pairs: list[Pair], gains: Floats) -> Array:
-        bags = self._bags
-        support = {at: held_out_support(bags, grid).score for at, grid in self._shapes.items()}
+    def _have_live_shapes(self, pairs: list[Pair]) -> Array:
+        shapes = ((at, self._shapes[at]) for at in sorted({at for pair in pairs for at in pair}))
+        support = {at: held_out_support(self._bags, grid).score for at, grid in shapes}
         live = {at for at in support if support[at] > tuning.LIVE_SUPPORT}
-        chance = tuning.CHANCE + tuning.CHANCE_PER_OUTPUT * bags.outputs + 2 * np.log1p(len(pairs))
-        return np.array(list(map(live.issuperset, pairs)), bool) | (gains > chance * bags.noise)
+        return np.array(list(map(live.issuperset, pairs)), bool)
 
     def _main_effects(self, column: int, grid: TermGrid) -> Floats:
         scores = self._bags.tables[grid].mean(axis=2)[:, grid.sides[0].cell_of_code]
@@ -106,7 +109,9 @@ class PairGrids:
         """
         free = [at for at, binning in self._binnings.items() if not binning.direction]
         free.sort(key=lambda at: -self._sizes[at].max())
-        free = [at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._side(at, False).cells > 1]
+        if len(free) > tuning.MOST_RANKED_COLUMNS:  # a choice among flat ones would be arbitrary
+            free = [at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._sizes[at].any()]
+        free = [at for at in free if self._side(at, False).cells > 1]
         return [(min(a, b), max(a, b)) for place, a in enumerate(free) for b in free[:place]]
 
     def named(self, pairs: Sequence[Pair]) -> list[TermGrid]:

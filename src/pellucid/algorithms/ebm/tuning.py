@@ -32,6 +32,9 @@ SCANT_INFORMATION = 1000.0
 # With less than this for each term, setbacks would favour those that fit the held-out noise.
 INFORMATION_PER_TERM = 10.0
 SHAPE_TIME, RANKING_TIME = 0.6, 0.5  # of what is left of a time limit, so that pairs get a turn
+# With many classes, rows whose hessian is under this much noise are sampled, which adds at most
+# about that share to the noise. It pays on this many rows, if no more than this share is left.
+FOCUS_FLOOR, FOCUS_ROWS, FOCUS_SHARE = 0.2, 2_000, 1 / 3
 
 # Steps
 
@@ -41,6 +44,7 @@ SHAPE_RIDGE_ROWS, PAIR_RIDGE_ROWS = 2.0, 5.0  # a leaf of few rows moves less
 # It moves every shape, with or without signal. With few rows for each column it would fit noise
 # before the strong columns have had their turn, so it is weakened.
 SMOOTHING, SMOOTHING_ROWS_PER_COLUMN = 0.15, 5
+LEAST_SMOOTHING = 0.05  # a weaker share is saved up, as it costs a visit to every shape
 SMOOTHING_FADES_ABOVE = 20.0  # above this threshold, the strong terms' own steps go first
 SMOOTHING_RIDGE_ROWS = 150.0  # a level has no neighbours to lean on, so a thin one moves less
 # A step blends all stumps; one with this share less gain than the best weighs e times less. The
