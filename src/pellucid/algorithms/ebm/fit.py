@@ -214,6 +214,9 @@ class Booster:
         if bags.loss > bearable:  # the pruned are missed, so the rest take over in all bags
             bags.enlist(dict.fromkeys(pairs))
             self._boost(bags, pairs, smoothing=0.0)
+        # Where classes separate, bags that have lost different pairs overshoot from there.
+        if bags.loss > bearable + tuning.CLEAR_LOSS * abs(bearable):
+            self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0)
         return pairs
 
     def _refit_with(
@@ -228,7 +231,7 @@ class Booster:
         Shapes that were fitted alone have bent to stand in for the pairs, which cannot undo that.
         """
         needed = bags.loss - least_gain * bags.noise
-        before = bags.copies([*self.shapes, *kept])
+        before = bags.copies(bags.tables)
         course, self.course = self.course, []
         bags.enlist(pairs)
         bags.restart()

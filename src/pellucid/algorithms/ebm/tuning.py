@@ -92,6 +92,7 @@ HARMLESS_SHARE = 0.01  # of the loss itself, which is only a few units of noise 
 # The smallest pairs go, as long as they hold at most these shares of all pairs' size and worth,
 # and are worth at most this much for each row.
 SPARE_SIZE, SPARE_WORTH, SPARE_PER_ROW = 0.1, 0.01, 0.002
+CLEAR_LOSS = 0.02  # if pruning still costs this share of the loss, the pairs left start again
 # A shape grows from flat to whole between these standard errors of held-out support. Most noise
 # stays under the first. Where many weak shapes matter together, the lower pair applies.
 PROVEN, PLAUSIBLE = (1.0, 3.0), (0.0, 0.5)
