@@ -109,9 +109,9 @@ class PairGrids:
         """
         free = [at for at, binning in self._binnings.items() if not binning.direction]
         free.sort(key=lambda at: -self._sizes[at].max())
-        if len(free) > tuning.MOST_RANKED_COLUMNS:  # a choice among flat ones would be arbitrary
-            free = [at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._sizes[at].any()]
-        free = [at for at in free if self._side(at, False).cells > 1]
+        if len(free) > max(tuning.MOST_RANKED_COLUMNS, self._rows):
+            free = [at for at in free if self._sizes[at].any()]  # or any choice would be arbitrary
+        free = [at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._side(at, False).cells > 1]
         return [(min(a, b), max(a, b)) for place, a in enumerate(free) for b in free[:place]]
 
     def named(self, pairs: Sequence[Pair]) -> list[TermGrid]:
