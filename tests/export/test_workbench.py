@@ -157,6 +157,25 @@ def test_survival_quantiles_and_grades(plain, node, rng):
         assert_scores_as_python(page.work([page.random_action(rng) for _ in range(9)], X), X)
 
 
+@pytest.mark.parametrize("objective", ["cox", "quantile"])
+def test_drops_and_merges_give_what_was_shown_where_spread_matters(objective, plain, node, rng):
+    X = plain[0][["amount", "size", "owner"]].dropna()
+    y = rng.exponential(np.exp(-X["amount"] / 5))
+    options = {"quantile": [0.1, 0.5, 0.9]}
+    if objective == "cox":
+        y, options = pd.DataFrame({"time": y, "event": rng.random(len(X)) < 0.8}), {}
+    small = {"max_bins": 6, "outer_bags": 2, "interactions": 0}
+    page = Page(
+        node, pellucid.EBMRegressor(objective=objective, **small, **options).fit(X, y).model_
+    )
+    for action in ["drop", 0], ["merge", {"part": 0, "first": 0, "last": 4, "output": 0}]:
+        done = page.work([action], X, 0.37)
+        assert done["refusals"] == [""]
+        assert_scores_as_python(done, X)
+        if objective == "cox":
+            assert_allclose(done["survival"], done["model"].predict_survival(X, [0.37]).squeeze())
+
+
 def test_leaves_of_few_rows_stay_off_the_page_unless_they_are_asked_for():
     fitted = specimen("scikit-learn")[0]._fitted
     left_out = workbench(fitted, None)

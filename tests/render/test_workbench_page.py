@@ -39,6 +39,10 @@ def test_a_typed_case_is_scored_flagged_and_never_stale(opened, fitted, tmp_path
     assert not page.locator(".waterfall").count()
     page.click("text=Back to the typical case")
     assert page.locator(".waterfall").count() and not page.locator("[aria-invalid]").count()
+    for slip in "0x5", "0o5", "0b1", "0,5", " ":
+        page.locator("#editor").get_by_label("Effect", exact=True).fill(slip)
+        page.click("#editor button:text-is('Set to it')")
+        assert page.inner_text("#editor .warning").startswith("Not done. Type a number")
 
 
 @pytest.mark.parametrize("width", [360, 1280])

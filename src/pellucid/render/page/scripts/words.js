@@ -63,7 +63,9 @@ export function typedValue({ levels, kind, unit, zoned }, text) {
  * @param {string} text
  */
 export function typedNumber(text) {
-  return text.trim() ? Number(text.replace("−", "-")) : NaN;
+  // Number alone would read nothing as 0, and a slip such as 0x5 as 5.
+  const isDecimal = /^[\d.e+−-]+$/i.test(text.trim());
+  return isDecimal ? Number(text.replaceAll("−", "-")) : NaN;
 }
 
 /** @type {(shape: Shape, first: number, last: number) => string} */
