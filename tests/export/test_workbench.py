@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import pellucid
 from pellucid import ParameterError, ShiftEffect
+from pellucid.evaluation.survival.horizon import risks_by
 from pellucid.export.workbench.page import page_data, workbench
 from pellucid.inspection.survival import survival_schema
 from pellucid.render.page.bundle import bundled
@@ -174,6 +175,22 @@ def test_drops_and_merges_give_what_was_shown_where_spread_matters(objective, pl
         assert_scores_as_python(done, X)
         if objective == "cox":
             assert_allclose(done["survival"], done["model"].predict_survival(X, [0.37]).squeeze())
+
+
+def test_survival_is_unknown_in_a_stratum_that_nobody_had_entered(node, rng):
+    X = pd.DataFrame({"x": rng.normal(size=400), "site": ["early", "late"] * 200})
+    X["entry"] = np.where(X["site"] == "late", 45.0, 40.0)
+    y = pd.DataFrame({"time": X["entry"] + rng.exponential(10, 400), "event": True})
+    learner = pellucid.LassoRegressor(objective="cox", strata="site", entry="entry", alpha=0)
+    model = learner.fit(X, y).model_
+    with pytest.warns(pellucid.OutOfRangeWarning, match="too late"):
+        found = model.predict_survival(X[:2], [43, 50])
+    assert np.isnan(found).tolist() == [[False, False], [True, False]]
+    assert_allclose(Page(node, model).work([], X[:2], 43)["survival"], found[:, 0])
+    # Rows of that stratum are still judged at a later horizon, from the first entry on.
+    columns = input_columns(model._fitted, X, needed=survival_schema(model._fitted))
+    risks = risks_by(model._fitted, columns, 40.0, np.array([43.0, 50.0]))
+    assert_allclose(risks[1], [0, 1 - found[1, 1]])
 
 
 def test_leaves_of_few_rows_stay_off_the_page_unless_they_are_asked_for():

@@ -10,7 +10,7 @@ from pellucid.runtime.arrays import Floats
 
 @dataclass(frozen=True)
 class HazardCurve:
-    """The cumulative hazard at a ratio of one: zero before the first time, and straight between."""
+    """The cumulative hazard at a ratio of one: straight between its times, and else unknown."""
 
     stratum: int  # its code in the column of strata, or zero; in a survival tree, its leaf
     times: tuple[float, ...]
@@ -43,5 +43,5 @@ class BaselineHazard:
         """(codes of strata, times): the cumulative hazard, and NaN where it is unknown."""
         found = np.full((codes, len(times)), np.nan)
         for curve in self.curves:
-            found[curve.stratum] = np.interp(times, curve.times, curve.cumulative, 0.0, np.nan)
+            found[curve.stratum] = np.interp(times, curve.times, curve.cumulative, np.nan, np.nan)
         return found

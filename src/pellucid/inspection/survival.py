@@ -97,7 +97,7 @@ def survival(fitted: Fitted, columns: Sequence[Array], times: Floats) -> Floats:
         rows = "1 row has a stratum" if count == 1 else f"{count:,} rows have strata"
         warn(
             f"Column {fitted.schema.names[at]!r}: {rows} that training lacked, or followed too "
-            "briefly or with too few events. Survival is missing there.",
+            "late, too briefly or with too few events. Survival is missing there.",
             OutOfRangeWarning,
         )
     with np.errstate(over="ignore"):

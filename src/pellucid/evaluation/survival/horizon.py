@@ -68,6 +68,9 @@ def risks_by(fitted: Fitted, columns: Sequence[Array], start: float, times: Floa
     """(rows, times), for a row that has lasted until the `start`, as the rows' own curve is."""
     with noting(), np.errstate(invalid="ignore"):
         lasting = survival(fitted, columns, np.append(start, times))
+        # A stratum that enters later has had no events until then.
+        first_known = np.isfinite(lasting).argmax(axis=1, keepdims=True)
+        lasting[np.arange(len(times) + 1) < first_known] = 1.0
         return 1 - lasting[:, 1:] / (lasting[:, :1].clip(1e-300) if start else 1.0)
 
 

@@ -32,7 +32,7 @@ def baseline_sheet(fitted: Fitted) -> Sheet | None:
 
 def _periods(curve: HazardCurve) -> Iterator[tuple[float, float, float, float]]:
     """A period lacks its end, so the last time has a line of its own."""
-    start, so_far = 0.0, 0.0
+    start, so_far = curve.times[0], 0.0
     for time, cumulative in zip(curve.times, curve.cumulative, strict=True):
         if time - start > _INSTANT * time:
             yield start, time, so_far, (cumulative - so_far) / (time - start)

@@ -116,9 +116,8 @@ export function survival({ curves, strata, isByLeaf }, row, { means: [ratio], le
   const own = isByLeaf ? leaves[0] : strata === null ? 0 : row[strata];
   const curve = curves.find(({ stratum }) => stratum === own);
   const next = curve?.times.findIndex((known) => known >= time) ?? -1;
-  if (!curve || next < 0 || curves.every(({ times }) => time < times[0])) return NaN;
+  if (!curve || next < 0 || time < curve.times[0]) return NaN;
   const { times, cumulative } = curve;
-  if (time < times[0]) return 1;
   const short = next && (times[next] - time) / (times[next] - times[next - 1]);
   const total = cumulative[next] - (short && short * (cumulative[next] - cumulative[next - 1]));
   return total ? Math.exp(-ratio * total) : 1;
