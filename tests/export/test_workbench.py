@@ -1,6 +1,7 @@
 """The page's scoring and editing, run on Node and held to Python's."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -191,6 +192,15 @@ def test_survival_is_unknown_in_a_stratum_that_nobody_had_entered(node, rng):
     columns = input_columns(model._fitted, X, needed=survival_schema(model._fitted))
     risks = risks_by(model._fitted, columns, 40.0, np.array([43.0, 50.0]))
     assert_allclose(risks[1], [0, 1 - found[1, 1]])
+
+
+def test_no_two_choices_of_a_level_look_alike():
+    levels = ["a b", "a  b", " a b", "a b ", "(missing)", "(any other level)"]
+    X = pd.DataFrame({"kind": levels * 20})
+    model = pellucid.TreeRegressor().fit(X, np.arange(120.0) % 6).model_
+    [column] = page_data(model._fitted)["columns"]
+    shown = {re.sub(" +", " ", one).strip(" ") for one in column["levels"]}
+    assert len(shown) == len(levels) + 2 and "a b" in shown
 
 
 def test_leaves_of_few_rows_stay_off_the_page_unless_they_are_asked_for():

@@ -14,6 +14,8 @@ from pellucid.forms.fitted import Fitted, special_values
 from pellucid.forms.terms import Distribution
 from pellucid.render.text.layout import visible
 
+_MISSING, _OTHER = "(missing)", "(any other level)"
+
 
 def column_data(fitted: Fitted) -> list[dict[str, Any]]:
     schema = fitted.schema
@@ -47,9 +49,9 @@ def _field(fitted: Fitted, at: int, start: float) -> dict[str, Any]:
     feature = fitted.schema.features[at]
     field = _unasked(feature) | {"isAsked": True, "start": start}
     if feature.kind.has_levels:
-        other = ["(any other level)"] * (feature.kind is not Kind.BOOLEAN)
-        levels = [visible(level_text(level)) for level in feature.levels]
-        return field | {"levels": [*levels, "(missing)", *other]}
+        other = [_OTHER] * (feature.kind is not Kind.BOOLEAN)
+        levels = [_option_text(level_text(level)) for level in feature.levels]
+        return field | {"levels": [*levels, _MISSING, *other]}
     if feature.kind is Kind.DURATION:
         size = np.abs(feature.span or start).max()
         fitting = (unit for unit in TIME_UNITS.items() if size >= 2 * unit[1])
@@ -58,6 +60,14 @@ def _field(fitted: Fitted, at: int, start: float) -> dict[str, Any]:
     if role := fitted.schema.given.get(at):
         return field | {"title": f"{field['title']} ({role})"}
     return field | {"span": feature.span, "special": sorted(special)}
+
+
+def _option_text(level: str) -> str:
+    """In quotes where it would look like another choice, as a menu trims and joins spaces."""
+    text = visible(level)
+    if text in ("", _MISSING, _OTHER) or text != " ".join(text.split()):
+        return "“" + text.replace(" ", "\N{NO-BREAK SPACE}") + "”"
+    return text
 
 
 def _distributions(fitted: Fitted) -> Iterator[tuple[int, Distribution]]:
