@@ -89,7 +89,7 @@ def test_a_comparisons_page_leads_with_loss_against_size(opened, marked, tmp_pat
     page = opened()
     assert page.locator("h3").first.inner_text() == "Loss against size"
     assert f"{MARKUP} (failed)" in page.inner_text("#comparison")
-    page.locator("#comparison .plot .dot").first.hover()
+    page.locator("#comparison .plot .diamond").hover()  # the chosen
     assert f"{found.loss}: {found.results['loss'][0]:.4g}" in page.inner_text("#tip")
     assert "comparison.refit('oner')\t--model oner" in page.inner_text("#comparison")
     assert "What it takes off a constant's loss" in page.inner_text("#comparison")
