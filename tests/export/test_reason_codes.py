@@ -161,3 +161,11 @@ def test_a_code_can_be_removed(fitted, reloaded):
     assert pd.isna(table["income"]) and table["amount"] == "02"
     with pytest.raises(ParameterError, match="have a code to remove"):
         fewer.edit(SetReason("income", None))
+
+
+def test_a_table_of_codes_may_have_a_header_as_people_type_it():
+    typed = {"Column": ["age"], "At least": [65], "CODE": ["07"], "Text": ["Retired"]}
+    expected = pellucid.SetReason(pellucid.Where("age", at_least=65), "07", "Retired")
+    assert pellucid.read_reason_codes(typed) == [expected]
+    with pytest.raises(pellucid.ParameterError, match="'code' twice"):
+        pellucid.read_reason_codes(typed | {"code": ["08"]})

@@ -82,11 +82,12 @@ def read_reason_codes(table: Any) -> list[SetReason]:
         as_text = dict.fromkeys(read_table(table).columns, "categorical")
         table = read_table(table, types=as_text, missing=[])
     frame = as_frame(table)
-    _check_table(frame.names, frame.rows)
-    columns = [frame.column(at).tolist() for at in range(len(frame.names))]
+    names = ["_".join(name.lower().split()) for name in frame.names]  # as from "At least"
+    _check_table(names, frame.rows)
+    columns = [frame.column(at).tolist() for at in range(len(names))]
     edits = []
     for number, cells in enumerate(zip(*columns, strict=True), 1):
-        line = {name: one for name, one in zip(frame.names, cells, strict=True) if _is_filled(one)}
+        line = {name: one for name, one in zip(names, cells, strict=True) if _is_filled(one)}
         if blank := [name for name in _NEEDED if name not in line]:
             raise ParameterError(f"Line {number} of the reason codes has no {blank[0]}.")
         column, code, text = (str(line.pop(name)) for name in _NEEDED)
@@ -105,6 +106,8 @@ def _check_table(names: list[str], rows: int) -> None:
     for name in names:
         if name not in (known := [*_NEEDED, *_TESTS]):
             raise ParameterError(f"Reason codes have no {name!r}. {suggestion(name, known)}")
+        if names.count(name) > 1:
+            raise ParameterError(f"The table of reason codes has {name!r} twice.")
     if absent := [name for name in _NEEDED if name not in names]:
         raise ParameterError(f"The table of reason codes lacks {listing(absent)}.")
     if not 0 < rows <= MAX_EDITS:
