@@ -66,6 +66,15 @@ def test_no_rows_value_is_in_the_file(regressor, people, tmp_path):
         assert not np.isclose(values.to_numpy()[:, None], numbers, rtol=1e-10, atol=0).any()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_skewed_columns_extremes_are_rounded_outward(sign, rng, tmp_path):
+    X = pd.DataFrame({"age": sign * np.append(rng.gamma(9, 3, 500).round() + 20, [11, 137])})
+    model = pellucid.LassoRegressor().fit(X, X["age"] + rng.normal(size=len(X))).model_
+    [term] = json.loads(saved(model, tmp_path))["form"]["terms"]
+    [values] = arrays_named(term["evidence"]["distributions"], "values")
+    assert sorted(sign * values[[0, -1]]) == [10, 140]
+
+
 def test_nothing_is_kept_of_an_unused_column(learner, tmp_path):
     if learner.is_smooth and not learner.is_straight:
         pytest.skip("a GAM uses every column, if only a little")

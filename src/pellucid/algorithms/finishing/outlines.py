@@ -8,6 +8,7 @@ from pellucid.algorithms import sketch
 from pellucid.algorithms.bins import runs
 from pellucid.algorithms.outliers.bulk import is_ordinary
 from pellucid.algorithms.outliers.lines import shortened
+from pellucid.data.description import rounded_outward
 from pellucid.data.schema import Kind
 from pellucid.data.training import MIN_ROWS, Training
 from pellucid.forms.additive import Additive
@@ -75,6 +76,9 @@ def _outline(
     sizes = np.split(np.add.reduceat(rows, starts), np.flatnonzero(np.diff(zone[starts])) + 1)
     starts = starts[np.concatenate([np.diff(runs(one, least), prepend=-1) > 0 for one in sizes])]
     low, high = values[starts], values[np.append(starts[1:], len(values)) - 1]
+    # The extremes are single rows' values, unless enough rows share them.
+    ends = values[[0, -1]]
+    low[0], high[-1] = np.where(rows[[0, -1]] < least, rounded_outward(*ends), ends)
     totals = np.add.reduceat(weight, starts)
     # Each step has a knee at its mean, since in a tail most of its rows lie at one end.
     shares = weight / totals.repeat(np.diff(starts, append=len(values)))
