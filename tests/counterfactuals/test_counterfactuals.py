@@ -114,6 +114,13 @@ def test_a_gap_is_filled_only_where_no_direction_is_asked(steps):
     assert steps.counterfactuals(row, ranges={"share": (None, 1)}, **options)["to"][0] == 1
 
 
+def test_a_range_may_name_the_levels_of_a_column_that_the_model_does_not_use():
+    ranks = pd.Categorical(["a"] * 20 + ["b"] * 20, ordered=True)
+    X = pd.DataFrame({"x": np.tile([1, 2], 20), "rank": ranks})
+    model = pellucid.TreeClassifier().fit(X, X["x"] > 1).model_
+    assert model.counterfactuals(X[:1], ranges={"rank": ("a", "b")})["to"].tolist() == [2]
+
+
 def test_neither_a_code_nor_a_gap_is_proposed():
     x = np.tile([-7, np.nan, 1, 2, 3], 30)
     X = pd.DataFrame({"x": x})

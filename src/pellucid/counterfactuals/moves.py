@@ -79,6 +79,8 @@ def _range(feature: Feature, given: Any) -> tuple[float, float]:
     if given is None:
         return -math.inf, math.inf
     _refuse_unordered(feature, "a range")
+    if feature.kind.has_levels and not feature.levels:  # the model keeps none of an unused column
+        return -math.inf, math.inf
     if options.is_list(given) and len(given) == 2:
         low, high = (
             far if end is None else options.encoded_values(feature, [end], "ranges")[0]
