@@ -64,7 +64,10 @@ export function shapeEditor(bench, parts, attempt) {
   outputs.onchange = show;
   from.onchange = () => select(from.selectedIndex, Math.max(from.selectedIndex, to.selectedIndex));
   to.onchange = () => select(Math.min(from.selectedIndex, to.selectedIndex), to.selectedIndex);
-  new ResizeObserver(show).observe(plot.element);
+  new ResizeObserver(() => {
+    plot.pixels = plot.area.clientWidth;
+    show();
+  }).observe(plot.element);
   open();
   bench.onChange(show);
   const several = model.baseline.length > 1 ? [labelled("Score", outputs)] : [];

@@ -22,6 +22,8 @@ export class ShapePlot {
   element = element("div", { className: "shape" }, this.up, this.area, this.across);
   /** Of the cells, in per cent of the width. */
   edges = [0];
+  /** Its width. To ask for that in the middle of a change would lay the page out twice. */
+  pixels = 0;
   /** The ends of the selection: where it began, and where it has been drawn to. */
   anchor = 0;
   head = 0;
@@ -93,7 +95,7 @@ export class ShapePlot {
     this.up.replaceChildren(
       ...ticks.map((tick) => element("span", { style: `top:${height(tick)}%` }, figure(tick))),
     );
-    this.across.replaceChildren(...labels(shape, edges, this.area.clientWidth || 600));
+    this.across.replaceChildren(...labels(shape, edges, this.pixels || 600));
   }
 }
 

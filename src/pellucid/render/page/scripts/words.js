@@ -4,6 +4,9 @@ import { model, texts } from "./generated.js";
 
 /** @import { Column, Shape } from "./generated.js" */
 
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const FOUR_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+
 /**
  * Four significant digits, or all those before the point.
  * @type {(value: number, isSigned?: boolean) => string}
@@ -11,8 +14,7 @@ import { model, texts } from "./generated.js";
 export function figure(value, isSigned = false) {
   const size = Math.abs(value);
   const isPlain = size === 0 || (size >= 1e-4 && size < 1e12) || size === Infinity;
-  const digits = size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
-  const text = isPlain ? size.toLocaleString("en", digits) : size.toExponential(2);
+  const text = isPlain ? (size >= 1000 ? WHOLE : FOUR_DIGITS).format(size) : size.toExponential(2);
   return (value < 0 ? "−" : isSigned && value > 0 ? "+" : "") + text;
 }
 
