@@ -164,3 +164,13 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch):
 def test_a_question_without_sense_is_refused(kind, options, words):
     with pytest.raises(ParameterError, match=words):
         random_model(0, kind).counterfactuals(random_rows(1), **options)
+
+
+@pytest.mark.parametrize("family", ["lasso", "gam"])
+def test_a_line_or_curve_is_not_followed_past_the_training_rows(additive, loans, family):
+    X, frozen = loans[0], ["utilisation", "amount"]
+    found = additive[family].counterfactuals(X.head(100), frozen=frozen)
+    moved = {name: found.loc[found["column"] == name, "to"] for name in ("age", "income", "opened")}
+    assert len(moved["income"]) > 5
+    for name, values in moved.items():
+        assert all(X[name].min() <= one <= X[name].max() for one in values)

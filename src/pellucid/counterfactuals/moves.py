@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.data import options
+from pellucid.data.description import range_step
 from pellucid.data.schema import TIME_UNITS, Feature, Kind
 from pellucid.evaluation.grouping import MOST_LEVELS, special_codes
 from pellucid.forms.axes import Intervals
@@ -147,6 +148,10 @@ def _numbers(
     is_curved = at in curved_columns(fitted.form.terms)
     start, stop = _span(fitted, at, cuts, within)
     width = float(np.nan_to_num(stop - start) or np.nan_to_num(abs(stop)) or 1)
+    if is_curved and feature.span:  # a step's answers lie at its cuts, but a curve's go to the ends
+        ends = zip(within, _reached(fitted, at, width), strict=True)
+        first, last = (given if math.isfinite(given) else sure for given, sure in ends)
+        within = min(first, within[1]), max(last, within[0])
     low, high = max(start, within[0]), min(stop, within[1])
     anchors = np.concatenate([[low, high], cuts])
     found = [_round_values(feature, anchors, cuts, width, 1 + len(codes))]
@@ -164,6 +169,18 @@ def _numbers(
         is_end = np.diff(cuts.searchsorted(values, "right"), prepend=-1, append=-1) != 0
         values = values[is_end[:-1] | is_end[1:]]
     return values, start / 2 + stop / 2, width
+
+
+def _reached(fitted: Fitted, at: int, width: float) -> tuple[float, float]:
+    """How far the training rows went for certain. Their stored range is rounded outward."""
+    feature, step = fitted.schema.features[at], float(range_step(width))
+    assert feature.span
+    slack = max(step - feature.whole, 0)
+    low, high = feature.span[0] + slack, feature.span[1] - slack
+    if (histogram := _histogram(fitted, at)) and histogram.cuts:  # each has rows on both sides
+        first, last = histogram.cuts[0], histogram.cuts[-1]
+        low, high = min(low, math.ceil(first) - 1 if feature.whole else first), max(high, last)
+    return low, high
 
 
 def curved_columns(terms: Sequence[Term]) -> set[int]:

@@ -198,11 +198,16 @@ def _reach(extreme: np.float64, quartile: np.float64, count: float) -> np.float6
     return extreme * (_LEAST_REACH + _FEW_VALUES / count) * length**_TAIL_POWER
 
 
+def range_step(width: float) -> Decimal:
+    """The most by which `rounded_outward` moves an end of a range this wide."""
+    return Decimal(1).scaleb(math.floor(math.log10(width)) - 1)
+
+
 def rounded_outward(low: float, high: float) -> tuple[float, float]:
     """A range a little wider, with round ends: the exact ones are single rows' values."""
     if not 0 < (width := float(high) - float(low)) < math.inf:
         return low, high
-    step = Decimal(1).scaleb(math.floor(math.log10(width)) - 1)
+    step = range_step(width)
     ends = (
         float((Decimal(repr(float(end))) / step).to_integral_value(way) * step)
         for end, way in ((low, ROUND_FLOOR), (high, ROUND_CEILING))
