@@ -61,8 +61,7 @@ def fit(
             from pellucid.cli.inputs import TrainingFile
 
             check_family(model, is_on_dask)
-        parameters = options.parse_settings(settings, positive_class)
-        parameters = ({"objective": "cox"} if event else {}) | parameters
+        parameters = options.estimator_settings(settings, positive_class, event)
         roles = target, weight, groups, drop or []
         file = TrainingFile(data, reading, task, parameters, *roles, event=event)
         with file.on_dask(eval_set, scheduler) if is_on_dask else file.in_memory(eval_set) as table:

@@ -137,6 +137,13 @@ def parse_settings(items: list[str] | None, positive_class: str | None) -> dict[
     return parameters | given(positive_class=positive_class)
 
 
+def estimator_settings(
+    items: list[str] | None, positive_class: str | None, event: str | None
+) -> dict[str, Any]:
+    """As `parse_settings`, for a fit. An event makes Cox's loss the default."""
+    return ({"objective": "cox"} if event else {}) | parse_settings(items, positive_class)
+
+
 def _value(text: str) -> Any:
     """JSON or a Python literal if it is one, and otherwise the text itself."""
     for parse in (json.loads, ast.literal_eval):

@@ -35,8 +35,7 @@ def validate(
         from pellucid.cli.inputs import TrainingFile
 
         check_family(model)
-        parameters = options.parse_settings(settings, positive_class)
-        parameters = ({"objective": "cox"} if event else {}) | parameters
+        parameters = options.estimator_settings(settings, positive_class, event)
         roles = target, weight, groups, drop or []
         file = TrainingFile(data, reading, task, parameters, *roles, event=event)
         with file.in_memory() as table:
