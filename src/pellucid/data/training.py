@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -58,6 +58,16 @@ class Sample:
         if self.class_weight is None:
             return self.weight_given
         return self.weight_given * self.class_weight[self.y.astype(np.intp)]
+
+    def take(self, rows: Array) -> "Sample":
+        """Those at these positions, or under this mask."""
+        weight, counts, predicted = (
+            None if one is None else one[rows]
+            for one in (self.sample_weight, self.counts, self.predicted)
+        )
+        columns, y = [column[rows] for column in self.columns], self.y[rows]
+        follow_up = self.follow_up and self.follow_up.take(rows)
+        return Sample(columns, y, weight, self.class_weight, counts, predicted, follow_up)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,11 +145,9 @@ class Seen(NamedTuple):
 
 
 def taken_rows(sample: Sample, rows: Integers, weight: Floats) -> Sample:
-    columns, own = [column[rows] for column in sample.columns], sample.y[rows]
-    predicted = None if sample.predicted is None else sample.predicted[rows]
+    """Each as one observation, with this weight."""
     given = None if (weight == 1).all() else weight
-    follow_up = sample.follow_up and sample.follow_up.take(rows)
-    return Sample(columns, own, given, sample.class_weight, None, predicted, follow_up)
+    return replace(sample.take(rows), sample_weight=given, counts=None)
 
 
 def fingerprint(sample: Sample) -> str:

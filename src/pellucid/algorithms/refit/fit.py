@@ -23,7 +23,7 @@ from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
-from pellucid.data.training import Sample, Training, taken_rows
+from pellucid.data.training import Sample, Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.terms import Learned, Piecewise, constants
@@ -90,11 +90,8 @@ def _without_far_rows(form: Additive, training: Training) -> Training:
     if not 0 < is_far.mean() <= _FEW:
         return training
     rows = np.flatnonzero(~is_far)
-    taken = taken_rows(sample, rows, sample.weight_given[rows])
-    taken = replace(taken, counts=None if sample.counts is None else sample.counts[rows])
-    return replace(
-        training, sample=taken, groups=None if training.groups is None else training.groups[rows]
-    )
+    groups = None if training.groups is None else training.groups[rows]
+    return replace(training, sample=sample.take(rows), groups=groups)
 
 
 def _on_own_bins(form: Additive, training: Training) -> Training:

@@ -144,7 +144,7 @@ class Study:
     ) -> "Study":
         size = len(training.sample.y)
         rows = np.random.default_rng(0).choice(size, min(size, _PROBED_ROWS), replace=False)
-        probes = _taken(training.sample, rows)
+        probes = training.sample.take(rows)
         output, scores = whole.fitted.output, whole.scores(given)
         shown = output.chosen(scores) if objective.cuts else output.telling(scores)
         return cls(estimator, objective, given, training, probes, whole.effects(probes), shown)
@@ -169,9 +169,9 @@ class Study:
         found = Division(np.empty((len(fold), self.objective.predictions)), [], risks)
         for number in np.unique(fold):
             refit, held = self._refit(fold != number, rng, threads), fold == number
-            found.expected[held] = refit.fitted.output.mean(refit.scores(_taken(sample, held)))
+            found.expected[held] = refit.fitted.output.mean(refit.scores(sample.take(held)))
             if risks is not None and self.times is not None:
-                risks[held] = refit.risks(_taken(sample, held), sample, self.times)
+                risks[held] = refit.risks(sample.take(held), sample, self.times)
             if count == 2:
                 found.halves.append(self.summary(refit))
         return found
@@ -200,18 +200,9 @@ class Study:
         groups = self.training.groups
         if groups is not None:
             groups = np.unique(groups[is_used], return_inverse=True)[1]
-        part = replace(self.training, sample=_taken(self.training.sample, is_used), groups=groups)
+        part = replace(self.training, sample=self.training.sample.take(is_used), groups=groups)
         with noting():  # the fit to all rows has given the warnings that concern the user
             return Refit.of(self.estimator, self.objective, part, None, rng, threads)
-
-
-def _taken(sample: Sample, rows: Array) -> Sample:
-    weight, counts = (
-        None if one is None else one[rows] for one in (sample.sample_weight, sample.counts)
-    )
-    columns = [column[rows] for column in sample.columns]
-    follow_up = sample.follow_up and sample.follow_up.take(rows)
-    return Sample(columns, sample.y[rows], weight, sample.class_weight, counts, None, follow_up)
 
 
 def _correlation(first: Floats, second: Floats | None, probes: Sample) -> float:
