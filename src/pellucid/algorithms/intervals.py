@@ -1,5 +1,6 @@
-"""Intervals for a share."""
+"""The level of an interval, how far it reaches, and intervals for a share."""
 
+from numbers import Real
 from statistics import NormalDist
 
 import numpy as np
@@ -7,14 +8,22 @@ import numpy as np
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
 
+LEVEL = 0.95  # unless another is asked for
+
 
 def check_level(level: object) -> None:
-    if not isinstance(level, float) or not 0 < level < 1:
-        raise ParameterError(f"level must be between 0 and 1, not {level!r}.")
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ParameterError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
+
+
+def normal_reach(level: float) -> float:
+    """The standard errors that an interval spans on each side."""
+    check_level(level)
+    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 def wilson(share: Floats, rows: Array, level: float) -> tuple[Floats, Floats]:
-    z = NormalDist().inv_cdf((1 + level) / 2)
+    z = normal_reach(level)
     centre = (rows * share + z**2 / 2) / (rows + z**2)
     reach = z * np.sqrt(rows * np.maximum(share * (1 - share), 0) + z**2 / 4) / (rows + z**2)
     return np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)

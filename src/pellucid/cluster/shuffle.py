@@ -8,7 +8,6 @@ number of workers, and when Dask makes a lost block again.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import dask
@@ -24,8 +23,9 @@ from pellucid.data import copies, values
 from pellucid.data.copies import DistinctRows, Verdict, row_hashes
 from pellucid.data.schema import Feature, level_text
 from pellucid.data.training import Sample, Training
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Floats
-from pellucid.runtime.errors import DataError, ParameterError
+from pellucid.runtime.errors import DataError
 from pellucid.runtime.progress import report
 
 BLOCK_ROWS = "pellucid.block-rows"  # a key of Dask's configuration
@@ -153,9 +153,7 @@ def block_count(rows: int, columns: int) -> int:
     if most is None:  # small blocks cost an EBM accuracy, so the least size outranks the others
         wanted = -(-rows // min(_MOST_VALUES // columns, _MOST_ROWS))
         return max(min(wanted, rows // _LEAST_ROWS), 1)
-    if not isinstance(most, Integral) or int(most) < 100:
-        raise ParameterError(f"{BLOCK_ROWS} must be a whole number of at least 100, not {most!r}.")
-    return -(-rows // int(most))
+    return -(-rows // checks.whole_number(BLOCK_ROWS, most, 100))
 
 
 def _packed(sample: Sample, groups: Array | None, seed: int, count: int) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from pellucid.data.frames import Frame, as_frame
 from pellucid.data.schema import Feature
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.cells import in_own_units
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Integers, batches
-from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import check_interrupt
 from pellucid.scoring import input_columns, input_schema
@@ -49,8 +49,7 @@ class Question:
 
 
 def counterfactuals(fitted: Fitted, X: Any, question: Question) -> pd.DataFrame:
-    if not isinstance(most := question.max_columns, int | np.integer) or most < 1:
-        raise ParameterError(f"max_columns must be a whole number of at least 1, not {most!r}.")
+    most = checks.whole_number("max_columns", question.max_columns, 1)
     goals = goals_of(fitted.output, question.toward, question.at_least, question.at_most)
     moves = allowed_moves(fitted, question.frozen, question.directions, question.ranges)
     before = input_columns(fitted, frame := as_frame(X))
@@ -58,7 +57,7 @@ def counterfactuals(fitted: Fitted, X: Any, question: Question) -> pd.DataFrame:
     values = sum(len(one.values) + _BATCH_ROWS for one in moves.values())
     for batch in batches(after, min(_BATCH_ROWS, 1 + _BATCH_VALUES // max(values, 1))):
         report("Searching", f"{len(statuses):,} of {frame.rows:,} rows")
-        statuses += _change(fitted, batch, moves, goals, int(most))
+        statuses += _change(fitted, batch, moves, goals, most)
     return _lines(fitted, frame, before, after, np.array(statuses, str))
 
 

@@ -111,6 +111,10 @@ class Training:
         own, held = self.sample.follow_up, self.evaluation and self.evaluation.follow_up
         return own.then(held) if own and held else own
 
+    def groups_of(self, rows: Array) -> Integers | None:
+        """Those of some of the rows, numbered anew."""
+        return None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
+
     def offset(self, sample: Sample) -> Floats:
         """The part of each row's score that is given, not learned."""
         of_exposure, at = np.log(self.exposure(sample)), self.schema.offset

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pellucid.data.schema import Kind
 from pellucid.dependence.subject import PooledColumn, Subject
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
 from pellucid.runtime.errors import CorrelationWarning, DataError, warn
 from pellucid.runtime.progress import report
 
@@ -47,8 +47,8 @@ def grid_of(subject: Subject, at: int, rows: Integers) -> ColumnGrid:
     column = subject.column(at)
     regular = np.flatnonzero(column.is_regular[: subject.pool.size])
     ordered = regular[column.ranks[regular].argsort()]
-    weight = subject.pool.share[ordered].cumsum()
-    deciles = ordered[weight.searchsorted(_DECILES * weight[-1])] if len(ordered) else ordered
+    weight = subject.pool.share[ordered]
+    deciles = ordered[quantile_positions(weight, _DECILES)] if len(ordered) else ordered
     values = column.values.iloc[rows].reset_index(drop=True).infer_objects()
     return ColumnGrid(
         subject.names[at], column.kind, values, column.is_regular[rows], column.values.iloc[deciles]
@@ -80,8 +80,7 @@ def _at_quantiles(weight: Floats, count: int, tail: float = 0.0) -> Integers:
     # A heavy value would take many quantiles, which are better spent on the others.
     while weight.max() > 1.5 * (fair := weight.sum() / count):
         weight = np.minimum(weight, fair)
-    wanted = np.linspace(tail, 1 - tail, count) * weight.sum()
-    return np.unique(weight.cumsum().searchsorted(wanted).clip(max=len(weight) - 1))
+    return np.unique(quantile_positions(weight, np.linspace(tail, 1 - tail, count)))
 
 
 def _heaviest(weight: Floats, count: int) -> Integers:

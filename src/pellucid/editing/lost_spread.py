@@ -17,7 +17,7 @@ from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.hazard import BaselineHazard, HazardCurve
 from pellucid.forms.output import Output
 from pellucid.inspection.term_statistics import deviation, part_means, training_weight
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Floats, quantile_positions
 
 _ROWS = 2000
 _LOG_BASELINES = np.linspace(-30, 30, 241)
@@ -93,8 +93,8 @@ def _likely_scores(fitted: Fitted) -> Floats:
             continue
         steps = term if term.rule is not None else as_steps(fitted.schema, term)
         order = steps.scores.ravel().argsort()
-        shares = training_weight(steps).ravel()[order].cumsum()
-        places = shares.searchsorted((np.arange(_ROWS) + 0.5) / _ROWS * shares[-1])
+        weight = training_weight(steps).ravel()[order]
+        places = quantile_positions(weight, (np.arange(_ROWS) + 0.5) / _ROWS)
         # Terms of the same columns rise together, and the seed is alike before and after.
         rng = np.random.default_rng(sorted(term.features))
         total[:, 0] += rng.permutation(steps.scores.ravel()[order][places])

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any, assert_never
 
 import numpy as np
@@ -39,6 +38,7 @@ from pellucid.forms.terms import Learned
 from pellucid.forms.trees import Trees
 from pellucid.inspection.complexity import count_bins
 from pellucid.inspection.term_statistics import training_weight
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import ParameterError, listing
 from pellucid.wording.caveats import fewest_rows
@@ -128,11 +128,7 @@ def _additive(fitted: Fitted) -> Additive:
 
 
 def _limit(name: str, value: Any, least: int) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ParameterError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+    return None if value is None else checks.whole_number(name, value, least)
 
 
 class _Chooser:

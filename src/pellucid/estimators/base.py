@@ -45,6 +45,7 @@ from pellucid.losses.custom import CheckedLoss
 from pellucid.losses.ordinal import Ordinal
 from pellucid.losses.registry import OBJECTIVES, STORED, usual_loss
 from pellucid.model import Model
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import ParameterError
@@ -408,7 +409,7 @@ class Classifier(ClassifierMixin, Estimator):
         usual, given = usual_objective(training, self._scores_shares), self.get_params()
         if (own := custom_loss(given.get("objective"), ("logit",))) is None:
             offered = [usual.name, *[Ordinal.name] * ("grades" in given)]
-            parameters.choice("objective", given.get("objective", usual.name), offered)
+            checks.choice("objective", given.get("objective", usual.name), offered)
         elif not self._takes_custom_loss:
             raise ParameterError("A loss of your own suits only the EBM and boosting.")
         elif usual.outputs > 1:

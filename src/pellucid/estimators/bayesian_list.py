@@ -15,12 +15,12 @@ from pellucid.algorithms.rules.counts import class_count
 from pellucid.algorithms.rules.mining import MOST_ITEMS, BitLayout, RulePool, mine_pool
 from pellucid.algorithms.rules.pruning import tidy_list, without_weightless
 from pellucid.data.training import Training
-from pellucid.estimators.parameters import number, whole_number
 from pellucid.estimators.rules import BINS_DOC, SHARED_DOC, RuleClassifier
 from pellucid.forms.fitted import Validation
 from pellucid.forms.rules import Rules
 from pellucid.losses.base import Loss
 from pellucid.runtime import limits
+from pellucid.runtime.checks import number, whole_number
 from pellucid.runtime.errors import ConvergenceWarning, listing, warn
 from pellucid.runtime.threads import Workers
 

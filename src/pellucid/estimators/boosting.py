@@ -8,7 +8,7 @@ import numpy as np
 
 from pellucid.algorithms.trees.boosting import BoostingSettings, fit_boosting
 from pellucid.data.training import Training
-from pellucid.estimators import docstrings, parameters
+from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier, Regressor
 from pellucid.estimators.quantiles import each_quantile, joined_trees
 from pellucid.estimators.tree import MAX_FEATURES_DOC, SIZE_DOC, TreeEstimator, best_fit
@@ -17,6 +17,7 @@ from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
 from pellucid.losses.custom import CustomLoss
 from pellucid.losses.registry import OBJECTIVES
+from pellucid.runtime import checks
 from pellucid.runtime.limits import MAX_BINS, MAX_BOOSTED_LEAVES, MAX_TREES
 from pellucid.runtime.threads import Workers
 
@@ -55,14 +56,14 @@ class _Boosting(TreeEstimator):
             learn = partial(self._learn, training, workers=workers)
             forms, validation = each_quantile(objective, learn, rng)
             return joined_trees(forms), validation
-        parameters.whole_number("max_leaf_nodes", self.max_leaf_nodes, 2, MAX_BOOSTED_LEAVES)
+        checks.whole_number("max_leaf_nodes", self.max_leaf_nodes, 2, MAX_BOOSTED_LEAVES)
         usual_leaf = min(max(len(training.sample.y) // _ROWS_PER_LEAF_ROW, 1), _USUAL_LEAF)
         settings = BoostingSettings(
-            parameters.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES),
-            parameters.number("learning_rate", self.learning_rate, 0.001, 1),
-            parameters.number("subsample", self.subsample, 0.001, 1),
-            parameters.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
-            parameters.flag("early_stopping", self.early_stopping),
+            checks.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES),
+            checks.number("learning_rate", self.learning_rate, 0.001, 1),
+            checks.number("subsample", self.subsample, 0.001, 1),
+            checks.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
+            checks.flag("early_stopping", self.early_stopping),
         )
         return best_fit(
             lambda one, own: fit_boosting(training, objective, one, settings, own, workers),

@@ -18,6 +18,7 @@ from pellucid.inspection.items import count_items
 from pellucid.losses.base import Loss
 from pellucid.losses.custom import CustomLoss
 from pellucid.losses.registry import OBJECTIVES
+from pellucid.runtime import checks
 from pellucid.runtime.limits import MAX_ITEMS
 from pellucid.runtime.threads import Workers
 
@@ -37,7 +38,7 @@ class _Compact(Estimator):
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Additive, Validation | None]:
-        most = parameters.whole_number("max_items", self.max_items, 1, MAX_ITEMS)
+        most = checks.whole_number("max_items", self.max_items, 1, MAX_ITEMS)
         if is_list(self.interactions):  # the EBM would take a monotone column, but items cannot
             parameters.named_pairs(self.interactions, training)
         ebm = EBMRegressor(interactions=self.interactions)  # whose learning serves any loss

@@ -6,11 +6,11 @@ import numpy as np
 
 from pellucid.algorithms.rules.covering import CoveringSettings, learn_covering
 from pellucid.data.training import Training
-from pellucid.estimators import parameters
 from pellucid.estimators.rules import SHARED_DOC, RuleClassifier, conflict_policy
 from pellucid.forms.fitted import Validation
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.limits import MAX_CONDITIONS
 from pellucid.runtime.threads import Workers
 
@@ -65,17 +65,17 @@ class SequentialCoveringClassifier(RuleClassifier):
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Rules, Validation | None]:
-        search = parameters.choice("search", self.search, ("beam", "tree"))
+        search = checks.choice("search", self.search, ("beam", "tree"))
         conflict, level = conflict_policy(self.conflict), self.significance
-        width = parameters.whole_number("beam_width", self.beam_width, 1, 1000)
+        width = checks.whole_number("beam_width", self.beam_width, 1, 1000)
         settings = CoveringSettings(
             width if search == "beam" else None,
             conflict is Conflict.FIRST,
             self._limit("max_rules"),
             self._limit("max_conditions", MAX_CONDITIONS),
-            parameters.number("min_confidence", self.min_confidence, 0, 1),
-            parameters.number("min_support", self.min_support, 0, 1),
-            level if level is None else parameters.number("significance", level, 1e-100, 1),
+            checks.number("min_confidence", self.min_confidence, 0, 1),
+            checks.number("min_support", self.min_support, 0, 1),
+            level if level is None else checks.number("significance", level, 1e-100, 1),
         )
         rules = learn_covering(training, settings, workers)
         return self._finished(training, objective, rules, conflict)

@@ -17,10 +17,10 @@ from pellucid.data.options import position_of
 from pellucid.data.preparation import labelled
 from pellucid.data.schema import Schema
 from pellucid.data.training import Training
-from pellucid.estimators import parameters
 from pellucid.estimators.transformer import TRANSFORMER_DOC, Transformer
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.inspection.cells import Codebook, axis_codebook, bin_lines, in_own_units
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Integers
 from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.runtime.limits import MAX_BINS
@@ -49,11 +49,11 @@ class Binner(Transformer):
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
-        parameters.whole_number("max_levels", self.max_levels, 2, MAX_BINS)
+        checks.whole_number("max_levels", self.max_levels, 2, MAX_BINS)
         self._encoding()
 
     def _encoding(self) -> str:
-        return parameters.choice("encode", self.encode, _ENCODINGS)
+        return checks.choice("encode", self.encode, _ENCODINGS)
 
     def _apply(self, columns: list[Array]) -> Array | pd.DataFrame:
         codes = self._codes(columns)
@@ -125,9 +125,9 @@ class Discretizer(Binner):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        parameters.choice("strategy", self.strategy, STRATEGIES)
+        checks.choice("strategy", self.strategy, STRATEGIES)
         if self.n_bins is not None:
-            parameters.whole_number("n_bins", self.n_bins, 1, MAX_BINS)
+            checks.whole_number("n_bins", self.n_bins, 1, MAX_BINS)
         if self.strategy in NEED_CLASSES and self.task == "regression":
             raise ParameterError(self._classes_advice)
 

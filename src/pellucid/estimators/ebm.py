@@ -23,6 +23,7 @@ from pellucid.forms.fitted import Validation
 from pellucid.losses.base import Loss
 from pellucid.losses.custom import CustomLoss
 from pellucid.losses.registry import OBJECTIVES
+from pellucid.runtime import checks
 from pellucid.runtime.deadline import Deadline, stopwatch
 from pellucid.runtime.errors import ParameterError, warn
 from pellucid.runtime.limits import MAX_BAGS, MAX_BINS
@@ -73,9 +74,7 @@ class _EBM(Estimator):
     ) -> tuple[Additive, Validation]:
         """In this share of any time limit."""
         settings = self._settings(self._pairs(training))
-        limit = (
-            None if self.time_limit is None else parameters.number("time_limit", self.time_limit, 0)
-        )
+        limit = None if self.time_limit is None else checks.number("time_limit", self.time_limit, 0)
         with stopwatch() as watch:
             deadline = Deadline(watch, limit and share * limit)
             learn = partial(fit_ebm, training, objective, settings, rng, workers, deadline)
@@ -118,9 +117,9 @@ class _EBM(Estimator):
     def _settings(self, pairs: int | list[tuple[int, int]]) -> EBMSettings:
         return EBMSettings(
             pairs,
-            parameters.number("learning_rate", self.learning_rate, 0.001, 1),
-            parameters.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
-            parameters.whole_number("outer_bags", self.outer_bags, 1, MAX_BAGS),
+            checks.number("learning_rate", self.learning_rate, 0.001, 1),
+            checks.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
+            checks.whole_number("outer_bags", self.outer_bags, 1, MAX_BAGS),
         )
 
     def _pairs(self, training: Training) -> int | list[tuple[int, int]]:
@@ -128,9 +127,7 @@ class _EBM(Estimator):
             return parameters.named_pairs(self.interactions, training, takes_monotone=True)
         if self.interactions == "auto":
             return min(_PAIRS_PER_COLUMN * len(training.predictors), _MOST_PAIRS)
-        return parameters.whole_number(
-            "interactions, unless 'auto' or pairs,", self.interactions, 0
-        )
+        return checks.whole_number("interactions, unless 'auto' or pairs,", self.interactions, 0)
 
 
 class EBMClassifier(_EBM, Classifier):

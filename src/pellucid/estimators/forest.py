@@ -9,7 +9,7 @@ from pellucid.algorithms.trees.forest import fit_forest, forest_validation
 from pellucid.algorithms.trees.state import TreeSettings
 from pellucid.algorithms.trees.tree import Cart
 from pellucid.data.training import Training
-from pellucid.estimators import docstrings, parameters
+from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier, Regressor
 from pellucid.estimators.tree import (
     CRITERION_DOC,
@@ -21,6 +21,7 @@ from pellucid.estimators.tree import (
 from pellucid.forms.fitted import Validation
 from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.limits import MAX_TREES
 from pellucid.runtime.threads import Workers
@@ -46,9 +47,9 @@ class _Forest(TreeEstimator):
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
     ) -> tuple[Trees, Validation | None]:
-        count = parameters.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES)
-        bootstrap = parameters.flag("bootstrap", self.bootstrap)
-        scored = parameters.flag("oob_score", self.oob_score) and bootstrap
+        count = checks.whole_number("n_estimators", self.n_estimators, 1, MAX_TREES)
+        bootstrap = checks.flag("bootstrap", self.bootstrap)
+        scored = checks.flag("oob_score", self.oob_score) and bootstrap
         # Capped here, since the out-of-bag scores give the loss on the true targets exactly.
         capped = with_capped_targets(training, objective, workers)
         candidates = self._candidates(capped, objective, is_validated=scored)

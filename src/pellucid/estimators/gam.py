@@ -18,6 +18,7 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Form, Validation
 from pellucid.inspection.term_statistics import freedom
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.errors import ConvergenceWarning, ParameterError, warn
 from pellucid.runtime.limits import MAX_SPLINES
 from pellucid.runtime.threads import Workers
@@ -94,7 +95,7 @@ class _GAM(Estimator):
         default = _SPLINES if by_column else self.n_splines
         return {
             at: CurveSpec(
-                parameters.whole_number("n_splines", counts.get(at, default), 4, MAX_SPLINES),
+                checks.whole_number("n_splines", counts.get(at, default), 4, MAX_SPLINES),
                 at in linear,
                 _cycle(training, at, cycles[at], at in linear) if at in cycles else None,
             )

@@ -11,6 +11,7 @@ from pellucid.data.training import Training
 from pellucid.estimators import parameters
 from pellucid.estimators.discretizer import SHARED_DOC, Binner
 from pellucid.inspection.cells import Codebook, bin_lines, cell_codebook, centre_lines, profiles
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Integers
 from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.runtime.threads import Workers
@@ -56,7 +57,7 @@ class JointDiscretizer(Binner):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        parameters.whole_number("n_bins", self.n_bins, 1, _MOST_CELLS)
+        checks.whole_number("n_bins", self.n_bins, 1, _MOST_CELLS)
 
     def _learn(
         self, training: Training, has_target: bool, rng: np.random.Generator, workers: Workers

@@ -19,6 +19,7 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Form, Validation
 from pellucid.inspection.lasso_path import coefficient_frame, path_frame
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.threads import Workers
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Penalised(Estimator):
     _trace: Trace
 
     def _given_alpha(self) -> float | None:
-        return None if self.alpha is None else parameters.number("alpha", self.alpha, 0, 1e308)
+        return None if self.alpha is None else checks.number("alpha", self.alpha, 0, 1e308)
 
     def _traced(self, form: Additive, trace: Trace) -> tuple[Additive, Validation | None]:
         self._trace = replace(trace, validation=without_scores(trace.validation))
@@ -94,7 +95,7 @@ def interactions_of(option: Any, training: Training) -> Interactions:
         return parameters.named_pairs(option, training)
     if option == "all":
         return None
-    return parameters.whole_number("interactions, unless 'all' or pairs,", option, 0)
+    return checks.whole_number("interactions, unless 'all' or pairs,", option, 0)
 
 
 class _Lasso(Penalised):

@@ -1,7 +1,6 @@
 """Checks the parameters that estimators share, and turns them into what algorithms take."""
 
 import copy
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
@@ -20,38 +19,9 @@ from pellucid.losses.custom import CheckedLoss, CustomLoss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import OBJECTIVES, loss_in
 from pellucid.losses.robust import Quantiles
-from pellucid.runtime.errors import DataError, ParameterError, suggestion
+from pellucid.runtime import checks
+from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.runtime.limits import MAX_BINS, MAX_LOG_OFFSET, MAX_LOG_TARGET, MAX_TARGET
-
-
-def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
-        raise ParameterError(f"{name} must be a whole number {allowed}, not {value!r}.")
-    return int(value)
-
-
-def number(name: str, value: Any, least: float, most: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise ParameterError(f"{name} must be a number {allowed}, not {value!r}.")
-    return float(value)
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ParameterError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
-
-
-def choice(name: str, value: Any, offered: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in offered:
-        raise ParameterError(f"Unknown {name} {value!r}. {suggestion(value, offered)}")
-    return value
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -60,7 +30,7 @@ def generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(list(copy.deepcopy(random_state).bytes(16)))
     if random_state is None:
         return np.random.default_rng()
-    return np.random.default_rng(whole_number("random_state", random_state, 0))
+    return np.random.default_rng(checks.whole_number("random_state", random_state, 0))
 
 
 def thread_count(n_jobs: Any) -> int:
@@ -116,7 +86,7 @@ def band_limits(training: Training, max_bins: Any, min_samples_bin: Any) -> dict
     for at in most.keys() | least.keys():
         own, size = BandLimits(), least.get(at, 1)
         if (count := most.get(at, None if has_columns(max_bins) else max_bins)) is not None:
-            own = BandLimits(whole_number(f"max_bins for {names[at]!r}", count, 2, MAX_BINS))
+            own = BandLimits(checks.whole_number(f"max_bins for {names[at]!r}", count, 2, MAX_BINS))
         if is_share(size):
             limits[at] = replace(own, share=float(size))
         else:
@@ -133,7 +103,7 @@ def is_share(value: Any) -> bool:
 
 
 def row_count(value: Any) -> int:
-    return whole_number("min_samples_bin, unless a share below 1,", value, 1, 10**9)
+    return checks.whole_number("min_samples_bin, unless a share below 1,", value, 1, 10**9)
 
 
 def plain(value: Any) -> Any:
@@ -161,12 +131,12 @@ def regression_loss(training: Training, offered: Collection[str], **given: Any) 
     objective = given.setdefault("objective", "squared_error")
     if (loss := custom_loss(objective, ("identity", "log"))) and offered is not OBJECTIVES:
         raise ParameterError("A loss of your own suits only the EBM and boosting.")
-    name = loss.metric if loss else choice("objective", objective, offered)
+    name = loss.metric if loss else checks.choice("objective", objective, offered)
     for option, (default, least, most) in LOSS_OPTIONS.items():
         if is_list(value := given.get(option, default)) and option == "quantile":
-            given[option] = [number(option, one, least, most) for one in value]
+            given[option] = [checks.number(option, one, least, most) for one in value]
         else:
-            given[option] = number(option, value, least, most)
+            given[option] = checks.number(option, value, least, most)
         user = next(name for name, one in OBJECTIVES.items() if one.option == option)
         if given[option] != default and name != user:
             raise ParameterError(
@@ -228,4 +198,4 @@ def custom_loss(objective: Any, links: tuple[str, ...]) -> Loss | None:
         if callable(objective) or hasattr(objective, "gradient_hessian"):
             raise ParameterError("A loss of your own must extend pellucid.CustomLoss.")
         return None
-    return CheckedLoss(objective, Link(choice("link", objective.link, links)))
+    return CheckedLoss(objective, Link(checks.choice("link", objective.link, links)))

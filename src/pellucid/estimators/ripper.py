@@ -6,11 +6,11 @@ import numpy as np
 
 from pellucid.algorithms.rules.ripper import RipperSettings, learn_ripper
 from pellucid.data.training import Training
-from pellucid.estimators import parameters
 from pellucid.estimators.rules import SHARED_DOC, RuleClassifier
 from pellucid.forms.fitted import Validation
 from pellucid.forms.rules import Rules
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.threads import Workers
 
 
@@ -51,6 +51,6 @@ class RipperClassifier(RuleClassifier):
         settings = RipperSettings(
             self._limit("max_rules"),
             self._limit("max_conditions"),
-            parameters.whole_number("n_passes", self.n_passes, 0, 100),
+            checks.whole_number("n_passes", self.n_passes, 0, 100),
         )
         return self._finished(training, objective, learn_ripper(training, settings, rng, workers))

@@ -10,11 +10,12 @@ from pellucid.algorithms.finishing.totals import with_totals
 from pellucid.algorithms.risk_score.fit import ChecklistLimits, fit_risk_score
 from pellucid.data.options import positions_of
 from pellucid.data.training import Seen, Training
-from pellucid.estimators import docstrings, parameters
+from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Validation
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.errors import DataError, ParameterError, listing
 from pellucid.runtime.limits import MAX_CHECKLIST_ITEMS, MAX_POINTS
 from pellucid.runtime.threads import Workers
@@ -87,8 +88,8 @@ class RiskScoreClassifier(Classifier):
         return with_totals(fitted, training)
 
     def _limits(self, names: list[str]) -> ChecklistLimits:
-        most = parameters.whole_number("max_items", self.max_items, 1, MAX_CHECKLIST_ITEMS)
-        points = parameters.whole_number("max_points", self.max_points, 1, MAX_POINTS)
+        most = checks.whole_number("max_items", self.max_items, 1, MAX_CHECKLIST_ITEMS)
+        points = checks.whole_number("max_points", self.max_points, 1, MAX_POINTS)
         required = positions_of(self.required_columns, names, "required_columns")
         forbidden = positions_of(self.forbidden_columns, names, "forbidden_columns")
         if both := [names[at] for at in required if at in forbidden]:

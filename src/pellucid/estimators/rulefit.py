@@ -7,13 +7,14 @@ import numpy as np
 from pellucid.algorithms.rulefit.fit import RuleFitSettings, fit_rulefit
 from pellucid.algorithms.rulefit.rules import RuleEnsemble
 from pellucid.data.training import Training
-from pellucid.estimators import docstrings, parameters
+from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier, Regressor
 from pellucid.estimators.lasso import ALPHA_DOC, ATTRIBUTES_DOC, Penalised
 from pellucid.estimators.parameters import COUNT_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.losses.base import Loss
+from pellucid.runtime import checks
 from pellucid.runtime.limits import MAX_TREES
 from pellucid.runtime.threads import Workers
 
@@ -42,18 +43,18 @@ _SHARED_DOC = f"""max_rules : int or None, default 30
 
 
 def ensemble_of(options: dict[str, Any]) -> RuleEnsemble:
-    kind = parameters.choice("ensemble", options["ensemble"], ("boosting", "forest"))
-    rate = parameters.number("learning_rate", options["learning_rate"], 0.001, 1)
+    kind = checks.choice("ensemble", options["ensemble"], ("boosting", "forest"))
+    rate = checks.number("learning_rate", options["learning_rate"], 0.001, 1)
     return RuleEnsemble(
-        parameters.whole_number("n_estimators", options["n_estimators"], 1, MAX_TREES),
-        parameters.number("tree_size", options["tree_size"], 2, 64),
-        parameters.whole_number("max_conditions", options["max_conditions"], 1, 64),
+        checks.whole_number("n_estimators", options["n_estimators"], 1, MAX_TREES),
+        checks.number("tree_size", options["tree_size"], 2, 64),
+        checks.whole_number("max_conditions", options["max_conditions"], 1, 64),
         rate if kind == "boosting" else None,
     )
 
 
 def rule_limit(max_rules: Any) -> int | None:
-    return None if max_rules is None else parameters.whole_number("max_rules", max_rules, 1)
+    return None if max_rules is None else checks.whole_number("max_rules", max_rules, 1)
 
 
 class _RuleFit(Penalised):
@@ -66,8 +67,8 @@ class _RuleFit(Penalised):
             ensemble_of(self.get_params()),
             rule_limit(self.max_rules),
             self._given_alpha(),
-            parameters.flag("linear_terms", self.linear_terms),
-            parameters.flag("scale_rules", self.scale_rules),
+            checks.flag("linear_terms", self.linear_terms),
+            checks.flag("scale_rules", self.scale_rules),
         )
         return self._traced(*fit_rulefit(training, objective, settings, rng, workers))
 

@@ -18,7 +18,7 @@ from pellucid.data.description import described
 from pellucid.data.preparation import Declarations, prepare
 from pellucid.data.training import MIN_ROWS, TEACHING_ROWS, Training, fingerprint
 from pellucid.editing.written import Rule, conjunction_of
-from pellucid.estimators import docstrings, parameters
+from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier
 from pellucid.evaluation.stability import with_histograms
 from pellucid.forms.condition import Conjunction
@@ -29,6 +29,7 @@ from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import usual_loss
 from pellucid.model import Model
+from pellucid.runtime import checks
 from pellucid.runtime.errors import ParameterError, warn
 from pellucid.runtime.limits import MAX_BINS, MAX_RULES
 from pellucid.runtime.parts import Parts
@@ -48,7 +49,7 @@ BINS_DOC = f"""One of `Discretizer`'s strategies, for numbers and times.
 
 
 def conflict_policy(name: Any) -> Conflict:
-    return Conflict(parameters.choice("conflict", name, [policy.value for policy in Conflict]))
+    return Conflict(checks.choice("conflict", name, [policy.value for policy in Conflict]))
 
 
 def _weight_notes(training: Training) -> tuple[str, ...]:
@@ -70,7 +71,7 @@ class RuleClassifier(Classifier):
     def _limit(self, name: str, most: int = MAX_RULES) -> int:
         """A parameter that caps a number, or with None leaves it to the stated limit."""
         value = getattr(self, name)
-        return most if value is None else parameters.whole_number(name, value, 1, most)
+        return most if value is None else checks.whole_number(name, value, 1, most)
 
     def _binned(
         self,
@@ -80,9 +81,9 @@ class RuleClassifier(Classifier):
         keeps_few: bool = False,
     ) -> list[RuleBins]:
         """For a learner with `discretizer` and `max_bins`. It may keep a column's few values."""
-        strategy = parameters.choice("discretizer", self.discretizer, STRATEGIES)
+        strategy = checks.choice("discretizer", self.discretizer, STRATEGIES)
         if (most := self._max_bins) is not None:
-            most = parameters.whole_number("max_bins", most, 2, MAX_BINS)
+            most = checks.whole_number("max_bins", most, 2, MAX_BINS)
         return bin_columns(training, strategy, most, rng, workers, (most or 2) if keeps_few else 0)
 
     def _finished(

@@ -16,6 +16,7 @@ from pellucid.data.screening import id_columns
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import TableEstimator
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import DataError, IdColumnWarning, ParameterError, warn
 from pellucid.runtime.threads import Workers
@@ -70,7 +71,7 @@ class Transformer(TransformerMixin, TableEstimator):
         groups : array-like of shape (rows,), optional
             Rows of one group stay together in every internal split.
         """
-        parameters.choice("task", self.task, _TASKS)
+        checks.choice("task", self.task, _TASKS)
         self._check_parameters()
         rng, threads = parameters.generator(self.random_state), parameters.thread_count(self.n_jobs)
         training = prepare_unlabelled(X, sample_weight, groups, self._declarations(False))

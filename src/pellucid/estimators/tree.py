@@ -17,13 +17,14 @@ from pellucid.algorithms.trees.state import ENTROPY, ERROR, UNLIMITED, VARIANCE,
 from pellucid.algorithms.trees.survival import as_counts, by_partial_deviance, of_hazards
 from pellucid.algorithms.trees.tree import Cart, folded, shrunk
 from pellucid.data.training import Training
-from pellucid.estimators import docstrings, parameters
+from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.estimators.parameters import COUNT_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.fitted import Validation
 from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
 from pellucid.losses.deviances import Poisson
+from pellucid.runtime import checks
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.limits import MAX_OPTIMAL_LEAVES
 from pellucid.runtime.recording import record
@@ -89,9 +90,9 @@ class TreeEstimator(Estimator):
         def limit(name: str, least: int, otherwise: int) -> int:
             if (value := getattr(self, name, None)) is None:
                 return otherwise
-            return parameters.whole_number(name, value, least, 10**9)
+            return checks.whole_number(name, value, least, 10**9)
 
-        criterion = parameters.choice("criterion", getattr(self, "criterion", "gini"), _CRITERIA)
+        criterion = checks.choice("criterion", getattr(self, "criterion", "gini"), _CRITERIA)
         return TreeSettings(
             limit("max_depth", 1, UNLIMITED),
             limit("max_leaf_nodes", 2, UNLIMITED),
@@ -121,8 +122,8 @@ def _column_count(wanted: Any, training: Training) -> int:
     if isinstance(wanted, str) and wanted == "sqrt":
         return max(math.isqrt(columns), 1)
     if isinstance(wanted, float | np.floating):
-        return max(int(parameters.number("max_features", wanted, 0, 1) * columns), 1)
-    return parameters.whole_number("max_features, unless a share, 'sqrt' or 'auto',", wanted, 1)
+        return max(int(checks.number("max_features", wanted, 0, 1) * columns), 1)
+    return checks.whole_number("max_features, unless a share, 'sqrt' or 'auto',", wanted, 1)
 
 
 def best_fit(
@@ -155,11 +156,11 @@ class _Tree(TreeEstimator):
             is_bound = self.shrinkage or any(hints.direction for hints in training.hints)
             form = of_hazards(counted, training.sample, refits=not is_bound)
             return form, by_partial_deviance(validation, counted, form, training, objective)
-        parameters.choice("search", self.search, ("greedy", "optimal"))
-        given = parameters.number("ccp_alpha", 0 if self.ccp_alpha is None else self.ccp_alpha, 0)
+        checks.choice("search", self.search, ("greedy", "optimal"))
+        given = checks.number("ccp_alpha", 0 if self.ccp_alpha is None else self.ccp_alpha, 0)
         alpha = None if self._chooses_size else given
-        shrinkage = parameters.number("shrinkage", self.shrinkage, 0)
-        fold = parameters.flag("fold_leaves", getattr(self, "fold_leaves", False))
+        shrinkage = checks.number("shrinkage", self.shrinkage, 0)
+        fold = checks.flag("fold_leaves", getattr(self, "fold_leaves", False))
         if shrinkage and any(hints.direction for hints in training.hints):
             raise ParameterError("shrinkage could undo monotone_constraints. Use one or the other.")
         # Leaves that hold the means of the true targets already add up to them.
@@ -197,7 +198,7 @@ class _Tree(TreeEstimator):
             raise ParameterError(
                 'search="optimal" cannot keep monotone_constraints. Use search="greedy" with them.'
             )
-        limit = None if limit is None else parameters.number("time_limit", limit, 0)
+        limit = None if limit is None else checks.number("time_limit", limit, 0)
         return OptimalCart(training, objective, _small(settings), workers, alpha, limit)
 
     def _keep_proof(self, cart: Cart) -> None:

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pellucid.evaluation.estimates import UNKNOWN, Metric, by_unit, critical_value
+from pellucid.evaluation.estimates import UNKNOWN, Metric, by_unit, student_reach
 from pellucid.evaluation.outcomes import Outcomes
 from pellucid.evaluation.ranking import Ranking
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import LogLoss
 from pellucid.losses.deviances import Poisson, SquaredError
 from pellucid.losses.links import Link
-from pellucid.runtime.arrays import Floats, root_mean_square
+from pellucid.runtime.arrays import Floats, quantile_positions, root_mean_square
 from pellucid.runtime.parts import Parts
 
 _MOST_STEPS, _MOST_HALVINGS = 25, 40  # classes that the scores separate would go on for ever
@@ -55,7 +55,7 @@ class _Points:
         return (self.scores - centre) / (spread or 1.0), spread
 
     def quantiles(self, shares: Floats) -> Floats:
-        return self.scores[self.weight.cumsum().searchsorted(shares * self.weight.sum())]
+        return self.scores[quantile_positions(self.weight, shares)]
 
     def total_loss(self, scores: Floats) -> float:
         return float(np.einsum("r,r", self.weight, self.loss.loss(self.actual, scores)))
@@ -187,7 +187,7 @@ def _curve(
     variance = np.einsum("ar,ab,br->r", basis, products, basis).clip(0) * units / (units - 1)
     smooth, reach = (
         scores + fit.coefficients @ basis,
-        critical_value(units - 1, level) * variance**0.5,
+        student_reach(units - 1, level) * variance**0.5,
     )
     means = points.loss.link.mean(np.column_stack([scores, smooth, smooth - reach, smooth + reach]))
     return pd.DataFrame(means * points.unit, columns=_CURVE_COLUMNS)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pellucid.algorithms.intervals import wilson
+from pellucid.algorithms.intervals import normal_reach, wilson
 from pellucid.evaluation.outcomes import Outcomes
 from pellucid.runtime.arrays import Floats
 
@@ -113,21 +113,22 @@ def estimated(metrics: dict[str, Metric], sums: InfluenceSums, level: float) -> 
         }
 
 
-def critical_value(freedom: float, level: float) -> float:
+def student_reach(freedom: float, level: float) -> float:
+    """As `normal_reach`, for an error that has these degrees of freedom."""
     from scipy.special import stdtrit  # slow to import, and scoring does not need it
 
     return float(stdtrit(freedom, (1 + level) / 2))
 
 
 def _estimate(metric: Metric, variance: float, freedom: float, level: float) -> Estimate:
-    core, error, reach = metric.core, np.sqrt(variance), critical_value(freedom, level)
+    core, error, reach = metric.core, np.sqrt(variance), student_reach(freedom, level)
     ends = core + np.array([-reach, reach]) * error
     if metric.scale == "log":
         ends, error = core * np.exp(np.array([-reach, reach]) * error), core * error
     elif metric.scale == "share" and variance > 0:
         # Wilson's, for as many independent rows as would give this variance.
         rows = (1 if metric.is_at_a_limit else core * (1 - core)) / variance
-        rows *= (critical_value(np.inf, level) / reach) ** 2
+        rows *= (normal_reach(level) / reach) ** 2
         ends = np.array(wilson(np.array(core), np.array(rows), level))
         ends[0] = max(ends[0] - metric.optimism, 0)
         error *= not metric.is_at_a_limit

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.algorithms.intervals import check_level
+from pellucid.algorithms.intervals import LEVEL, check_level
 from pellucid.algorithms.sketch import WeightedValues
 from pellucid.data.frames import Frame, as_frame, as_series
 from pellucid.data.options import is_list, position_of
@@ -32,7 +32,6 @@ from pellucid.evaluation.grouping import (
     without_levels,
 )
 from pellucid.evaluation.outcomes import (
-    LEVEL,
     Outcomes,
     Population,
     ScoredRows,

@@ -18,7 +18,7 @@ from pellucid.evaluation.outcomes import Outcomes, Population
 from pellucid.evaluation.ranking import Ranking
 from pellucid.evaluation.survival.metrics import HARRELL, OF_RISKS, UNO
 from pellucid.forms.fitted import Fitted
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
 
 ALL = "(all)"
 SAME_RATE = "same approval rate"
@@ -191,8 +191,7 @@ def _changes(
 
 def _tails(change: Floats, rows: Outcomes, fewest: int) -> dict[str, float]:
     order = change.argsort()
-    running = rows.repeats[order].cumsum()
-    ends = change[order[running.searchsorted(np.array([_TAIL, 1 - _TAIL]) * running[-1])]]
+    ends = change[order[quantile_positions(rows.repeats[order], np.array([_TAIL, 1 - _TAIL]))]]
     low, high = ends if _TAIL * rows.observations.sum() >= fewest else (np.nan, np.nan)
     return {"share_up": np.average(change > 0, weights=rows.repeats), "p5": low, "p95": high}
 

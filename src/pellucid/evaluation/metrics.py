@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from pellucid.algorithms.intervals import LEVEL
 from pellucid.algorithms.moments import Mean, mean_loss
 from pellucid.data.training import Sample
 from pellucid.evaluation.calibration import line_metrics
@@ -24,7 +25,7 @@ from pellucid.evaluation.estimates import (
     estimated,
     influence_sums,
 )
-from pellucid.evaluation.outcomes import LEVEL, Outcomes
+from pellucid.evaluation.outcomes import Outcomes
 from pellucid.evaluation.ranking import Ranking, area, average_precision, kolmogorov_smirnov
 from pellucid.evaluation.survival.metrics import timed_metrics
 from pellucid.forms.output import Output

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights, observations, repeats
+from pellucid.algorithms.intervals import LEVEL
 from pellucid.algorithms.sketch import WeightedValues, distributions
 from pellucid.data.follow_up import FollowUp
 from pellucid.data.training import Training
@@ -16,7 +17,6 @@ from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
 from pellucid.scoring import outcome_schema
 
-LEVEL = 0.95  # of intervals, unless another is asked for
 _BY_ROW = ("y", "expected", "weight", "exposure", "repeats", "observations", "evidence")
 _LEAST_MEAN = 1e-100  # a leaf with no events predicts zero, whose deviance would be infinite
 

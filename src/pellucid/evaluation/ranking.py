@@ -11,7 +11,7 @@ import numpy as np
 
 from pellucid.evaluation.estimates import Metric
 from pellucid.evaluation.outcomes import Outcomes
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
 
 _AMOUNTS = ("mass", "events", "expected", "rows")
 
@@ -81,7 +81,7 @@ class Ranking:
 
     def quantiles(self, shares: Floats) -> Integers:
         """The ranks at these shares of the weight."""
-        return self.mass.cumsum().searchsorted(shares * self.mass.sum())
+        return quantile_positions(self.mass, shares)
 
 
 def from_the_top(amounts: Floats) -> Floats:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.algorithms.intervals import wilson
+from pellucid.algorithms.intervals import normal_reach, wilson
 from pellucid.algorithms.sketch import WeightedValues, distributions
-from pellucid.evaluation.estimates import Estimate, critical_value
+from pellucid.evaluation.estimates import Estimate
 from pellucid.evaluation.grouping import Grouping, tenths
 from pellucid.evaluation.metrics import (
     Measured,
@@ -231,7 +231,7 @@ def _mean_interval(
         lambda part: np.hstack(list(map(partial(sums, part), divisions, means)))
     )
     error = unit * np.sqrt(squares * size / np.where(size > 1, size - 1, np.nan)) / exposure
-    z = critical_value(np.inf, rows.level)
+    z = normal_reach(rows.level)
     centre, reach = mean, z * error
     if rows.output.loss.counts_events:
         step = np.fmax(error**2 / mean, 1 / exposure)  # the rate of one event, or of one cluster

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +39,7 @@ from pellucid.inspection.reasons import (
     most_reasons,
     stepwise_term,
 )
+from pellucid.runtime import checks
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.conditions import DURATION_UNITS, row_text
 from pellucid.wording.names import cell_texts, effect_title
@@ -56,8 +56,7 @@ def with_reasons(
     fitted: Fitted, count: int, reference: str, toward: object, language: str, times: object
 ) -> tuple[Plan, dict[str, Expression]]:
     """A model's plan, and the results that any `times`, and this many reasons, add to it."""
-    if not isinstance(count, Integral) or isinstance(count, bool) or count < 0:
-        raise ParameterError(f"reasons must be a whole number of 0 or more, not {count!r}.")
+    checks.whole_number("reasons", count, 0)
     if not count and (toward is not None or reference != "mean"):
         raise ParameterError("toward and reference direct the reasons, so ask for some.")
     plan = build_plan(fitted)

@@ -1,20 +1,16 @@
 """Reads the standard errors that a fit has left, for effects and for differences between them."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.algorithms.intervals import check_level
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Form
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
-
-LEVEL = 0.95  # of plots, workbooks and reports
 
 
 class Estimates(NamedTuple):
@@ -33,12 +29,6 @@ class Estimates(NamedTuple):
         one, other = (own / np.where(larger > 0, larger, 1) for own in (self.spread, base.spread))
         correlation = (self.loadings * base.loadings).sum(axis=-1)
         return larger * np.sqrt((one**2 + other**2 - 2 * correlation * one * other).clip(0))
-
-
-def normal_reach(level: float) -> float:
-    """The standard errors that an interval spans on each side."""
-    check_level(level)
-    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 def has_bands(form: Form) -> bool:

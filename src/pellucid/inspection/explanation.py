@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.intervals import normal_reach
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.rules import Rules
-from pellucid.inspection.bands import normal_reach, require_bands, row_spread
+from pellucid.inspection.bands import require_bands, row_spread
 from pellucid.inspection.shown import as_shown
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.wording.names import scale_name, term_names

@@ -4,8 +4,8 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
 
+from pellucid.algorithms.intervals import check_level
 from pellucid.data.schema import Schema
 from pellucid.forms.fitted import ON_TRAINING_ROWS, RECALIBRATE, Fitted, cached_per_model
 from pellucid.runtime.arrays import Array, Floats
@@ -58,8 +58,7 @@ def check_intervals(fitted: Fitted, level: float) -> None:
         raise ParameterError(
             "The time to an event has no prediction interval. Use predict_survival."
         )
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ParameterError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
+    check_level(level)
     if quantiles := fitted.output.loss.quantiles:
         _enclosing(quantiles, level)
     elif (noise := fitted.noise) is None:

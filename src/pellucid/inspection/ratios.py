@@ -7,21 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.distributions import distribution
+from pellucid.algorithms.intervals import LEVEL, normal_reach
 from pellucid.algorithms.outliers.lines import shortened
 from pellucid.data.schema import Schema, level_text
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.terms import Learned
-from pellucid.inspection.bands import (
-    LEVEL,
-    Estimates,
-    at_values,
-    has_bands,
-    normal_reach,
-    of_bins,
-    spread_between,
-)
+from pellucid.inspection.bands import Estimates, at_values, has_bands, of_bins, spread_between
 from pellucid.inspection.shown import as_shown
 from pellucid.inspection.table import chosen_bases, encoded_value, shape_named
 from pellucid.inspection.term_statistics import in_use, term_importances, training_weight

@@ -23,6 +23,7 @@ from pellucid.inspection.column_pushes import (
 )
 from pellucid.inspection.reason_codes import codebook
 from pellucid.inspection.term_statistics import part_means
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Floats, Integers, batches, read_only
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.conditions import row_text
@@ -45,8 +46,7 @@ class _Found(NamedTuple):
 def reasons(
     fitted: Fitted, columns: Sequence[Array], k: int, reference: str, toward: object
 ) -> pd.DataFrame:
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise ParameterError(f"k must be a whole number of at least 1, not {k!r}.")
+    checks.whole_number("k", k, 1)
     check_reference(fitted, reference)
     outcome, (names, outcomes) = _outcomes(fitted, columns, toward), _labels(fitted)
     each = list(_strongest(fitted, columns, outcome, reference, k))

@@ -7,17 +7,12 @@ from typing import Any, assert_never
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.intervals import normal_reach
 from pellucid.data.encoding import encode_column
 from pellucid.data.schema import Schema
 from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
-from pellucid.inspection.bands import (
-    at_values,
-    normal_reach,
-    of_bins,
-    require_bands,
-    spread_between,
-)
+from pellucid.inspection.bands import at_values, of_bins, require_bands, spread_between
 from pellucid.inspection.shown import as_shown, shifted, shown_evidence
 from pellucid.inspection.term_statistics import slopes, training_weight
 from pellucid.runtime.arrays import Array, Floats

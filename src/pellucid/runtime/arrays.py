@@ -30,6 +30,12 @@ def root_mean_square(values: Floats, weight: Floats) -> float:
     return float(largest * np.sqrt(np.average((values / largest) ** 2, weights=weight)))
 
 
+def quantile_positions(weight: Array, shares: Array) -> Integers:
+    """Of some ordered items, those at which their running weight reaches these shares of it."""
+    running = weight.cumsum()
+    return running.searchsorted(shares * running[-1])
+
+
 def typical_size(errors: Array) -> float:
     """The median size of the errors that are not zero, as most are where most targets tie."""
     sizes = np.abs(errors[errors != 0])

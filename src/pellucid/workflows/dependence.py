@@ -31,6 +31,7 @@ from pellucid.estimators import parameters
 from pellucid.forms.fitted import Fitted
 from pellucid.model import Model
 from pellucid.render.text.layout import counted, frame_text
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.limits import MAX_GRID_POINTS, MAX_ICE_VALUES, MAX_PAIRED
@@ -183,7 +184,7 @@ def partial_dependence(
     verbose: bool = True,
 ) -> PartialDependence:
     arguments = _Arguments(model, X, max_rows, scale, toward, sample_weight, random_state)
-    subject = arguments.subject(_DEPENDENCE_ROWS, only_averages=not parameters.flag("ice", ice))
+    subject = arguments.subject(_DEPENDENCE_ROWS, only_averages=not checks.flag("ice", ice))
     chosen = _positions(subject, features)
     if len(chosen) > 2 - ice:
         allowed = "one column with ice=True" if ice else "one column or a pair"
@@ -243,7 +244,7 @@ def _grid_rows(subject: Subject, chosen: list[int], grid: Any) -> list[Integers]
 def _column_grid(subject: Subject, at: int, wanted: Any, usual: int) -> Integers:
     values = list(wanted) if is_list(wanted) else None
     size = usual if wanted is None else wanted if values is None else len(values)
-    size = parameters.whole_number("The size of a grid", size, 1, MAX_GRID_POINTS)
+    size = checks.whole_number("The size of a grid", size, 1, MAX_GRID_POINTS)
     if values is None:
         return grid_rows(subject.column(at), subject.pool.weight, size)
     return subject.add_values(at, values)
@@ -317,7 +318,7 @@ def accumulated_local_effects(
     if more:
         raise ParameterError("Accumulated local effects take one column. Make a call for each.")
     with showing(verbose):
-        found = accumulate(subject, at, parameters.whole_number("grid", grid, 2, MAX_GRID_POINTS))
+        found = accumulate(subject, at, checks.whole_number("grid", grid, 2, MAX_GRID_POINTS))
     return LocalEffects._of(subject, random_state, grid_of(subject, at, found.edges), found)
 
 
@@ -416,7 +417,7 @@ def h_statistic(
     subject = arguments.subject(_INTERACTION_ROWS, only_averages=True)
     learned = [at for at in range(len(subject.names)) if at not in subject.given]
     chosen = learned if features is None else _positions(subject, features)
-    most_paired = parameters.whole_number("max_paired", max_paired, 0, MAX_PAIRED)
+    most_paired = checks.whole_number("max_paired", max_paired, 0, MAX_PAIRED)
     with showing(verbose):
         interactions = Interactions(subject, chosen, most_paired)
         overall = interactions.overall()
@@ -479,7 +480,7 @@ class _Arguments(NamedTuple):
             if fitted is not None and only_averages:
                 most = affordable_rows(fitted, on_response, usual_rows)
         elif most is not None:
-            most = parameters.whole_number("max_rows, unless 'auto' or None,", most, 1)
+            most = checks.whole_number("max_rows, unless 'auto' or None,", most, 1)
         weight = _weights(frame, self.sample_weight, None if on_response else fitted)
         rng = parameters.generator(self.random_state)
         pool = draw_pool((frame.rows, len(frame.names)), weight, most, rng)

@@ -9,7 +9,6 @@ import pandas as pd
 from pellucid.data.encoding import encode
 from pellucid.data.frames import as_frame
 from pellucid.data.schema import Feature, Kind, Schema, level_text
-from pellucid.estimators import parameters
 from pellucid.forms.output import Output
 from pellucid.importers.linear import is_linear_scaler, scaling
 from pellucid.losses.deviances import SquaredError
@@ -17,6 +16,7 @@ from pellucid.losses.links import Link
 from pellucid.losses.registry import usual_loss
 from pellucid.network import Layer, Oblique, Unfolding
 from pellucid.render.text.trees import branch_text, oblique_text
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import DataError, ParameterError
 from pellucid.runtime.progress import showing
@@ -154,8 +154,8 @@ def network_to_tree(
     """
     is_plain = isinstance(network, list | tuple)
     layers, output = (_layers(network), Output(SquaredError())) if is_plain else _read_mlp(network)
-    most = parameters.whole_number("max_leaves", max_leaves, 1)
-    slope = parameters.number("negative_slope", negative_slope, -1, 1)
+    most = checks.whole_number("max_leaves", max_leaves, 1)
+    slope = checks.number("negative_slope", negative_slope, -1, 1)
     if slope and not is_plain:
         raise ParameterError("negative_slope is for plain arrays. A scikit-learn MLP has none.")
     columns, names = len(layers[0]) - 1, list(getattr(network, "feature_names_in_", ())) or None

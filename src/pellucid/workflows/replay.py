@@ -21,7 +21,7 @@ from pellucid.render.charts.courses.covering import CoveringCourse
 from pellucid.render.charts.courses.lasso import PathCourse
 from pellucid.render.charts.courses.rounds import ShapeCourse, StageCourse
 from pellucid.render.charts.courses.splits import SplitCourse
-from pellucid.render.text.layout import frame_text, visible
+from pellucid.render.text.layout import head_text, visible
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.notebook import html_view
 
@@ -97,10 +97,7 @@ class Replay:
         return [one for one in (self._course.words, self._course.finishing) if one]
 
     def __repr__(self) -> str:
-        steps = self._course.steps
-        lines = [*self._words, "", *frame_text(steps[:_PRINTED_STEPS])]
-        if (more := len(steps) - _PRINTED_STEPS) > 0:
-            lines.append(f"and {more:,} more in .steps")
+        lines = [*self._words, "", *head_text(self._course.steps, _PRINTED_STEPS, "steps")]
         return "\n".join(map(visible, lines))
 
     def _repr_html_(self) -> str:

@@ -26,8 +26,8 @@ from pellucid.data.screening import leak_columns, screened
 from pellucid.data.survival import has_two_columns
 from pellucid.data.targets import looks_like_classes
 from pellucid.data.training import Training
-from pellucid.estimators import parameters
-from pellucid.render.text.layout import counted, frame_text, percent, visible
+from pellucid.render.text.layout import counted, head_text, percent, visible
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.errors import DataError, ParameterError, noting, suggestion
 from pellucid.runtime.parts import Parts
@@ -123,9 +123,8 @@ class Screening:
         return shown.drop(columns=["raw_information", "duplicate_of", "correlation"])
 
     def __repr__(self) -> str:
-        more = len(self.columns) - _PRINTED_COLUMNS
-        lines = [*self._words, "", *frame_text(self._shown[:_PRINTED_COLUMNS])]
-        return "\n".join(map(visible, lines + [f"and {more:,} more in .columns"] * (more > 0)))
+        lines = [*self._words, "", *head_text(self._shown, _PRINTED_COLUMNS, "columns")]
+        return "\n".join(map(visible, lines))
 
     def _repr_html_(self) -> str:
         return html_view(self._words, self._shown)
@@ -162,7 +161,7 @@ def screen(
     sample_weight, groups : array-like, optional
         As in a fit. A column that only tells the groups apart has no information.
     """
-    parameters.whole_number("max_bins", max_bins, 2, _MOST_BINS)
+    checks.whole_number("max_bins", max_bins, 2, _MOST_BINS)
     frame = as_frame(X)
     classify = _classifies(task, y, frame.rows, positive_class, exposure)
     declared = Declarations(
@@ -200,7 +199,7 @@ def _classifies(task: Any, y: Any, rows: int, positive_class: Any, exposure: Any
     if y is None:
         raise DataError("screen needs the target y.")
     if task is not None:
-        classify = parameters.choice("task", task, ("classification", "regression")) != "regression"
+        classify = checks.choice("task", task, ("classification", "regression")) != "regression"
     else:
         has_labels = exposure is None and looks_like_classes(as_series(y, "y", rows))
         classify = has_labels or positive_class is not None

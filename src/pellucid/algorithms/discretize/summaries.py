@@ -6,7 +6,7 @@ import numpy as np
 
 from pellucid.algorithms.discretize.values import distinct_values
 from pellucid.data.training import Training
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
 
 _BARS = 60
 _FINEST_GRID = 1e-4  # of the range; values that lie closer are not taken to be on a grid
@@ -52,8 +52,7 @@ def histogram(training: Training, position: int, cuts: Floats) -> Histogram | No
     finite = distinct.finite()
     if len(finite.values) < 2:
         return None
-    running = finite.weight.cumsum()
-    low, high = finite.values[running.searchsorted(running[-1] * np.array([0.05, 0.95]))]
+    low, high = finite.values[quantile_positions(finite.weight, np.array([0.05, 0.95]))]
     with np.errstate(over="ignore", invalid="ignore"):
         reach = (high - low) or np.inf
         low, high = cuts.min(initial=low - reach), cuts.max(initial=high + reach)

@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array, Floats, quantile_positions
 
 _CUSTOMARY = re.compile(r"-[1-9]|-?(9+[5-9]|9+\.9+|7{3,}|8{3,})|-(77|88|10+)")
 _MOST_CODES = 5  # at one end
@@ -55,8 +55,7 @@ def _is_zero_apart(values: Floats, rows: Array) -> bool:
     """As a blood pressure of zero is: the other values end well short of it."""
     if len(values) <= _MANY_VALUES or values[0] != 0 or rows[0] < _LEAST_ROWS:
         return False
-    running = rows[1:].cumsum()
-    least, low, high = values[1:][running.searchsorted(running[-1] * np.array([0.005, 0.25, 0.75]))]
+    least, low, high = values[1:][quantile_positions(rows[1:], np.array([0.005, 0.25, 0.75]))]
     return bool(least > max(high - low, _APART * np.median(np.diff(values[1:]))))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.bins import runs
+from pellucid.algorithms.intervals import normal_reach
 from pellucid.algorithms.kaplan_meier import KaplanMeier
 from pellucid.algorithms.sketch import WeightedValues
 from pellucid.data.follow_up import FollowUp
@@ -14,7 +15,6 @@ from pellucid.evaluation import tables
 from pellucid.evaluation.estimates import (
     Estimate,
     Metric,
-    critical_value,
     estimated,
     influence_sums,
 )
@@ -161,7 +161,7 @@ def _curve(rows: Outcomes, times: Floats, level: float, fewest: int) -> pd.DataF
     """The interval is on the scale of the log of the cumulative hazard."""
     follow_up = _follow_up(rows)
     curve = KaplanMeier(follow_up, rows.evidence)
-    survival, reach = curve.at(times), critical_value(np.inf, level) * curve.log_error(times)
+    survival, reach = curve.at(times), normal_reach(level) * curve.log_error(times)
     power = np.exp(np.nan_to_num(-reach / np.log(survival)))
     figures = pd.DataFrame(
         {"survival": survival, "lower": survival**power, "upper": survival ** (1 / power)}

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.intervals import normal_reach
 from pellucid.algorithms.kaplan_meier import KaplanMeier
-from pellucid.evaluation.estimates import critical_value
 from pellucid.evaluation.outcomes import Outcomes
 from pellucid.forms.fitted import Fitted
 from pellucid.losses.cox import PartialLikelihood
@@ -101,7 +101,7 @@ class Schoenfeld:
             inverse = self._inverse(self._information(0))[0] * weight.sum()
             scaled = inverse @ self._residuals.T
         multiples = 1 + np.array([np.bincount(period, one) for one in scaled]) / weight
-        reach = critical_value(np.inf, level) * np.sqrt(inverse.diagonal()[:, None] / weight)
+        reach = normal_reach(level) * np.sqrt(inverse.diagonal()[:, None] / weight)
         counts = np.bincount(period, self._rows.repeats[self._events]).astype(int)
         periods = {"start": edges[:-1], "stop": edges[1:], "events": counts}
         frames = (

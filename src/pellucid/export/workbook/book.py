@@ -9,6 +9,7 @@ from typing import Any, assert_never
 
 import numpy as np
 
+from pellucid.algorithms.intervals import LEVEL, normal_reach
 from pellucid.data.schema import Schema, level_text
 from pellucid.export.workbook.baseline import BASELINE, baseline_sheet, survival_steps
 from pellucid.export.workbook.bounds import BOUNDS, CURVES, ScoreCells
@@ -32,7 +33,7 @@ from pellucid.forms.paths import leaf_conditions
 from pellucid.forms.rules import Rules
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.forms.trees import Trees
-from pellucid.inspection.bands import LEVEL, bin_spread, normal_reach
+from pellucid.inspection.bands import bin_spread
 from pellucid.inspection.own_parameters import loss_parameters
 from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.risk_table import risk_table

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d
 
+from pellucid.algorithms.intervals import LEVEL, normal_reach
 from pellucid.algorithms.outliers.lines import shortened
 from pellucid.data.schema import Feature, Kind, Schema, level_text
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
-from pellucid.inspection.bands import LEVEL, normal_reach
 from pellucid.inspection.term_statistics import in_use, is_withheld, mean_size, training_weight
 from pellucid.render.charts.description import (
     BLACK,

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from pellucid.algorithms.intervals import LEVEL
 from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, is_checklist, survival_tree
 from pellucid.forms.rules import Conflict, Rules
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.forms.trees import Trees
-from pellucid.inspection.bands import LEVEL, has_bands
+from pellucid.inspection.bands import has_bands
 from pellucid.inspection.importances import importances
 from pellucid.inspection.ratios import ratio_name, ratios
 from pellucid.inspection.reason_codes import code_table

@@ -29,7 +29,7 @@ from pellucid.render.page.glossary import meaning
 from pellucid.render.text.evaluation import main_metrics, stability_caveats
 from pellucid.render.text.impact import swap_sets
 from pellucid.render.text.layout import counted, percent, rounded
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.conditions import quoted, row_text
 from pellucid.wording.names import class_text, effect_title, factor_title, scale_name, term_names
@@ -188,8 +188,8 @@ def explained_section(
     if at is not None:  # it is given and not learned, so rates are explained
         columns = [np.ones(len(one)) if n == at else one for n, one in enumerate(columns)]
     most = max(min(5000, _EXPLAINED_VALUES // max(len(form.parts) * len(form.baseline), 1)), 50)
-    count, running = min(most, len(weight)), weight.cumsum()
-    drawn = running.searchsorted((np.arange(count) + 0.5) / count * running[-1])
+    count = min(most, len(weight))
+    drawn = quantile_positions(weight, (np.arange(count) + 0.5) / count)
     scores = form.scores([column[drawn] for column in columns])
     ranked = drawn[_telling(fitted, scores).argsort(kind="stable")]
     if isinstance(wanted, int) and not wanted:

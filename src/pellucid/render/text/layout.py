@@ -82,6 +82,12 @@ def aligned(lines: Sequence[Sequence[str]], right: Sequence[bool]) -> list[str]:
     return ["  ".join(map(padded, line, widths, right)).rstrip() for line in cells]
 
 
+def head_text(frame: "pd.DataFrame", most: int, attribute: str) -> list[str]:
+    """Its first lines, and how many more the result's `attribute` has."""
+    more = len(frame) - most
+    return frame_text(frame[:most]) + [f"and {more:,} more in .{attribute}"] * (more > 0)
+
+
 def frame_text(frame: "pd.DataFrame", label: Callable[[Any], str] | None = None) -> list[str]:
     """Numbers are rounded for reading. `label` writes classes and the rest, or they are cut."""
     is_number = [name != "class" and one.dtype.kind in "iuf" for name, one in frame.items()]

@@ -32,6 +32,7 @@ from pellucid.losses.base import Loss
 from pellucid.losses.ordinal import Ordinal
 from pellucid.model import Model
 from pellucid.render.text.layout import aligned, counted, frame_text, percent, rounded, visible
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Integers
 from pellucid.runtime.errors import ParameterError, PellucidError, PellucidWarning, suggestion, warn
 from pellucid.runtime.limits import MAX_FOLDS
@@ -368,8 +369,8 @@ def compare(
         Report progress on standard error.
     """
     given = dict(locals())
-    seconds = None if time_limit is None else parameters.number("time_limit", time_limit, 0.001)
-    budget = None if max_items is None else parameters.whole_number("max_items", max_items, 1)
+    seconds = None if time_limit is None else checks.number("time_limit", time_limit, 0.001)
+    budget = None if max_items is None else checks.whole_number("max_items", max_items, 1)
     parameters.thread_count(n_jobs)
     if client is not None:
         check_client(client, seconds)
@@ -418,7 +419,7 @@ def _shared_parameters(given: dict[str, Any], training: Training) -> dict[str, A
 def _cross_validation(
     X: Any, labels: Any, classify: bool, given: dict[str, Any]
 ) -> CrossValidation:
-    count = parameters.whole_number("n_folds", given["n_folds"], 2, MAX_FOLDS)
+    count = checks.whole_number("n_folds", given["n_folds"], 2, MAX_FOLDS)
     if given["time"] is not None and given["groups"] is not None:
         raise ParameterError("Folds go by groups or by time. Pass one of them.")
     training, copies, warned = _prepared(X, labels, given, classify)

@@ -185,11 +185,8 @@ def _held_out(training: Training, rng: np.random.Generator) -> Fold:
 
 
 def _rows_to_learn(whole: Training, fold: Fold) -> Training:
-    groups = whole.groups
-    if groups is not None:
-        groups = np.unique(groups[fold.train], return_inverse=True)[1]
     sample = taken_rows(whole.sample, fold.train, fold.train_weight)
-    return replace(whole, sample=sample, groups=groups)
+    return replace(whole, sample=sample, groups=whole.groups_of(fold.train))
 
 
 def _without_unused(training: Training, answers: Answers, places: dict[int, str]) -> Training:

@@ -197,10 +197,8 @@ class Study:
         )
 
     def _refit(self, is_used: Array, rng: np.random.Generator, threads: int) -> Refit:
-        groups = self.training.groups
-        if groups is not None:
-            groups = np.unique(groups[is_used], return_inverse=True)[1]
-        part = replace(self.training, sample=self.training.sample.take(is_used), groups=groups)
+        whole = self.training
+        part = replace(whole, sample=whole.sample.take(is_used), groups=whole.groups_of(is_used))
         with noting():  # the fit to all rows has given the warnings that concern the user
             return Refit.of(self.estimator, self.objective, part, None, rng, threads)
 

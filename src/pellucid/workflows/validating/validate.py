@@ -19,7 +19,8 @@ from pellucid.evaluation.metrics import estimates, metrics
 from pellucid.evaluation.outcomes import Outcomes, outcomes_of
 from pellucid.evaluation.survival.horizon import judged_times
 from pellucid.model import Model
-from pellucid.render.text.layout import counted, frame_text, percent, rounded, visible
+from pellucid.render.text.layout import counted, frame_text, head_text, percent, rounded, visible
+from pellucid.runtime import checks
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.limits import MAX_REFITS
@@ -91,7 +92,7 @@ class InternalValidation:
         from pellucid.render.charts.figure import draw
         from pellucid.render.charts.refits import instability_chart, term_range_chart
 
-        if parameters.choice("kind", kind, ("predictions", "terms")) == "terms":
+        if checks.choice("kind", kind, ("predictions", "terms")) == "terms":
             return draw(term_range_chart(self.terms), ax)
         return draw(instability_chart(self.model._fitted, self.rows), ax)
 
@@ -110,11 +111,10 @@ class InternalValidation:
         return figures.mask(is_trace, 0.0).reset_index()
 
     def __repr__(self) -> str:
-        terms, more = self.terms[:_PRINTED_TERMS], len(self.terms) - _PRINTED_TERMS
         lines = [*self._words[:2], "", *frame_text(self._shown), "", *self._words[2:]]
-        if len(terms):
-            lines += ["", *frame_text(terms)]
-        return "\n".join(map(visible, lines + [f"and {more:,} more in .terms"] * (more > 0)))
+        if len(self.terms):
+            lines += ["", *head_text(self.terms, _PRINTED_TERMS, "terms")]
+        return "\n".join(map(visible, lines))
 
     def _repr_html_(self) -> str:
         return html_view(self._words, self._shown, self.terms)
@@ -159,7 +159,7 @@ def validate(
             "validate repeats a fit, so it takes an estimator of ours, such as EBMClassifier(); "
             f"not a {type(estimator).__name__}. To judge a fitted model on new rows, use evaluate."
         )
-    refits = parameters.whole_number("n_refits", n_refits, _LEAST_REFITS, MAX_REFITS)
+    refits = checks.whole_number("n_refits", n_refits, _LEAST_REFITS, MAX_REFITS)
     rng, jobs = parameters.generator(random_state), parameters.thread_count(n_jobs)
     declared = estimator._declarations(is_classifier(estimator))
     if at is not None and not declared.timed:
