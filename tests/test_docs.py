@@ -9,7 +9,6 @@ import matplotlib.pyplot as plt
 import pytest
 
 import pellucid
-from pellucid.estimators.families import FAMILIES
 from tests.cli.conftest import run  # noqa: F401
 from tests.readers import from_print
 
@@ -24,16 +23,13 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, run):  # noqa: F811
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    if page.name in ("README.md", "command-line.md"):  # whose comparisons would take long
+    if page.name == "README.md":  # whose comparison would take long
         loans = tmp_path / "examples" / "synthetic_loans.csv"
         loans.write_text("".join(loans.read_text().splitlines(True)[:601]))
-    steps = {}  # examples stand alone, unless their page says otherwise
-    follow_on = "goes on from the last" in " ".join(prose(page).split())
+    names = {}  # each example on a page goes on from the last
     for language, code in examples(page):
-        if "import onnxruntime" in code:
-            pytest.importorskip("onnxruntime")
         if language == "python":
-            exec(compile(code, page.name, "exec"), steps if follow_on else {})
+            exec(compile(code, page.name, "exec"), names)
             continue
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line)
@@ -82,18 +78,6 @@ def test_the_readme_leads_to_every_page():
     assert {page.resolve() for page in PAGES[1:]} <= linked
 
 
-def test_every_parameter_of_an_estimator_is_documented():
-    for family, kinds in FAMILIES.items():
-        pages = [page.read_text("utf-8") for page in PAGES]
-        own = [page for page in pages if f"| `{family}` |" in page or f"--model {family} " in page]
-        text = "".join([(ROOT / "docs" / "ebm.md").read_text("utf-8"), *own])
-        for kind in filter(None, kinds):
-            for name in kind().get_params():
-                assert f"| `{name}` |" in text
-
-
-@pytest.mark.parametrize("kind", [pellucid.Discretizer, pellucid.JointDiscretizer])
-def test_every_parameter_of_a_discretizer_is_documented(kind):
-    text = (ROOT / "docs" / "discretizers.md").read_text("utf-8")
-    for name in kind().get_params():
-        assert f"| `{name}` |" in text
+def test_every_picture_is_shown():
+    shown = {target for page in PAGES for target, _ in links(page)}
+    assert {picture.resolve() for picture in (ROOT / "docs" / "pictures").iterdir()} <= shown

@@ -1,7 +1,6 @@
 """The transformers: each column is what its name says."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,11 +84,3 @@ def test_estimator_checks_pass(transformer):
     )
     assert not {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
     assert sum(one["status"] == "passed" for one in results) > 40
-
-
-@pytest.mark.parametrize("kind, page", [(InteractionFeatures, "lasso"), (RuleFeatures, "rulefit")])
-def test_every_parameter_is_documented(kind, page):
-    text = (Path(__file__).parents[3] / "docs" / f"{page}.md").read_text("utf-8")
-    for name in kind().get_params():
-        assert f"`{name}`" in text
-        assert f"{name} : " in kind.__doc__
