@@ -92,7 +92,7 @@ def test_a_blend_undoes_the_shrinkage_of_its_parts_and_drops_noise(rng):
 
     fits = [fit() for _ in range(5)]
     outline = Training(schema, (), Sample([], np.concatenate([one.sample.y for one, _ in fits])))
-    form, validation = blend(outline, Listed(fits), SquaredError(), may_drop=True)
+    form, validation = blend(outline, Listed(fits), SquaredError(), kept=())
     assert_allclose(form.intercept + form.terms[0].scores[:3, 0], 5 + truth, atol=0.05)
     assert not form.terms[1].scores.any()
     assert form.terms[0].evidence.rows.sum() == 10_000

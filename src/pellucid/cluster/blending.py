@@ -5,6 +5,7 @@ term is therefore stretched, by the factor that best lets the other parts' mean 
 That also validates the model, and shows which terms are only noise.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -54,9 +55,9 @@ class _Derivatives(NamedTuple):
 
 
 def blend(
-    outline: Training, fits: Parts[_Fit], objective: Loss, may_drop: bool
+    outline: Training, fits: Parts[_Fit], objective: Loss, kept: Collection[tuple[int, ...]]
 ) -> tuple[Additive, Validation]:
-    """`outline` is a sketch of the target. With `may_drop`, pairs that do not help are left out."""
+    """`outline` is a sketch of the target. Pairs that do not help go, unless they are `kept`."""
     whole, outputs = outline.sample, objective.outputs
     total, firsts = whole.weight.sum(), fits.first(lambda fit: fit[1])
     sums = fits.total(lambda fit: [_summed(term, _share(fit, total)) for term in fit[1]])
@@ -76,7 +77,7 @@ def blend(
     terms: list[Term] = [
         _finished(own, summed, factor)
         for own, summed, factor in zip(firsts, sums, factors, strict=True)
-        if factor or len(own.axes) == 1 or not may_drop
+        if factor or len(own.axes) == 1 or own.features in kept
     ]
     terms += offsets_of(outline.schema)
     validation = Validation(objective.metric, float(loss.value), float(plain.value), "out-of-fold")

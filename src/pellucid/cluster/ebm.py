@@ -20,6 +20,7 @@ from pellucid.algorithms.ebm.gradients import WorkingLoss
 from pellucid.algorithms.ebm.grids import BinnedRows, TermGrid, bin_rows
 from pellucid.algorithms.ebm.merging import Precision, chosen_bins
 from pellucid.algorithms.ebm.pairs import Pair, PairGrids, PairRanker
+from pellucid.algorithms.ebm.triples import with_own_pairs
 from pellucid.algorithms.moments import Mean
 from pellucid.cluster.blending import blend
 from pellucid.cluster.blocks import Blocks
@@ -51,11 +52,11 @@ def fit_ebm(table: DaskTraining, loss: Loss, settings: EBMSettings) -> tuple[Add
     sketches = table.columns(lambda sample: sample.sample_weight)
     binnings = {at: bin_column(one, at, settings.max_bins)[0] for at, one in sketches.items()}
     fitter, count = _BlockFitter(table.outline, binnings, loss, settings), len(table.blocks)
-    pairs = _pair_grids(table, fitter) if settings.pairs else []
+    pairs = _pair_grids(table, fitter) if settings.pairs or settings.named else []
     report("Fitting", f"{count:,} blocks")
     vectors = -(-settings.bags // (WIDTH * count))
     fits = _merged(table, table.blocks.beside(partial(fitter.terms, pairs, vectors)))
-    return blend(table.outline, fits, loss, may_drop=isinstance(settings.pairs, int))
+    return blend(table.outline, fits, loss, kept=with_own_pairs(settings.named))
 
 
 def _merged(
@@ -89,11 +90,11 @@ def _pair_grids(table: DaskTraining, fitter: "_BlockFitter") -> list[TermGrid]:
     shapes, row_error, gains = table.blocks.total(fitter.shapes_and_pair_gains)
     effects = {at: np.asarray(one.value).T for at, one in zip(fitter.binnings, shapes, strict=True)}
     grids = PairGrids(fitter.binnings, effects, table.rows, float(row_error.value))
-    wanted = fitter.settings.pairs
-    if not isinstance(wanted, int):
-        return grids.named(wanted)
-    best = dict(Counter(gains).most_common(wanted))
-    return grids.ranked(best, noise=fitter.loss.outputs * len(table.blocks))
+    named = grids.named(fitter.settings.named)
+    taken = {tuple(sorted(grid.features)) for grid in named}
+    strongest = Counter(gains).most_common(fitter.settings.pairs)
+    best = {pair: gain for pair, gain in strongest if pair not in taken}
+    return named + grids.ranked(best, noise=fitter.loss.outputs * len(table.blocks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ class _BlockFitter:
         bagged = bagged_terms(booster.shapes, [bags.tables], rows, block)
         shapes = [term.averaged(working.unit) for term in bagged]
         found = {}
-        if isinstance(self.settings.pairs, int):
+        if self.settings.pairs:
             pairs, gains = PairRanker(rows, booster.shapes, bags).gains(_unlimited())
             found = {
                 pair: gain / bags.noise

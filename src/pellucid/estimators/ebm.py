@@ -34,9 +34,11 @@ if TYPE_CHECKING:
 
 _PAIRS_PER_COLUMN, _MOST_PAIRS = 5, 400
 
-_SHARED_DOC = f"""interactions : "auto", int or list of pairs of columns, default "auto"
-        At most this many of the strongest pairs, if they help on validation, or exactly the
-        pairs listed. "auto" tries five for each column, up to 400. A monotone column is
+_SHARED_DOC = f"""interactions : "auto", int or list, default "auto"
+        At most this many of the strongest pairs, if they help on validation. "auto" tries five
+        for each column, up to 400. A list names the pairs and triples of columns to fit, and
+        "auto" among them adds the strongest pairs: `["auto", ("hour", "workday", "temp")]`.
+        A triple brings its three pairs, and holds only what they cannot. A monotone column is
         only in pairs that are listed, and its constraint holds for the whole model.
     {docstrings.COLUMNS}
     learning_rate : float, default 0.2
@@ -73,7 +75,7 @@ class _EBM(Estimator):
         share: float = 1.0,
     ) -> tuple[Additive, Validation]:
         """In this share of any time limit."""
-        settings = self._settings(self._pairs(training))
+        settings = self._settings(*self._interactions(training))
         limit = None if self.time_limit is None else checks.number("time_limit", self.time_limit, 0)
         with stopwatch() as watch:
             deadline = Deadline(watch, limit and share * limit)
@@ -84,7 +86,7 @@ class _EBM(Estimator):
         return with_monotone_pairs(form, training.hints), validation
 
     def _check_for_dask(self, eval_set: Any) -> None:
-        self._settings(0)
+        self._settings()
         if is_list(self.get_params().get("quantile")):
             raise ParameterError("On Dask a model has one quantile. Fit several in memory.")
         if self.time_limit is not None:
@@ -101,33 +103,58 @@ class _EBM(Estimator):
     def _learn_on_dask(self, table: "DaskTraining", objective: Loss) -> tuple[Additive, Validation]:
         from pellucid.cluster import ebm
 
-        settings = self._settings(self._pairs(table.outline))
+        settings = self._settings(*self._interactions(table.outline))
         form, validation = ebm.fit_ebm(table, objective, settings)
         return with_monotone_pairs(form, table.outline.hints), validation
 
     def _band_limits(self, training: Training) -> dict[int, BandLimits]:
         """A monotone column in a pair gets bands that are few enough for the pair to have all."""
-        limits, pairs = super()._band_limits(training), self._pairs(training)
-        for at in () if isinstance(pairs, int) else itertools.chain(*pairs):
+        limits, (_, named) = super()._band_limits(training), self._interactions(training)
+        for at in itertools.chain(*named):
             if training.hints[at].direction:
-                own = limits.get(at, BandLimits(self._settings(0).max_bins))
+                own = limits.get(at, BandLimits(self._settings().max_bins))
                 limits[at] = replace(own, most=min(own.most, FINE_CELLS))
         return limits
 
-    def _settings(self, pairs: int | list[tuple[int, int]]) -> EBMSettings:
+    def _settings(self, pairs: int = 0, named: Sequence[tuple[int, ...]] = ()) -> EBMSettings:
         return EBMSettings(
             pairs,
             checks.number("learning_rate", self.learning_rate, 0.001, 1),
             checks.whole_number("max_bins", self._max_bins, 2, MAX_BINS),
             checks.whole_number("outer_bags", self.outer_bags, 1, MAX_BAGS),
+            named,
         )
 
-    def _pairs(self, training: Training) -> int | list[tuple[int, int]]:
-        if is_list(self.interactions):
-            return parameters.named_pairs(self.interactions, training, takes_monotone=True)
-        if self.interactions == "auto":
-            return min(_PAIRS_PER_COLUMN * len(training.predictors), _MOST_PAIRS)
-        return checks.whole_number("interactions, unless 'auto' or pairs,", self.interactions, 0)
+    def _interactions(self, training: Training) -> tuple[int, list[tuple[int, ...]]]:
+        """The most pairs to choose, and the columns of each term that is named."""
+        given = self.interactions
+        if not is_list(given) and given != "auto":
+            return checks.whole_number("interactions, unless 'auto' or a list,", given, 0), []
+        most, named = 0, {}
+        for item in given if is_list(given) else [given]:
+            if isinstance(item, str) and item == "auto":
+                most = min(_PAIRS_PER_COLUMN * len(training.predictors), _MOST_PAIRS)
+            else:
+                columns = _named_term(item, training)
+                named[frozenset(columns)] = columns
+        return most, list(named.values())
+
+
+def _named_term(item: Any, training: Training) -> tuple[int, ...]:
+    if not is_list(item) or len(item) < 2:
+        raise ParameterError(
+            f"interactions lists {item!r}, which is not a pair like ['age', 'income'], nor three "
+            "columns, nor 'auto'."
+        )
+    if len(item) > 3:
+        raise ParameterError(
+            f"interactions lists {item!r}, but a term has at most three columns, as a table of "
+            "more could not be read. Name three of them, or join two into one column first."
+        )
+    columns = parameters.term_columns(item, training)
+    if len(columns) == 3:
+        parameters.refuse_monotone(columns, training, "It can be in pairs.")
+    return columns
 
 
 class EBMClassifier(_EBM, Classifier):

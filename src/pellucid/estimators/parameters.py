@@ -41,31 +41,41 @@ def thread_count(n_jobs: Any) -> int:
     return int(wanted) if int(wanted) > 0 else max(joblib.cpu_count() + 1 + int(wanted), 1)
 
 
-def named_pairs(
-    interactions: Any, training: Training, takes_monotone: bool = False
-) -> list[tuple[int, int]]:
+def named_pairs(interactions: Any, training: Training) -> list[tuple[int, int]]:
     """The positions of the pairs that the user listed, each once."""
-    names = training.schema.names
-    pairs = {}
+    pairs: dict[frozenset[int], tuple[int, int]] = {}
     for pair in interactions:
         if not is_list(pair) or len(pair) != 2:
             raise ParameterError(
-                f"interactions lists {pair!r}, which is not a pair like ['age', 'income']."
+                f"interactions lists {pair!r}, which is not a pair like ['age', 'income']. Only "
+                "an EBM also takes three columns."
             )
-        first, second = (position_of(name, names, "interactions") for name in pair)
-        if first == second or not {first, second} <= {*training.predictors}:
-            raise ParameterError(
-                f"The pair {pair!r} needs two different columns, neither the exposure, nor "
-                "another that has no effect of its own."
-            )
-        for at in (first, second):
-            if training.hints[at].direction and not takes_monotone:
-                raise ParameterError(
-                    f"Column {names[at]!r} is monotone, so it cannot be in the pair {pair!r}, "
-                    "which could undo the constraint. Drop one of them, or fit an EBM."
-                )
+        first, second = term_columns(pair, training)
+        refuse_monotone((first, second), training, "Drop one of them, or fit an EBM.")
         pairs[frozenset((first, second))] = (first, second)
     return list(pairs.values())
+
+
+def term_columns(term: Any, training: Training) -> tuple[int, ...]:
+    """The positions of the columns in an item of `interactions`."""
+    columns = tuple(position_of(name, training.schema.names, "interactions") for name in term)
+    if len({*columns} & {*training.predictors}) < len(columns):
+        kind, count = ("pair", "two") if len(columns) == 2 else ("triple", "three")
+        raise ParameterError(
+            f"The {kind} {term!r} needs {count} different columns, neither the exposure, nor "
+            "another that has no effect of its own."
+        )
+    return columns
+
+
+def refuse_monotone(columns: tuple[int, ...], training: Training, advice: str) -> None:
+    names = training.schema.names
+    for at in columns:
+        if training.hints[at].direction:
+            raise ParameterError(
+                f"Column {names[at]!r} is monotone, so it cannot be in the term "
+                f"{[names[one] for one in columns]}, which could undo the constraint. {advice}"
+            )
 
 
 def band_limits(training: Training, max_bins: Any, min_samples_bin: Any) -> dict[int, BandLimits]:

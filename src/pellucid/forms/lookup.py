@@ -26,15 +26,28 @@ class Lookup:
         self._lay_out(tables)
 
     def _lay_out(self, tables: Sequence[Table]) -> None:
-        """A term's cell is the sum of two entries of `_steps`, one chosen by each of its codes."""
+        """A term's cell is the sum of two entries of `_steps`, one chosen by each of its codes.
+
+        A triple's first two columns have one code between them, in a row after the columns' own.
+        """
+        self._joints: list[tuple[int, Array, int, Array]] = []
         slot = {feature: position for position, feature in enumerate(self._features)}
         steps: list[Array] = [np.empty(0, np.intp)]
         sides, used, first_cell = [], 0, 0
         for table in tables:
             first, last = table.axes[0], table.axes[-1]
             inner = self._bin_of_code(last) + first_cell
-            outer = self._bin_of_code(first) * (last.n_bins if len(table.axes) == 2 else 0)
-            sides.append((slot[first.feature], used, slot[last.feature], used + len(outer)))
+            row, outer = slot[first.feature], self._bin_of_code(first)
+            for axis in table.axes[1:-1]:
+                self._joints.append(
+                    (row, outer * axis.n_bins, slot[axis.feature], self._bin_of_code(axis))
+                )
+                row, outer = (
+                    len(slot) + len(self._joints) - 1,
+                    np.arange((outer.max() + 1) * axis.n_bins),
+                )
+            outer = outer * (last.n_bins if table.axes[1:] else 0)
+            sides.append((row, used, slot[last.feature], used + len(outer)))
             steps += [outer, inner]
             used += len(outer) + len(inner)
             first_cell += table.scores[..., 0].size
@@ -47,13 +60,16 @@ class Lookup:
         return axis.bins_of(self._finest[axis.feature])
 
     def _codes(self, columns: Sequence[Array]) -> Integers:
+        codes = np.empty((len(self._features) + len(self._joints), len(columns[0])), np.uint32)
         if len(columns[0]) == 1:  # a call to a kernel for each column would take most of the time
             found = [find(columns[feature].item()) for feature, find in self._finders]
-            return np.array(found, np.uint32).reshape(-1, 1)
-        codes = np.empty((len(self._features), len(columns[0])), np.uint32)
-        for row, feature in zip(codes, self._features, strict=True):
-            finest = self._finest.get(feature)
-            row[:] = columns[feature] if finest is None else finest.bins(columns[feature])
+            codes[: len(found), 0] = found
+        else:
+            for row, feature in zip(codes, self._features, strict=False):
+                finest = self._finest.get(feature)
+                row[:] = columns[feature] if finest is None else finest.bins(columns[feature])
+        for at, (first, outer, second, inner) in enumerate(self._joints, len(self._features)):
+            codes[at] = outer[codes[first]] + inner[codes[second]]
         return codes
 
     @cached_property

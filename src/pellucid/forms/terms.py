@@ -125,7 +125,7 @@ def _is_constant(scores: Floats) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Table(_Stepwise):
-    """A score for each bin of one column (a shape), or for each cell of two (a pair)."""
+    """A score for each bin of one column (a shape), or each cell of two (a pair) or three."""
 
     axes: tuple[Axis, ...]
     scores: Floats  # (*bins, outputs)

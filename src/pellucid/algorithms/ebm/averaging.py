@@ -47,7 +47,7 @@ class BaggedTerm:
         old = self.grid
         grid = TermGrid(*(side.merged(own) for side, own in zip(old.sides, new_bins, strict=True)))
         shape = [side.axis.n_bins for side in grid.sides]
-        new_bin, share = flat_positions(new_bins, shape[-1]).ravel(), shares(weight).ravel()
+        new_bin, share = flat_positions(new_bins, shape).ravel(), shares(weight).ravel()
         share /= np.bincount(new_bin, share)[new_bin]
         tables = np.zeros((len(self.tables), grid.cells, self.tables.shape[2]))
         new_cell = grid.cell_of_bin.ravel()[new_bin]
@@ -56,7 +56,7 @@ class BaggedTerm:
         totals = np.array([np.bincount(new_bin, one) for one in columns], float).T
         # Plots and edits still need to know where in a wide interval the rows lie.
         axis = old.sides[0].axis
-        is_kept = not old.is_pair and isinstance(axis, Intervals)
+        is_kept = old.is_shape and isinstance(axis, Intervals)
         known = (of_bins(axis, weight[: axis.n_regular]),) if is_kept else ()
         return BaggedTerm(grid, tables, totals.reshape(*shape, -1), known)
 
@@ -132,11 +132,14 @@ def _tally(grid: TermGrid, rows: BinnedRows, marks: Floats, outputs: int) -> Flo
     """Add up the marks in each of a term's bins."""
     first, last = grid.sides[0], grid.sides[-1]
     shape = [side.axis.n_bins for side in grid.sides]
-    outer = first.bin_of_code * (shape[1] if len(shape) == 2 else 0)
+    codes, bins = rows.codes[first.axis.feature], first.bin_of_code
+    for side in grid.sides[1:-1]:  # all sides but the last count as one
+        own = side.bin_of_code[rows.codes[side.axis.feature]]
+        bins, codes = np.unique(bins[codes] * side.axis.n_bins + own, return_inverse=True)
     totals = np.zeros((*shape, _EVENTS + outputs))
     _add_marks(
-        rows.codes[first.axis.feature],
-        outer.astype(np.uint32),
+        codes.astype(np.uint16, copy=False),
+        (bins * (0 if grid.is_shape else shape[-1])).astype(np.uint32),
         rows.codes[last.axis.feature],
         last.bin_of_code.astype(np.uint32),
         marks,

@@ -10,6 +10,7 @@ from pellucid.algorithms.ebm.focus import Focus
 from pellucid.algorithms.ebm.gradients import FoldedTargets, RowState, WorkingLoss
 from pellucid.algorithms.ebm.grids import BinnedRows, TermGrid
 from pellucid.algorithms.ebm.steps import boost_pair, boost_shape
+from pellucid.algorithms.ebm.triples import boost_triple
 from pellucid.algorithms.folds import row_folds
 from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -175,10 +176,12 @@ class Bags:
             gain, moved = boost_pair(
                 *arrays, self._spare, self._members[grid], height, width, *pace
             )
-        else:
+        elif grid.is_shape:
             side = grid.sides[0]
             order = side.ordered, side.direction
             gain, moved = boost_shape(*arrays, *order, self.noise, smoothing, *pace)
+        else:
+            gain, moved = boost_triple(*arrays[:3], grid.shape, *pace)
         if moved:
             self._leave_pending(grid, output)
         return gain
@@ -267,7 +270,7 @@ class Bags:
         if cells > self._capacity:
             self._reserve(cells)
         rows = self._focus or self._rows
-        outer, inner = rows.cells(grid.sides[0]), rows.cells(grid.sides[-1])
+        outer, inner = rows.cells(grid.outer), rows.cells(grid.sides[-1])
         arguments, last = self._sweep_arguments[output], self._pending_terms[output]
         is_pending, self._pending_terms[output] = last is not None, None
         if len(arguments) == 1:

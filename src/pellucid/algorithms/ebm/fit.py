@@ -41,10 +41,11 @@ from pellucid.runtime.threads import Workers
 
 @dataclass(frozen=True)
 class EBMSettings:
-    pairs: int | Sequence[tuple[int, int]]  # at most this many, or exactly these
+    pairs: int  # at most this many are chosen
     learning_rate: float
     max_bins: int
     bags: int  # rounded up to whole vectors
+    named: Sequence[tuple[int, ...]] = ()  # pairs and triples that are fitted besides
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,37 +187,44 @@ class Booster:
         self._shrink_levels(bags)
 
     def fit_and_choose_pairs(self, bags: Bags) -> list[TermGrid]:
-        wanted = self._settings.pairs
+        """Return all terms of several columns, the named ones first."""
+        most, wanted = self._settings.pairs, self._settings.named
         bags.enlist(dict.fromkeys(self.shapes))
-        self._boost(bags, [], self._smoothing, tuning.SHAPE_TIME if wanted else 1.0)
-        if not wanted:
-            pairs = []
-        elif isinstance(wanted, int):
-            pairs = self._add_strongest_pairs(bags, wanted)
-        else:
-            pairs = PairRanker(self._rows, self.shapes, bags).grids.named(wanted)
-            self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0)
+        self._boost(bags, [], self._smoothing, tuning.SHAPE_TIME if most or wanted else 1.0)
+        pairs: list[TermGrid] = []
+        if most or wanted:
+            ranker = PairRanker(self._rows, self.shapes, bags)
+            pairs = ranker.grids.named(wanted)
+            ranked = ranker.strongest(most, self._deadline) if most else {}
+            if pairs:
+                self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0)
+            taken = {frozenset(grid.features) for grid in pairs}
+            ranked = {
+                one: own for one, own in ranked.items() if frozenset(one.features) not in taken
+            }
+            pairs += self._add_ranked_pairs(bags, ranker, ranked, pairs)
         self._shrink_levels(bags)
         return pairs
 
-    def _add_strongest_pairs(self, bags: Bags, most: int) -> list[TermGrid]:
-        ranker, noise = PairRanker(self._rows, self.shapes, bags), bags.noise
+    def _add_ranked_pairs(
+        self, bags: Bags, ranker: PairRanker, ranked: dict[TermGrid, Array], named: list[TermGrid]
+    ) -> list[TermGrid]:
+        most, noise = self._settings.pairs, bags.noise
         least_gain = tuning.LEAST_PAIR_GAIN * min(bags.held_out_share, 1.0) ** 0.5
-        ranked = ranker.strongest(most, self._deadline)
-        if not ranked or not self._refit_with(bags, ranked, least_gain):
+        if not ranked or not self._refit_with(bags, ranked, least_gain, kept=named):
             return []
         if bags.noise < tuning.MASKING * noise:
-            more = ranker.strongest(most, self._deadline, besides=ranked)
-            if more and self._refit_with(bags, more, least_gain, kept=list(ranked)):
+            more = ranker.strongest(most, self._deadline, besides=[*named, *ranked])
+            if more and self._refit_with(bags, more, least_gain, kept=[*named, *ranked]):
                 ranked |= more
         bearable = bags.loss + tuning.CLEAR_CHANGE * bags.noise
         pairs = prune_pairs(bags, list(ranked), most)
         if bags.loss > bearable:  # the pruned are missed, so the rest take over in all bags
             bags.enlist(dict.fromkeys(pairs))
-            self._boost(bags, pairs, smoothing=0.0)
+            self._boost(bags, named + pairs, smoothing=0.0)
         # Where classes separate, bags that have lost different pairs overshoot from there.
         if bags.loss > bearable + tuning.CLEAR_LOSS * abs(bearable):
-            self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0)
+            self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0, kept=named)
         return pairs
 
     def _refit_with(
@@ -298,9 +306,11 @@ class _Rounds:
         self._rng, self._smoothing, self._smoothing_owed = rng, smoothing, 0.0
         self._tables = [(grid, output) for grid in grids for output in range(bags.outputs)]
         self._places = {table: place for place, table in enumerate(self._tables)}
-        self._is_pair = np.array([grid.is_pair for grid, _ in self._tables], bool)
-        self._hurdle = np.where(self._is_pair, tuning.PAIR_HURDLE, 1.0)
-        self._rate = np.where(self._is_pair, min(tuning.PAIR_RATE * rate, 1.0), rate).tolist()
+        columns = np.array([len(grid.sides) for grid, _ in self._tables], np.intp)
+        self._hurdle = np.array([1.0, tuning.PAIR_HURDLE, tuning.TRIPLE_HURDLE])[columns - 1]
+        self._rate = np.where(columns > 1, min(tuning.PAIR_RATE * rate, 1.0), rate).tolist()
+        # Terms of fewer columns go first, or the others would take their effects.
+        self._parts = [columns == count for count in range(1, columns.max(initial=1) + 1)]
         self._gain = np.zeros(len(self._tables))
         self._rounds_rested = np.zeros(len(self._tables), np.intp)
         self.earlier: dict[TermGrid, Array] = {}  # those visited since this was cleared, as then
@@ -319,10 +329,9 @@ class _Rounds:
         self._rounds_rested += 1
         is_near = self._gain > tuning.RESTING_BELOW * self.threshold * self._hurdle
         due = is_near | (self._rounds_rested >= tuning.REST)
-        due |= ~self._is_pair & bool(smoothing)
+        due |= self._parts[0] & bool(smoothing)
         self._bags.held_out_gains.clear()
-        parts = ~self._is_pair, self._is_pair  # or pairs would take the main effects
-        shuffled = (self._rng.permutation(np.flatnonzero(due & part)) for part in parts)
+        shuffled = (self._rng.permutation(np.flatnonzero(due & part)) for part in self._parts)
         self._visit(np.concatenate([self._in_order(part) for part in shuffled]), smoothing)
         if self.is_near_noise:
             self._raise_failing_thresholds()

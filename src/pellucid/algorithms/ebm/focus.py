@@ -22,16 +22,16 @@ class Focus:
         self._rows, self._chosen = rows, chosen
         blocks = [residual[slice(*block)] for block in row_blocks(len(residual))]
         self._blocks = [(np.empty(len(block), np.uint16), block) for block in blocks]
-        self._cells: dict[GridSide, list[Array]] = {}
+        self._cells: dict[GridSide | TermGrid, list[Array]] = {}
 
-    def cells(self, side: GridSide) -> list[Array]:
+    def cells(self, side: GridSide | TermGrid) -> list[Array]:
         """As `BinnedRows.cells`, for the chosen rows."""
         if side not in self._cells:
             self._cells[side] = list(map(np.ndarray.take, self._rows.cells(side), self._chosen))
         return self._cells[side]
 
     def step_all_rows(self, grid: TermGrid, update: Array) -> None:
-        outer, inner = self._rows.cells(grid.sides[0]), self._rows.cells(grid.sides[-1])
+        outer, inner = self._rows.cells(grid.outer), self._rows.cells(grid.sides[-1])
 
         def step(at: int) -> None:
             apply_update(outer[at], grid.stride, inner[at], update, *self._blocks[at])

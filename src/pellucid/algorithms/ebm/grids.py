@@ -46,27 +46,35 @@ class GridSide:
 
 
 class TermGrid:
-    """The cells of a shape (one side) or a pair (two), which run row by row."""
+    """The cells of a shape (one side), a pair (two) or a triple, which run row by row.
+
+    A row's cell is `stride` times its cell in `outer`, plus its cell along the last side.
+    """
 
     def __init__(self, *sides: GridSide) -> None:
         self.sides = sides
         self.shape = tuple([side.cells for side in sides])
         self.cells = math.prod(self.shape)
-        self.is_pair = len(sides) == 2
-        self.stride = self.shape[1] if self.is_pair else 0  # from one row to the next
+        self.is_shape, self.is_pair = len(sides) == 1, len(sides) == 2
+        self.outer: GridSide | TermGrid = TermGrid(*sides[:-1]) if sides[2:] else sides[0]
+        self.stride = 0 if self.is_shape else self.shape[-1]
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(side.axis.feature for side in self.sides)
 
     @cached_property
     def cell_of_bin(self) -> Integers:
-        """(*bins). A bin that lacks a cell on either side has a negative number."""
-        return flat_positions([side.cell_of_bin for side in self.sides], self.stride)
+        """(*bins). A bin that lacks a cell on any side has a negative number."""
+        return flat_positions([side.cell_of_bin for side in self.sides], self.shape)
 
 
-def flat_positions(places: Sequence[Integers], stride: int) -> Integers:
+def flat_positions(places: Sequence[Integers], shape: Sequence[int]) -> Integers:
     """For each combination of the sides' places, its position in a table that runs row by row."""
-    if len(places) == 1:
-        return places[0]
-    down, across = places[0][:, None], places[1]
-    return np.where(across < 0, -1, down * stride + across)
+    found = places[0]
+    for across, size in zip(places[1:], shape[1:], strict=True):
+        found = np.where(across < 0, -1, found[..., None] * size + across)
+    return found
 
 
 def shape_grid(binning: Binning) -> TermGrid:
@@ -97,12 +105,17 @@ class BinnedRows:
     workers: Workers = field(default_factory=Workers)
     exposure: Floats | float = 1.0  # of the training rows
     follow_up: FollowUp | None = None
-    _cells: dict[GridSide, list[Array]] = field(default_factory=dict)
+    _cells: dict[GridSide | TermGrid, list[Array]] = field(default_factory=dict)
     _without_cell: dict[TermGrid, tuple[Integers, Floats] | None] = field(default_factory=dict)
 
-    def cells(self, side: GridSide) -> list[Array]:
-        """Each row's cell along one side of a grid, block by block. Many grids share a side."""
-        if side not in self._cells:
+    def cells(self, side: GridSide | TermGrid) -> list[Array]:
+        """Each row's cell along a side of a grid, or two, block by block. Grids share sides."""
+        if side in self._cells:
+            return self._cells[side]
+        if isinstance(side, TermGrid):
+            both = zip(self.cells(side.outer), self.cells(side.sides[-1]), strict=True)
+            self._cells[side] = [outer * side.stride + inner for outer, inner in both]
+        else:
             codes = self.codes[side.axis.feature]
             blocks = [codes[slice(*block)] for block in row_blocks(len(codes))]
             self._cells[side] = self.workers.map(side.cell_of_code.take, blocks)
@@ -124,7 +137,7 @@ class BinnedRows:
     def shares(self, grid: TermGrid) -> Array:
         """Each cell's share of the training rows' weight and exposure, in the grid's shape."""
         totals, left = np.zeros(grid.cells), self.exposed
-        for outer, inner in zip(self.cells(grid.sides[0]), self.cells(grid.sides[-1]), strict=True):
+        for outer, inner in zip(self.cells(grid.outer), self.cells(grid.sides[-1]), strict=True):
             _add_weights(outer, grid.stride, inner, left[: len(outer)], totals)
             left = left[len(outer) :]
         return (totals / totals.sum()).astype(np.float32).reshape(grid.shape)

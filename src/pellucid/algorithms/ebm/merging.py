@@ -5,6 +5,7 @@ best partition for a given size, which is too slow for every fit. Here neighbour
 each of which pays more for a saved bin than the last, and all terms stop after the same pass.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ from pellucid.runtime.threads import check_interrupt
 
 # A bin is marked with the pass in which it joined the one before it, or else with one of these.
 _MAY_JOIN, _STAYS = 1_000, 1_001
+# Two lines of a flattened table: the first's first cell, how much later the second's cells come,
+# how many cells lie together, and after how many the next such run starts.
+_Lines = tuple[int, int, int, int]
 
 
 class Precision(NamedTuple):
@@ -41,15 +45,15 @@ def chosen_bins(
     outputs = scores[0].shape[-1] if grids else 1
     rises = tuning.PRICE_RISE ** np.arange(1.0 - tuning.MERGING_PASSES, 1)
     prices = tuning.HIGHEST_PRICE * precision.error**2 * outputs * rises
-    sides = {side: grid.is_pair for grid in grids for side in grid.sides}
+    sides = {side: not grid.is_shape for grid in grids for side in grid.sides}
     starts = {side: _marks(side, hints[side.axis.feature], sides[side]) for side in sides}
-    marks, costs = [[starts[side].copy() for side in grid.sides] for grid in grids], 0 * prices
+    marks, costs = [[starts[side] for side in grid.sides] for grid in grids], 0 * prices
     for own, weight, joined in zip(scores, weights, marks, strict=True):
         check_interrupt()
         costs += _mark_joins(own, weight, joined, prices, precision.error)
     budget = tuning.MERGING_BUDGET * min(precision.noise, 1.0) * outputs
     passes = int(costs.cumsum().searchsorted(budget, "right"))
-    return [[_new_bins(one, passes, len(joined) == 2) for one in joined] for joined in marks]
+    return [[_new_bins(one, passes, len(joined) > 1) for one in joined] for joined in marks]
 
 
 def _marks(side: GridSide, hints: Hints, in_pair: bool) -> Integers:
@@ -66,12 +70,13 @@ def _mark_joins(
     scores: Floats, weight: Floats, marks: list[Integers], prices: Floats, error: float
 ) -> Floats:
     """Take one term through all the passes, and return what each would cost."""
-    is_pair, table = len(marks) == 2, scores.reshape(weight.size, -1).copy()
+    table = scores.reshape(weight.size, -1).copy()
     height = np.ptp(table[weight.ravel() > 0], axis=0).max()
-    steps = tuning.PAIR_STEPS if is_pair else tuning.SHAPE_STEPS
+    steps = tuning.PAIR_STEPS if len(marks) > 1 else tuning.SHAPE_STEPS
     widest, costs = max(height / steps, tuning.INVISIBLE * error), np.zeros(len(prices))
-    across = marks[1] if is_pair else np.full(1, _STAYS)
-    _join_in_passes(table, shares(weight).ravel(), marks[0], across, prices, widest, costs)
+    joined, starts = np.concatenate(marks), np.cumsum([0, *weight.shape])
+    _join_in_passes(table, shares(weight).ravel(), joined, starts, prices, widest, costs)
+    marks[:] = [joined[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
     return costs
 
 
@@ -87,17 +92,33 @@ def _new_bins(joined: Integers, passes: int, in_pair: bool) -> Integers:
 def _join_in_passes(
     scores: Floats,
     weight: Floats,
-    down: Integers,
-    across: Integers,
+    marks: Integers,
+    starts: Integers,
     prices: Floats,
     widest: float,
     costs: Floats,
 ) -> None:
-    """Mark a table's rows in `down` and its columns in `across`, and add up each pass's cost."""
+    """Mark each side's bins, which lie between `starts` in `marks`, and add up the costs."""
     for number in range(len(prices)):
-        limits, width = (prices[number], widest**2), len(across)
-        costs[number] += _join_lines(scores, weight, down, across, (width, 1), limits, number)
-        costs[number] += _join_lines(scores, weight, across, down, (1, width), limits, number)
+        stride = len(weight)
+        for side in range(len(starts) - 1):
+            lines = marks[starts[side] : starts[side + 1]]
+            stride //= len(lines)
+            limits = prices[number] * _cells_in_line(marks, starts, side), widest**2
+            costs[number] += _join_lines(scores, weight, lines, stride, limits, number)
+
+
+@helper
+def _cells_in_line(marks: Integers, starts: Integers, side: int) -> int:
+    """How many are saved by a join along this side."""
+    cells = 1
+    for other in range(len(starts) - 1):
+        if other != side:
+            bins = 0
+            for at in range(starts[other], starts[other + 1]):
+                bins += marks[at] >= _MAY_JOIN
+            cells *= bins
+    return cells
 
 
 @helper
@@ -105,21 +126,17 @@ def _join_lines(
     scores: Floats,
     weight: Floats,
     lines: Integers,
-    crossing: Integers,
-    strides: tuple[int, int],
+    stride: int,
     limits: tuple[float, float],
     number: int,
 ) -> float:
     """One pass along one side. The first line of a run holds the run's means and weights."""
-    (stride, step), (price, widest_square) = strides, limits
-    saved, first, spent = 0, 0, 0.0
-    for mark in crossing:
-        saved += mark >= _MAY_JOIN
+    (price, widest_square), first, spent = limits, 0, 0.0
     for line in range(len(lines)):
         if lines[line] == _MAY_JOIN:
-            cells = first * stride, line * stride, step, len(crossing)
-            cost, overlap = _cost(scores, weight, cells, price * saved)
-            if cost <= price * saved and cost <= widest_square * overlap:
+            cells = first * stride, (line - first) * stride, stride, len(lines) * stride
+            cost, overlap = _cost(scores, weight, cells, price)
+            if cost <= price and cost <= widest_square * overlap:
                 _join(scores, weight, cells)
                 lines[line], spent = number, spent + cost
         if lines[line] >= _MAY_JOIN:
@@ -128,31 +145,33 @@ def _join_lines(
 
 
 @helper
-def _cost(
-    scores: Floats, weight: Floats, cells: tuple[int, int, int, int], most: float
-) -> tuple[float, float]:
+def _cost(scores: Floats, weight: Floats, cells: _Lines, most: float) -> tuple[float, float]:
     """Of joining two lines, until it passes `most`; and what a difference of one would cost."""
-    first, second, step, count = cells
+    start, apart, length, period = cells
     cost = overlap = 0.0
-    for at in range(count):
-        one, other = first + at * step, second + at * step
-        if weight[one]:
-            both = weight[one] * weight[other] / (weight[one] + weight[other])
-            overlap += both
-            for output in range(scores.shape[1]):
-                cost += both * (scores[one, output] - scores[other, output]) ** 2
-            if cost > most:
-                break
+    while start < len(weight) and cost <= most:
+        for one in range(start, start + length):
+            if weight[one]:
+                other = one + apart
+                both = weight[one] * weight[other] / (weight[one] + weight[other])
+                overlap += both
+                for output in range(scores.shape[1]):
+                    cost += both * (scores[one, output] - scores[other, output]) ** 2
+                if cost > most:
+                    break
+        start += period
     return cost, overlap
 
 
 @helper
-def _join(scores: Floats, weight: Floats, cells: tuple[int, int, int, int]) -> None:
-    first, second, step, count = cells
-    for at in range(count):
-        one, other = first + at * step, second + at * step
-        if weight[one]:
-            weight[one] += weight[other]
-            share, weight[other] = weight[other] / weight[one], 0.0
-            for output in range(scores.shape[1]):
-                scores[one, output] += share * (scores[other, output] - scores[one, output])
+def _join(scores: Floats, weight: Floats, cells: _Lines) -> None:
+    start, apart, length, period = cells
+    while start < len(weight):
+        for one in range(start, start + length):
+            if weight[one]:
+                other = one + apart
+                weight[one] += weight[other]
+                share, weight[other] = weight[other] / weight[one], 0.0
+                for output in range(scores.shape[1]):
+                    scores[one, output] += share * (scores[other, output] - scores[one, output])
+        start += period

@@ -9,15 +9,19 @@ from pellucid.algorithms.ebm import tuning
 from pellucid.algorithms.ebm.bags import Bags
 from pellucid.algorithms.ebm.grids import BinnedRows, GridSide, TermGrid
 from pellucid.algorithms.ebm.pruning import held_out_support
+from pellucid.algorithms.ebm.triples import move_to_pairs, side_limits, with_own_pairs
 from pellucid.forms.axes import Intervals, LevelGroups
 from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.deadline import Deadline
+from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import WIDTH, Lanes, if_greater, load, maximum, splat, store
 from pellucid.runtime.progress import report
 
 Pair = tuple[int, int]
+# The most cells along a side. Each further limit joins cells that the one before it has left.
+_COARSE, _FINE = (tuning.COARSE_CELLS,), (tuning.FINE_CELLS,)
 _ROWS_PER_REPORT = 1_000_000
 _TURNS = 8  # of fitting each margin's multiple to what the other leaves
 
@@ -53,7 +57,7 @@ class PairRanker:
         self, deadline: Deadline, besides: Iterable[TermGrid] = ()
     ) -> tuple[list[Pair], Array]:
         """The candidates, and each one's first gain in each bag, or zero if that may be chance."""
-        known = {tuple(side.axis.feature for side in grid.sides) for grid in besides}
+        known = {tuple(sorted(grid.features)) for grid in besides}
         bags, pairs = self._bags, [pair for pair in self.grids.candidates() if pair not in known]
         gains = np.zeros((len(pairs), WIDTH), np.float32)
         for number, pair in enumerate(pairs):
@@ -100,7 +104,7 @@ class PairGrids:
         self._sizes = {
             at: (np.abs(effects[at]) * binnings[at].weight).sum(axis=1) for at in effects
         }
-        self._sides: dict[tuple[int, bool], GridSide] = {}
+        self._sides: dict[tuple[int, tuple[int, ...]], GridSide] = {}
 
     def candidates(self) -> list[Pair]:
         """Pairs of the largest shapes come first, in case time runs out.
@@ -111,11 +115,29 @@ class PairGrids:
         free.sort(key=lambda at: -self._sizes[at].max())
         if len(free) > max(tuning.MOST_RANKED_COLUMNS, self._rows):
             free = [at for at in free if self._sizes[at].any()]  # or any choice would be arbitrary
-        free = [at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._side(at, False).cells > 1]
+        free = [
+            at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._side(at, _COARSE).cells > 1
+        ]
         return [(min(a, b), max(a, b)) for place, a in enumerate(free) for b in free[:place]]
 
-    def named(self, pairs: Sequence[Pair]) -> list[TermGrid]:
-        return [self.grid(pair, is_fine=True) for pair in pairs]
+    def named(self, terms: Sequence[tuple[int, ...]]) -> list[TermGrid]:
+        """For these pairs and triples, and for the triples' own pairs."""
+        return [
+            self._triple(term) if term[2:] else self.grid(term, is_fine=True)
+            for term in with_own_pairs(terms)
+        ]
+
+    def _triple(self, columns: tuple[int, ...]) -> TermGrid:
+        """Each cell is made of whole cells of its pairs, which can so take over its margins."""
+        limits = side_limits([self._side(at, _FINE).cells for at in columns], self._rows)
+        sides = zip(columns, limits, strict=True)
+        grid = TermGrid(*(self._side(at, (*_FINE, most)) for at, most in sides))
+        if grid.cells >= np.iinfo(np.uint16).max:
+            raise ParameterError(
+                f"With a cell for each special value, a triple would have {grid.cells:,} cells. "
+                "List fewer special values for its columns, or name its pairs."
+            )
+        return grid
 
     def ranked(self, gains: Mapping[Pair, float], noise: float) -> list[TermGrid]:
         """For pairs in the order of their gains."""
@@ -124,30 +146,37 @@ class PairGrids:
             for place, (pair, gain) in enumerate(gains.items())
         ]
 
-    def grid(self, pair: Pair, is_fine: bool) -> TermGrid:
-        return TermGrid(self._side(pair[0], is_fine), self._side(pair[1], is_fine))
+    def grid(self, pair: tuple[int, ...], is_fine: bool) -> TermGrid:
+        return TermGrid(*[self._side(at, _FINE if is_fine else _COARSE) for at in pair])
 
-    def _side(self, column: int, is_fine: bool) -> GridSide:
-        if (column, is_fine) not in self._sides:
-            cells = tuning.FINE_CELLS if is_fine else tuning.COARSE_CELLS
-            self._sides[column, is_fine] = self._new_side(column, cells)
-        return self._sides[column, is_fine]
+    def _side(self, column: int, limits: tuple[int, ...]) -> GridSide:
+        if (column, limits) not in self._sides:
+            self._sides[column, limits] = self._new_side(column, limits)
+        return self._sides[column, limits]
 
-    def _new_side(self, column: int, most_cells: int) -> GridSide:
+    def _new_side(self, column: int, limits: tuple[int, ...]) -> GridSide:
         binning = self._binnings[column]
         if isinstance(binning.axis, Intervals) or binning.ordered:
-            return _coarse_order(binning, most_cells)
+            return _coarse_order(binning, limits)
         effect = self._effects[column][self._sizes[column].argmax()]  # on the output moved most
         rows = binning.weight / binning.weight.sum() * self._rows
         place = _level_order(effect[rows > 0], rows[rows > 0], self._row_error)
-        return _ordered_levels(binning, binning.axis, place, most_cells)
+        return _ordered_levels(binning, binning.axis, place, limits)
 
 
-def _coarse_order(binning: Binning, most_cells: int) -> GridSide:
+def _cell_starts(weight: Array, limits: tuple[int, ...]) -> Integers:
+    """Where each cell but the first starts."""
+    starts = balanced_starts(weight, limits[0])
+    for most in limits[1:] if len(starts) else ():
+        starts = starts[balanced_starts(np.add.reduceat(weight, np.append(0, starts)), most) - 1]
+    return starts
+
+
+def _coarse_order(binning: Binning, limits: tuple[int, ...]) -> GridSide:
     """Merge neighbouring bins. Gaps and special values keep their own cells, at the low end."""
     fine, ordered = binning.axis, binning.ordered
     filled = np.flatnonzero(binning.weight[:ordered])
-    starts = filled[balanced_starts(binning.weight[filled], most_cells)]
+    starts = filled[_cell_starts(binning.weight[filled], limits)]
     merged = len(starts) + 1
     apart = binning.weight[ordered:] > 0
     bin_of_code = np.concatenate(
@@ -179,10 +208,10 @@ def _level_order(effect: Floats, rows: Floats, row_error: float) -> Integers:
 
 
 def _ordered_levels(
-    binning: Binning, fine: LevelGroups, place: Integers, most_cells: int
+    binning: Binning, fine: LevelGroups, place: Integers, limits: tuple[int, ...]
 ) -> GridSide:
     filled = np.flatnonzero(binning.weight)
-    starts = balanced_starts(np.bincount(place, binning.weight[filled]), most_cells)
+    starts = _cell_starts(np.bincount(place, binning.weight[filled]), limits)
     cell_of_code = np.full(fine.n_bins, -1)
     cell_of_code[filled] = starts.searchsorted(place, "right")
     cells, group = np.unique(cell_of_code[: fine.n_regular], return_inverse=True)
@@ -201,11 +230,14 @@ def move_margins(
     A pair's margins are its averages over each column's own distribution. Averages over the rows
     themselves would be jagged, as few rows share a cell. But where the columns go together, margins
     lean on cells that no row reaches, so only as much of them moves as fits the pair on the rows.
+    Any triples among the `pairs` first hand their own margins down.
     """
+    for triple in (one for one in pairs if not one.is_pair):
+        move_to_pairs(triple, bags.tables, rows)
     moved: dict[GridSide, Array] = {}
     # A margin could turn a monotone shape back.
     monotone = {at for at, binning in rows.binnings.items() if binning.direction}
-    pairs = [one for one in pairs if monotone.isdisjoint(side.axis.feature for side in one.sides)]
+    pairs = [one for one in pairs if one.is_pair and monotone.isdisjoint(one.features)]
     for pair, shares in zip(pairs, rows.workers.map(rows.shares, pairs), strict=True):
         table, (height, width) = bags.tables[pair], pair.shape
         for side in pair.sides:

@@ -98,7 +98,7 @@ def rescale(bags: Bags, grids: Sequence[TermGrid]) -> None:
     """
     tables, bearable = bags.copies(grids), bags.loss + _harmless(bags) * bags.noise
     most = tuning.MOST_RESCALING * min(bags.information / tuning.RESCALING_INFORMATION, 1.0)
-    changes, shapes = dict.fromkeys(grids, 0.0), [grid for grid in grids if not grid.is_pair]
+    changes, shapes = dict.fromkeys(grids, 0.0), [grid for grid in grids if grid.is_shape]
     for turn in range(tuning.RESCALING_TURNS):
         for grid in shapes if turn else grids:
             if _has_levels(grid) and bags.noise:
@@ -142,7 +142,7 @@ def shrink_levels(bags: Bags, grids: Sequence[TermGrid]) -> None:
 def _has_levels(grid: TermGrid) -> bool:
     """Two ordered cells are as free as two levels, unless they are constrained."""
     side = grid.sides[0]
-    return not grid.is_pair and side.cells > 1 and side.ordered <= 2 and not side.direction
+    return grid.is_shape and side.cells > 1 and side.ordered <= 2 and not side.direction
 
 
 def _step_to_credibility(bags: Bags, grid: TermGrid) -> None:

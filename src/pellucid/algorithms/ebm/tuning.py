@@ -85,6 +85,13 @@ RARE_SHARE, RARE_ROWS = 0.02, (10, 30)
 LEAST_PAIR_GAIN = 7.5  # that ranked pairs must bring together, which chance very seldom does
 MASKING = 0.33  # pairs that leave this share of the noise may have hidden others, so rank again
 
+# Triples
+
+# A triple is read as a few heat maps, so its shortest side has at most this many cells. The whole
+# grid has one for so many rows, within these bounds.
+PANELS, ROWS_PER_TRIPLE_CELL, TRIPLE_CELLS = 8, 5, (64, 1152)
+TRIPLE_HURDLE = 3.0  # as a pair's, for yet more cuts and values
+
 # Pruning and shrinking
 
 HARMLESS = 3.0  # a rise in the loss that may be chance

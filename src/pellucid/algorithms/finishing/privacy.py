@@ -42,7 +42,9 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
     """
     if least <= 1:
         return form
-    shapes = {term.features[0]: term for term in form.terms if len(term.axes) == 1}
+    on_column = defaultdict(list)  # by their first
+    for one in (one for one in form.terms if one.axes):
+        on_column[one.features[0]].append(one)
     tested = {at for term in form.rule_terms for at in term.features}
     related = [term for term in form.learned_terms.values() if tested.intersection(term.features)]
     hides_rules = bool(related) and (columns is None or can_single_out(related, columns, least))
@@ -55,7 +57,7 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
         is_safe = (
             not hides_rules
             if term.rule
-            else len(term.axes) == 1 or _adds_nothing(term, shapes, apart, least)
+            else len(term.axes) == 1 or _adds_nothing(term, on_column, apart, least)
         )
         events = seen.events if is_safe and seen.rows.sum() >= least else None
         pooled[at] = replace(term, evidence=_pooled(term, seen, events, least))
@@ -89,12 +91,20 @@ def _columns_cut_apart(form: Additive, least: int) -> set[int]:
     }
 
 
-def _adds_nothing(pair: Learned, shapes: Mapping[int, Term], apart: set[int], least: int) -> bool:
-    """Whether a pair's sums of the target can be shown beside those of its columns' shapes."""
-    own = [(axis, shapes[axis.feature]) for axis in pair.axes if axis.feature in shapes]
-    if any(_has_thin_bins(term, least) for term in (pair, *(shape for _, shape in own))):
-        return False
-    return all(axis.feature in apart or _is_coarser(axis, shape.axes[0]) for axis, shape in own)
+def _adds_nothing(
+    term: Learned, on_column: Mapping[int, list[Term]], apart: set[int], least: int
+) -> bool:
+    """Whether its sums of the target can be shown beside those of terms of some of its columns.
+
+    Cuts that are far apart in all rows may still have few between them in one line of a pair.
+    """
+    axes = {axis.feature: axis for axis in term.axes}
+    within = [one for at in axes for one in on_column[at] if set(one.features) < axes.keys()]
+    return not any(_has_thin_bins(one, least) for one in (term, *within)) and all(
+        (len(one.axes) == 1 and own.feature in apart) or _is_coarser(axes[own.feature], own)
+        for one in within
+        for own in one.axes
+    )
 
 
 def _is_coarser(axis: Axis, finer: Axis) -> bool:
@@ -111,7 +121,7 @@ def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) ->
     if not len(thin := np.flatnonzero(_is_thin(rows, least))):
         return replace(seen, events=events)
     host = np.arange(len(rows))
-    if is_pair := len(shape) == 2:
+    if is_pair := len(shape) > 1:
         host[thin] = thin[middles_of_runs(rows[thin], least)]
     if len(thin := thin[np.bincount(host, rows)[host[thin]] < least]):
         host[thin] = _nearest_in_score(term.scores.reshape(len(rows), -1), thin, rows, least)
