@@ -224,3 +224,13 @@ def test_every_link_reports_its_rows(each_link):
         moves = np.abs(after.predict_proba(X) - before.predict_proba(X)).max(axis=1)
     np.testing.assert_allclose(found.predictions["change"].abs(), moves)
     assert "On 2,000 rows" in repr(found)
+
+
+def test_trees_that_differ_only_in_a_special_value_are_not_the_same():
+    def forest(code):
+        X = pd.DataFrame({"a": [code] * 20 + list(range(40))})
+        learner = pellucid.ForestRegressor(n_estimators=2, special_values=[code], random_state=0)
+        return learner.fit(X, np.repeat([9.0, 0.0, 3.0], 20)).model_
+
+    settings = forest(-1).diff(forest(-2)).settings.set_index("setting")
+    assert settings.loc["own trees"].tolist() == ["2 of 2", "2 of 2"]

@@ -23,9 +23,8 @@ class AlignedModel:
 
     def encoded(self, at: int, values: Array) -> Array:
         """Values in the shared encoding, as this model encodes them in its column `at`."""
-        return (
-            self._codes(at)[values] if self.fitted.schema.features[at].kind.has_levels else values
-        )
+        has_levels = self.fitted.schema.features[at].kind.has_levels
+        return self._codes(at)[values] if has_levels else values
 
     def translated(self, condition: Condition) -> Condition:
         """The same test on the shared schema, which names levels that this model never saw."""
@@ -61,6 +60,10 @@ def align(before: Fitted, after: Fitted) -> tuple[AlignedModel, AlignedModel]:
 
 def _identity(feature: Feature) -> object:
     return feature.name, None if feature.kind.has_levels else feature.kind
+
+
+def kind_text(feature: Feature) -> str:
+    return feature.kind.value + " with a time zone" * feature.zoned
 
 
 def class_names(fitted: Fitted) -> list[str]:

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.schema import Feature, level_text
-from pellucid.diff.alignment import AlignedModel, align, class_names, differs, has_same_scale
+from pellucid.diff.alignment import (
+    AlignedModel,
+    align,
+    class_names,
+    differs,
+    has_same_scale,
+    kind_text,
+)
 from pellucid.diff.rules import rule_changes
 from pellucid.diff.terms import TermChange, bins_frame, points_divisor, term_changes, terms_frame
 from pellucid.forms.additive import Additive
@@ -140,7 +147,8 @@ def _setting_changes(before: AlignedModel, after: AlignedModel) -> pd.DataFrame:
     old, new = _settings(before, after), _settings(after, before)
     lines = [(name, old.get(name), new.get(name)) for name in old | new]
     lines = [line for line in lines if _is_change(*line[1:])]
-    lines += [*_column_changes(before.fitted, after.fitted), *_tree_changes(before, after)]
+    lines += _column_changes(before.fitted, after.fitted)
+    lines += _tree_changes(before.fitted, after.fitted)
     return pd.DataFrame(lines, columns=["setting", "before", "after"], dtype=object)
 
 
@@ -205,7 +213,7 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
 def _column_changes(before: Fitted, after: Fitted) -> Iterator[_SettingChange]:
     old, new = ({one.name: one for one in model.schema.features} for model in (before, after))
     for name in old | new:
-        kinds = [_kind(known[name]) if name in known else None for known in (old, new)]
+        kinds = [kind_text(known[name]) if name in known else None for known in (old, new)]
         if kinds[0] != kinds[1]:
             yield f"column {name}", kinds[0], kinds[1]
         elif (first := old[name].code_of_text).keys() != (second := new[name].code_of_text).keys():
@@ -215,13 +223,9 @@ def _column_changes(before: Fitted, after: Fitted) -> Iterator[_SettingChange]:
             yield f"own levels of {name}", only[0] or None, only[1] or None
 
 
-def _kind(feature: Feature) -> str:
-    return feature.kind.value + " with a time zone" * feature.zoned
-
-
-def _tree_changes(before: AlignedModel, after: AlignedModel) -> Iterator[_SettingChange]:
+def _tree_changes(before: Fitted, after: Fitted) -> Iterator[_SettingChange]:
     """An ensemble's leaves are too many to read, so only whole trees are matched."""
-    old, new = _trees(before.fitted), _trees(after.fitted)
+    old, new = _trees(before), _trees(after)
     if old != new:
         own = [
             f"{(a - b).total():,} of {a.total():,}" if a else None
@@ -234,9 +238,9 @@ def _trees(fitted: Fitted) -> Counter[Hashable]:
     form, found = fitted.form, Counter[Hashable]()
     if not isinstance(form, Trees) or form.is_single:
         return found
-    read = [_read_as(*pair) for pair in zip(fitted.schema.features, form.readings, strict=True)]
+    read = np.array(list(map(_read_as, fitted.schema.features, form.readings)))
     for tree in form.trees:
-        tested = np.array(read)[tree.feature[~tree.is_leaf]]
+        tested = read[tree.feature[~tree.is_leaf]]
         lists = tree.lists_left, tree.list_start, tree.listed
         arrays = tested, tree.threshold, tree.left, *lists, tree.value[tree.is_leaf]
         found[tree.output, *(one.tobytes() for one in arrays)] += 1
@@ -244,9 +248,10 @@ def _trees(fitted: Fitted) -> Counter[Hashable]:
 
 
 def _read_as(feature: Feature, reading: Reading) -> int:
+    """Hashed as bytes, since -1.0 and -2.0, which are common codes, have the same hash."""
     axis = reading.axis
-    bins = axis.special if isinstance(axis, Intervals) else axis.group_of_level.tobytes()
-    return hash((feature.name, tuple(map(level_text, feature.levels)), bins, reading.ordered))
+    bins = np.array(axis.special, float) if isinstance(axis, Intervals) else axis.group_of_level
+    return hash((feature.name, *map(level_text, feature.levels), bins.tobytes(), reading.ordered))
 
 
 def _history_changes(before: Fitted, after: Fitted) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pellucid.data.encoding import level_codes
 from pellucid.data.schema import Feature, Kind, Level, Schema
-from pellucid.diff.alignment import AlignedModel
+from pellucid.diff.alignment import AlignedModel, kind_text
 from pellucid.editing.bins import (
     Binned,
     common_axis,
@@ -97,10 +97,8 @@ def _checked(models: Sequence[Model]) -> list[Fitted]:
                 f"Model {number} ({one.record.learner}) is no sum of terms under a log link that "
                 "predicts a mean. Fit one with the objective 'poisson', 'gamma' or 'tweedie'."
             )
-        if (
-            not (one.schema.named and parts[0].schema.named)
-            and one.schema.names != parts[0].schema.names
-        ):
+        are_named = one.schema.named and parts[0].schema.named
+        if not are_named and one.schema.names != parts[0].schema.names:
             raise ParameterError("Models that were fitted on arrays must have the same columns.")
     return parts
 
@@ -147,10 +145,9 @@ def _joint_schema(parts: list[Fitted]) -> Schema:
 def _joint_feature(first: Feature, second: Feature) -> Feature:
     is_alike = (first.kind, first.zoned) == (second.kind, second.zoned)
     if not (is_alike or (first.kind.has_levels and second.kind.has_levels)):
-        kinds = [f"{one.kind}{' with a time zone' * one.zoned}" for one in (first, second)]
         raise ParameterError(
-            f"Column {first.name!r} is {kinds[0]} in one model and {kinds[1]} in another. Fit both "
-            "with the same feature_types."
+            f"Column {first.name!r} is {kind_text(first)} in one model and {kind_text(second)} in "
+            "another. Fit both with the same feature_types."
         )
     new = _unknown(first, list(second.levels))
     is_unordered = first.kind.has_levels and (not is_alike or (new and first.kind is Kind.ORDINAL))
@@ -224,9 +221,7 @@ def _translated_axis(axis: Axis, model: AlignedModel) -> tuple[Axis, Integers]:
 def _sum(schema: Schema, first: Learned, second: Learned) -> Learned:
     if isinstance(first, RuleTerm) or isinstance(second, RuleTerm):
         return first.with_scores(first.scores + second.scores)
-    one, other = _as_curve(first), _as_curve(second)
-    if other.features != one.features:
-        other = Piecewise(other.bases[::-1], other.coefficients.transpose(1, 0, 3, 2, 4))
+    one, other = _as_curve(first), _in_order(_as_curve(second), first.features)
     bases = []
     for side in range(len(one.axes)):
         if one.bases[side].cycle != other.bases[side].cycle:
@@ -247,6 +242,12 @@ def _as_curve(term: Binned) -> Piecewise:
         return term
     shape = (*term.scores.shape[:-1], *[1] * len(term.axes), 1)
     return Piecewise(tuple(map(Powers, term.axes)), term.scores.reshape(shape))
+
+
+def _in_order(term: Piecewise, features: Sequence[int]) -> Piecewise:
+    sides, count = list(map(term.features.index, features)), len(features)
+    coefficients = term.coefficients.transpose(*sides, *(count + one for one in sides), -1)
+    return Piecewise(tuple(term.bases[one] for one in sides), coefficients)
 
 
 def _on_axis(term: Piecewise, side: int, finer: Axis) -> Piecewise:
@@ -300,11 +301,11 @@ def _directions(parts: list[Fitted], schema: Schema) -> dict[str, int]:
 def _record(parts: list[Fitted], schema: Schema) -> Record:
     codes: dict[str, list[float]] = {}
     for one in parts:
-        for at in (
-            at for at in one.form.used_columns if one.schema.features[at].kind is Kind.NUMERIC
-        ):
+        for at in one.form.used_columns:
+            if (feature := one.schema.features[at]).kind is not Kind.NUMERIC:
+                continue
             if own := list(filter(math.isfinite, declared_codes(one, at))):
-                codes[one.schema.names[at]] = sorted({*codes.get(one.schema.names[at], ()), *own})
+                codes[feature.name] = sorted({*codes.get(feature.name, ()), *own})
     named = (f"{one.record.learner} of {one.output.target or 'y'}" for one in parts)
     notes = [f"The product of {' and '.join(named)}."]
     for number, one in enumerate(parts, 1):
