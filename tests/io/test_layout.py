@@ -177,6 +177,12 @@ def test_a_total_that_is_no_sum_stays(read):
         assert len(read(LONG + "Total,7,8\n")) == 501
 
 
+@pytest.mark.parametrize("label", ["Subtotal", "SUBTOTAL"])
+def test_subtotals_that_are_no_sums_stay_with_a_warning(read, label):
+    with pytest.warns(PellucidWarning, match=f"Kept line 4 .'{label}'. as data"):
+        assert len(read("k,v\n" + f"a,1\nb,2\n{label},9\n" * 2 + "c,5\n")) == 7
+
+
 def test_subtotals_and_their_total_go_on_proof(read):
     lines = ["k;v"]
     for group in "ABC":

@@ -20,9 +20,7 @@ from pellucid.io.options import ReadOptions, fold, hint
 from pellucid.io.parsing import looks_numeric, read_numbers, read_plain
 from pellucid.runtime.errors import DataError, noting, warn
 
-ColumnSums = (
-    Mapping[int, float] | None
-)  # by column, of the stretches above this one, if there are any
+ColumnSums = Mapping[int, float] | None  # by column, of any stretches above this one
 
 HEAD_ROWS = 200  # enough to find the separator and the header
 _TOTAL = r"((grand |sub[- ]?)?totals?|totale|totaal|sum|summe|gesamt) ?:?"
@@ -242,9 +240,15 @@ def _totals(body: CellGrid, values: Collection[str], before: ColumnSums) -> dict
         if all(_adds_up(body, row, label.lower(), gone, numbers, before) for row in rows):
             what = "the sums of the columns" if looks_numeric(label) else f"totals, {label!r}"
             found |= dict.fromkeys(rows, what)
-        elif re.fullmatch(f"(?i){_TOTAL}|{_MEAN}", label) and (not rows[1:] or "ub" in label):
+        elif _is_no_level(label, len(rows)):
             warn(f"Kept {body.place(rows[0])} ({label!r}) as data: it is no sum of the rows above.")
     return found
+
+
+def _is_no_level(label: str, rows: int) -> bool:
+    """A word such as "Total" that recurs may be a level, but subtotals always recur."""
+    is_subtotal = label.lower().startswith("sub")
+    return bool(re.fullmatch(f"(?i){_TOTAL}|{_MEAN}", label)) and (rows == 1 or is_subtotal)
 
 
 def _adds_up(

@@ -26,7 +26,7 @@ from pellucid.io.options import REMEMBERED, ReadOptions, check_width, fold, hint
 from pellucid.io.packages import read_arff, read_package
 from pellucid.io.parquet import Piece, is_dataset, pieces_of, read_arrow
 from pellucid.io.parsing import read_column, written_kind
-from pellucid.io.source import damage_reported, opened
+from pellucid.io.source import WORKBOOKS, damage_reported, opened
 from pellucid.runtime.errors import DataError, FileError, Notes, ParameterError, noting, warn
 
 KEPT = "\0"  # starts the name of a column's exact copy, and no name in a file
@@ -140,10 +140,8 @@ class FrameMaker:
         features, spare, typed = self._features(names := table.column_names)
 
         def read(name: str) -> tuple[Any, Notes]:
-            feature, column = (
-                features.get(name),
-                TextColumn(name, table[name], rows.lines, rows.unit),
-            )
+            feature = features.get(name)
+            column = TextColumn(name, table[name], rows.lines, rows.unit)
             with noting() as notes, suppress(DataError) if name in spare else nullcontext():
                 if not is_text:
                     return _stored(column, None if name in spare else feature, options), notes
@@ -280,7 +278,7 @@ def _frames(path: Path, maker: FrameMaker, is_streamed: bool) -> Frames:
             yield from _delimited(stream, maker, is_streamed)
             return
         with damage_reported(found):
-            if is_book := found in ("xlsx", "xlsb", "xls", "ods"):
+            if is_book := found in WORKBOOKS:
                 from pellucid.io.workbook import read_workbook
 
                 # Stored numbers are written out with this mark, so it must never be guessed.
@@ -305,8 +303,8 @@ def _delimited(stream: IO[bytes], maker: FrameMaker, is_streamed: bool) -> Frame
     maker.separator, parsers = stretches(stream, maker.options)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         ahead = list(pool.map(lambda parse: parse(), islice(parsers, 2 if is_streamed else None)))
-    header = find_header(CellGrid.stacked(ahead), maker.options, maker.schema)
-    above = [] if header is None else [CellGrid.stacked(ahead)[header : header + 1]]
+    header = find_header(first := CellGrid.stacked(ahead), maker.options, maker.schema)
+    above = [] if header is None else [first[header : header + 1]]
     for parse in parsers:  # reading ahead keeps the last stretch long, with all of any footer
         yield maker.from_grid(ahead[0], header, is_last=False)
         ahead, header = [CellGrid.stacked([*above, ahead[1]]), parse()], 0 if above else None

@@ -35,6 +35,7 @@ _FOREIGN = {  # by the names that they are refused by
 }
 _EXTENSIONS = {".parquet": "Parquet", ".xlsx": "xlsx", ".arff": "ARFF", ".jsonl": "JSON"}
 _BOOKS = {"xl/workbook.bin": "xlsb", "[Content_Types].xml": "xlsx", "content.xml": "ods"}
+WORKBOOKS = ("xls", *_BOOKS.values())
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _NO_TABLE = r"(?i)(^|/)(\.|__MACOSX|readme|licen[sc]e|index$)|(/|\.names|\.md|\.pdf|\.docx?)$"
 _BLOCK, _MOST_LAYERS = 2**22, 3

@@ -22,9 +22,7 @@ _ODS_FORMULA = rb"<table:table-cell(?![^>]*value-type=)[^>]*table:formula=[^>]*/
 
 def read_workbook(stream: IO[bytes], file_format: str, options: ReadOptions) -> pa.Table:
     """Cells become text, so that a sheet is understood just as its CSV would be."""
-    archive = None if file_format == "xls" else _within_limits(zipfile.ZipFile(stream))
-    stream.seek(0)
-    book = CalamineWorkbook.from_filelike(stream)
+    book, archive = _opened(stream, file_format)
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = {name: book.get_sheet_by_name(name) for name in shown if options.sheet is None}
     used = [name for name, sheet in sheets.items() if sheet.start is not None]
@@ -50,10 +48,7 @@ def read_workbook(stream: IO[bytes], file_format: str, options: ReadOptions) -> 
 def sheet_reader(stream: IO[bytes], file_format: str) -> tuple[list[str], Callable[[str], Any]]:
     """The sheets' names, and a call that gives one's cells as they are stored."""
     with damage_reported(file_format):
-        if file_format != "xls":
-            _within_limits(zipfile.ZipFile(stream))
-        stream.seek(0)
-        book = CalamineWorkbook.from_filelike(stream)
+        book, _ = _opened(stream, file_format)
 
     def read(name: str) -> Any:
         if name not in book.sheet_names:
@@ -62,6 +57,12 @@ def sheet_reader(stream: IO[bytes], file_format: str) -> tuple[list[str], Callab
             return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
     return book.sheet_names, read
+
+
+def _opened(stream: IO[bytes], file_format: str) -> tuple[CalamineWorkbook, zipfile.ZipFile | None]:
+    archive = None if file_format == "xls" else _within_limits(zipfile.ZipFile(stream))
+    stream.seek(0)
+    return CalamineWorkbook.from_filelike(stream), archive
 
 
 def _within_limits(archive: zipfile.ZipFile) -> zipfile.ZipFile:
