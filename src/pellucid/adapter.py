@@ -33,12 +33,13 @@ def feature_importances(model: Any) -> Floats:
 
 
 def decision_scores(model: Any, X: Any) -> Floats:
-    scores = model._fitted.output.linear(model.predict_score(X))
-    by_position: Any = getattr(scores, "iloc", scores)  # a Dask frame's are a frame
-    if model._fitted.output.grades is not None:  # scikit-learn takes the highest for the label
+    output = model._fitted.output
+    if output.grades is not None:  # scikit-learn takes the highest for the label
         return np.log(model.predict_proba(X).clip(1e-300))
+    scores = output.linear(model.predict_score(X))
     if len(model.classes) > 2:
         return scores
+    by_position: Any = getattr(scores, "iloc", scores)  # a Dask frame's are a frame
     return by_position[:, 0] * (1 if model.positive_class == model.classes[1] else -1)
 
 

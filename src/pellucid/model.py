@@ -96,13 +96,13 @@ class Model:
         """
         return self._fitted.record
 
-    def _encoded(self, X: Any) -> list[Array]:
-        return input_columns(self._fitted, X)
+    def _encoded(self, X: Any, needed: Schema | None = None) -> list[Array]:
+        return input_columns(self._fitted, X, needed=needed)
 
-    def _lazily(self, result: str, X: Any) -> Any:
+    def _lazily(self, result: str, X: Any, needed: Schema | None = None, **options: Any) -> Any:
         from pellucid.cluster import scoring  # only a Dask frame may import Dask
 
-        return scoring.lazily(getattr(scoring, result), self._fitted, X)
+        return scoring.lazily(partial(getattr(scoring, result), **options), self._fitted, X, needed)
 
     def predict(self, X: Any) -> Array:
         """A label for each row or, for a regression, the expected target.
@@ -146,12 +146,8 @@ class Model:
         check_intervals(self._fitted, level)
         needed = interval_schema(self._fitted)
         if is_dask(X):
-            from pellucid.cluster import scoring
-
-            return scoring.lazily(partial(scoring.intervals, level=level), self._fitted, X, needed)
-        return prediction_intervals(
-            self._fitted, input_columns(self._fitted, X, needed=needed), level
-        )
+            return self._lazily("intervals", X, needed, level=level)
+        return prediction_intervals(self._fitted, self._encoded(X, needed), level)
 
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """For the time to an event, each row's chance of lasting beyond each time: (rows, times).
@@ -172,10 +168,8 @@ class Model:
         """
         times, needed = checked_times(self._fitted, times), survival_schema(self._fitted)
         if is_dask(X):
-            from pellucid.cluster import scoring
-
-            return scoring.lazily(partial(scoring.survivals, times=times), self._fitted, X, needed)
-        return survival(self._fitted, input_columns(self._fitted, X, needed=needed), times)
+            return self._lazily("survivals", X, needed, times=times)
+        return survival(self._fitted, self._encoded(X, needed), times)
 
     def predict_score(self, X: Any) -> Floats:
         """Scores on the scale where the parts add up, of shape (rows, outputs).
@@ -629,13 +623,12 @@ class Model:
             For the time to an event, the horizon by which risks are judged. By default a round
             time at which at least a quarter of the rows are still followed.
         """
-        asked = Request(X, y, by, reference, sample_weight, groups, costs, against, level, at)
-        request = self._fitted, asked
-        if any(map(is_dask, (X, *(reference if isinstance(reference, tuple) else [reference])))):
+        request = Request(X, y, by, reference, sample_weight, groups, costs, against, level, at)
+        if request.is_on_dask:
             from pellucid.cluster import scoring
 
-            return Evaluation(**vars(scoring.evaluate(*request)))
-        return Evaluation(**vars(evaluate(*request)))
+            return Evaluation(**vars(scoring.evaluate(self._fitted, request)))
+        return Evaluation(**vars(evaluate(self._fitted, request)))
 
     def report(
         self,

@@ -185,9 +185,7 @@ def _curve(
     scores = np.linspace(low, high, _CURVE_POINTS)
     basis = _spline_basis(scores, knots)
     variance = np.einsum("ar,ab,br->r", basis, products, basis).clip(0) * units / (units - 1)
-    smooth, reach = (
-        scores + fit.coefficients @ basis,
-        student_reach(units - 1, level) * variance**0.5,
-    )
+    smooth = scores + fit.coefficients @ basis
+    reach = student_reach(units - 1, level) * variance**0.5
     means = points.loss.link.mean(np.column_stack([scores, smooth, smooth - reach, smooth + reach]))
     return pd.DataFrame(means * points.unit, columns=_CURVE_COLUMNS)

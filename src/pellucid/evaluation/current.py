@@ -174,11 +174,9 @@ def _of_times(current: Current, new: Outcomes, kept: Array) -> Baseline:
     assert new.follow_up is not None
     name, scores = current.name, current.values[kept, 0]
     if current.risks is None:
-        ranks = pd.Series(scores).rank().to_numpy() / (len(scores) + 1)
-        falls = _correlation(ranks, new.ranks[0][1]) < 0
-        name += f", read as scores that {'fall' if falls else 'rise'} with the hazard"
-        outcomes = replace(new, expected=(1 - ranks if falls else ranks)[:, None])
-        return Baseline(name, outcomes, scores, only_ranks=True)
+        ranked, agreement = _as_ranks(scores, new)
+        name += f", read as scores that {'fall' if agreement < 0 else 'rise'} with the hazard"
+        return Baseline(name, ranked, scores, only_ranks=True)
     outcomes = replace(new, expected=scores[:, None])
     if new.times is not None and new.risks is not None:
         risks = current.risks(first_entry(new.follow_up), new.times)[kept]
@@ -192,21 +190,24 @@ def _of_times(current: Current, new: Outcomes, kept: Array) -> Baseline:
 
 def _of_bare_scores(name: str, scores: Floats, new: Outcomes) -> Baseline:
     """Probabilities, or points on any scale. The new model, not the target, tells their sense."""
-    ranks = pd.Series(scores).rank().to_numpy() / (len(scores) + 1)
-    agreement = _correlation(ranks, new.ranks[0][1])
+    ranked, agreement = _as_ranks(scores, new)
     label = level_text(new.output.positive_class)
     if scores.min() < 0 or scores.max() > 1 or not (scores % 1).any():
-        sense = "against" if agreement < 0 else "for"
-        outcomes = replace(new, expected=(1 - ranks if agreement < 0 else ranks)[:, None])
-        return Baseline(
-            f"{name}, read as scores that speak {sense} {label!r}", outcomes, scores, True
-        )
+        name += f", read as scores that speak {'against' if agreement < 0 else 'for'} {label!r}"
+        return Baseline(name, ranked, scores, only_ranks=True)
     if agreement < -_CLEAR / np.sqrt(len(scores)):
         raise DataError(
             f"against must hold probabilities of {label!r}, but its numbers fall as the model's "
             "rise. If they are those of the other class, pass one minus them."
         )
     return Baseline(name, replace(new, expected=scores[:, None]), scores)
+
+
+def _as_ranks(scores: Floats, new: Outcomes) -> tuple[Outcomes, float]:
+    """Turned so as to rise with the new model's; and their correlation with those before that."""
+    ranks = pd.Series(scores).rank().to_numpy() / (len(scores) + 1)
+    agreement = _correlation(ranks, new.ranks[0][1])
+    return replace(new, expected=(1 - ranks if agreement < 0 else ranks)[:, None]), agreement
 
 
 def _is_per_unit(values: Floats, new: Outcomes) -> bool:

@@ -129,10 +129,8 @@ def cutoffs(fitted: Fitted, ranking: Ranking, listed: Floats, costs: Floats | No
     is_listed = frame.index.isin([0, *ranking.positions(listed), len(ranking.mass)])
     if costs is not None:
         is_best = frame.index == _cheapest(ranking, costs)
-        frame, is_listed = (
-            frame.assign(cost=_mean_costs(ranking, costs), best=is_best),
-            is_listed | is_best,
-        )
+        frame = frame.assign(cost=_mean_costs(ranking, costs), best=is_best)
+        is_listed = is_listed | is_best
     return frame[is_listed & (frame["threshold"] >= 0)].reset_index(drop=True)
 
 

@@ -113,6 +113,11 @@ def estimated(metrics: dict[str, Metric], sums: InfluenceSums, level: float) -> 
         }
 
 
+def estimated_on(metrics: dict[str, Metric], rows: Outcomes, level: float) -> dict[str, Estimate]:
+    """The same for rows in memory."""
+    return estimated(metrics, influence_sums(metrics, rows, rows.weight.sum()), level)
+
+
 def student_reach(freedom: float, level: float) -> float:
     """As `normal_reach`, for an error that has these degrees of freedom."""
     from scipy.special import stdtrit  # slow to import, and scoring does not need it

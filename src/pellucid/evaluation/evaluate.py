@@ -10,7 +10,7 @@ import pandas as pd
 
 from pellucid.algorithms.intervals import LEVEL, check_level
 from pellucid.algorithms.sketch import WeightedValues
-from pellucid.data.frames import Frame, as_frame, as_series
+from pellucid.data.frames import Frame, as_frame, as_series, is_dask
 from pellucid.data.options import is_list, position_of
 from pellucid.data.preparation import infer_feature
 from pellucid.data.schema import Feature, Schema
@@ -143,6 +143,11 @@ class Request(NamedTuple):
     level: float = LEVEL
     at: Any = None
 
+    @property
+    def is_on_dask(self) -> bool:
+        earlier = self.reference if isinstance(self.reference, tuple) else [self.reference]
+        return any(map(is_dask, (self.X, *earlier)))
+
 
 # Gives the scored rows, and the features of the subgroups' columns.
 RowReader = Callable[[Request], tuple[Parts[ScoredRows], list[Feature]]]
@@ -235,14 +240,15 @@ def findings(fitted: Fitted, shown: Schema | None, read: RowReader, request: Req
     rows, schema = population(fitted, parts, request.level), shown or input_schema(fitted)
     unread, is_private = unread_columns(schema, rows.columns), shown is None
     found = _blank(rows, _is_training(fitted, rows, unread))
-    hidden = schema.unused if is_private else unread
+    hidden, fewest = (schema.unused, report_floor(fitted)) if is_private else (unread, 0)
+    by_group = _subgroupings(rows, subgroups, fewest)
     if request.y is not None:
         telling = _withholding(fitted) if is_private and found.is_training else set()
         by_column = column_groupings(fitted, schema, _columns(rows, hidden | telling), is_private)
         costs = decisions.class_costs(fitted.output, request.costs)
-        found = _with_target_frames(found, fitted, rows, by_column, subgroups, is_private, costs)
-    if request.against is not None:
-        found = _with_impact(found, fitted, rows, request, subgroups, is_private)
+        found = _with_target_frames(found, fitted, rows, by_column, by_group, fewest, costs)
+    if request.against is not None and not _are_too_few(rows, fewest):
+        found = _with_impact(found, fitted, rows, request, by_group, fewest)
     if (reference := request.reference) is not None:
         table, weight = reference if isinstance(reference, tuple) else (reference, None)
         earlier = population(fitted, read(Request(table, sample_weight=weight))[0])
@@ -260,24 +266,32 @@ def findings(fitted: Fitted, shown: Schema | None, read: RowReader, request: Req
     return found if shifts is None else _with_shifts(found, shifts)
 
 
+def _subgroupings(rows: Population, features: list[Feature], fewest: int) -> list[Grouping]:
+    found = list(map(subgrouping, features, rows.by))
+    if not fewest:
+        return found
+    columns, counts = rows.whole.by, rows.whole.outcomes.observations
+    return [one.pooled(own, counts, fewest) for one, own in zip(found, columns, strict=True)]
+
+
+def _are_too_few(rows: Population, fewest: int) -> bool:
+    """A report tells nothing of fewer rows than these. Other evaluations have no such floor."""
+    return fewest > 0 and rows.whole.outcomes.observations.sum() < fewest
+
+
 def _with_impact(
     found: Findings,
     fitted: Fitted,
     rows: Population,
     request: Request,
-    subgroups: list[Feature],
-    is_private: bool,
+    by_group: list[Grouping],
+    fewest: int,
 ) -> Findings:
-    segments, thresholds = list(map(subgrouping, subgroups, rows.by)), None
-    whole, fewest = rows.parts.first(lambda part: part), report_floor(fitted) * is_private
-    if (counts := whole.outcomes.observations).sum() < fewest:
-        return found
-    if is_private:
-        pairs = zip(segments, whole.by, strict=True)
-        segments = [one.pooled(own, counts, fewest) for one, own in pairs]
-        thresholds = None if found.cutoffs is None else found.cutoffs["threshold"].to_numpy()
+    thresholds = None
+    if fewest and found.cutoffs is not None:
+        thresholds = found.cutoffs["threshold"].to_numpy()
     name, frames = impact.compared(
-        fitted, rows, request.against, segments, request.y is not None, fewest, thresholds
+        fitted, rows, request.against, by_group, request.y is not None, fewest, thresholds
     )
     return replace(found, against=name, **frames)
 
@@ -292,7 +306,9 @@ def evaluate_outcomes(fitted: Fitted, given: Training, outcomes: Outcomes) -> Fi
     schema = input_schema(fitted)
     columns = _columns(rows, schema.unused | _withholding(fitted))
     by_column = column_groupings(fitted, schema, columns, at_own_cuts=True)
-    return _with_target_frames(_blank(rows, False), fitted, rows, by_column, [], is_private=True)
+    return _with_target_frames(
+        _blank(rows, False), fitted, rows, by_column, [], report_floor(fitted)
+    )
 
 
 def _blank(rows: Population, is_training: bool) -> Findings:
@@ -324,24 +340,17 @@ def _with_target_frames(
     fitted: Fitted,
     rows: Population,
     by_column: list[Grouping],
-    subgroups: list[Feature],
-    is_private: bool,
+    by_group: list[Grouping],
+    fewest: int,
     costs: Floats | None = None,
 ) -> Findings:
     is_timed = fitted.output.loss.is_timed
     negatives = is_timed or rows.parts.total(lambda part: _negative_targets(part.outcomes))
-    by_group = list(map(subgrouping, subgroups, rows.by))
-    fewest = report_floor(fitted) * is_private
-    if is_private:  # as a report's rows are, these are in memory
-        whole = rows.parts.first(lambda part: part)
-        if (counts := whole.outcomes.observations).sum() < fewest:
-            return found
-        by_column = [
-            one.pooled(whole.columns[one.axis.feature], counts, fewest) for one in by_column
-        ]
-        by_group = [
-            one.pooled(own, counts, fewest) for one, own in zip(by_group, whole.by, strict=True)
-        ]
+    if _are_too_few(rows, fewest):
+        return found
+    if fewest:
+        columns, counts = rows.whole.columns, rows.whole.outcomes.observations
+        by_column = [one.pooled(columns[one.axis.feature], counts, fewest) for one in by_column]
     with np.errstate(all="ignore"):  # a share of no rows is NaN
         frames: dict[str, Any] = _subgroup_frames(fitted, rows, by_group) if by_group else {}
         if is_timed:

@@ -11,9 +11,12 @@ import pandas as pd
 from pellucid.algorithms.sketch import WeightedValues
 from pellucid.evaluation import decisions, tables
 from pellucid.evaluation.current import Baseline, Current, baseline
-from pellucid.evaluation.estimates import Metric, estimated, influence_sums
+from pellucid.evaluation.estimates import Metric, estimated_on
 from pellucid.evaluation.grouping import Grouping, tenths
-from pellucid.evaluation.metrics import from_sums, metric_sums, predicts_means, totals_of
+from pellucid.evaluation.metrics import (
+    metrics_of,
+    predicts_means,
+)
 from pellucid.evaluation.outcomes import Outcomes, Population
 from pellucid.evaluation.ranking import Ranking
 from pellucid.evaluation.survival.metrics import HARRELL, OF_RISKS, UNO
@@ -30,6 +33,8 @@ _BANDS = [
     f"within {_SIZES[0]:.0%}",
     *(f"up {one}" for one in _STEPS),
 ]
+_SWAP_SHARES = ("approved_old", "approved_new", "swapped_in", "swapped_out")
+_SWAP_BAD_RATES = ("bad_rate_old", "bad_rate_new", "bad_rate_in", "bad_rate_out")
 _TAIL = 0.05
 _DECIMALS = 10  # so that ratios which differ only by rounding are equal
 
@@ -47,7 +52,7 @@ def compared(
 
     A report has the `fewest` rows of which it may tell, and the `thresholds` at which it may cut.
     """
-    whole = rows.parts.first(lambda part: part)
+    whole = rows.whole
     assert whole.kept is not None
     new, frames = whole.outcomes, {}
     old = baseline(current, new, whole.kept)
@@ -77,7 +82,7 @@ def differences(old: Baseline, new: Outcomes, level: float) -> pd.DataFrame:
         own = new.output.loss.metric
         pairs[f"{own}, rebased"] = _paired(_rebased(old.outcomes), _rebased(new))[own]
     gaps = {name: _gap(*pair) for name, pair in pairs.items()}
-    found = estimated(gaps, influence_sums(gaps, new, new.weight.sum()), level)
+    found = estimated_on(gaps, new, level)
     lines = [(name, a.metric.value, b.metric.value, *found[name]) for name, (a, b) in pairs.items()]
     columns = ["metric", "old", "new", "difference", "standard_error", "lower", "upper"]
     return pd.DataFrame(lines, columns=columns)
@@ -95,12 +100,8 @@ class _Judged(NamedTuple):
 
 
 def _paired(old: Outcomes, new: Outcomes) -> dict[str, tuple[_Judged, _Judged]]:
-    def of(rows: Outcomes) -> dict[str, Metric]:
-        totals = totals_of(rows)
-        return from_sums(metric_sums(rows, totals), totals, rows.output)
-
-    before = of(old)
-    return {name: (_Judged(before[name], old), _Judged(one, new)) for name, one in of(new).items()}
+    before, after = metrics_of(old), metrics_of(new)
+    return {name: (_Judged(before[name], old), _Judged(one, new)) for name, one in after.items()}
 
 
 def _gap(old: _Judged, new: _Judged) -> Metric:
@@ -150,7 +151,7 @@ def _double_lift(rows: Population, old: Outcomes, new: Outcomes, fewest: int) ->
     bins = division(cuts[tables.thick_cuts(rows, division(cuts), fewest)])
     frame = tables.actual_and_expected(rows, [bins]).drop(columns=["column", "expected", "ratio"])
     amounts = (one.weight * one.expected[:, 0] for one in (old, new))
-    sums = bins.sums(rows.parts.first(lambda part: part), *amounts)[:, frame["bin"] - 1]
+    sums = bins.sums(rows.whole, *amounts)[:, frame["bin"] - 1]
     return frame.assign(old=sums[0] / frame["weight"], new=sums[1] / frame["weight"])
 
 
@@ -182,9 +183,8 @@ def _changes(
         line |= {"old": before / mass, "new": after / mass}
         line |= {"change": ratio - 1, "rebased_change": ratio / level - 1}
         lines.append(line | _tails(change[rows], own, fewest))
-        shares = _spread(change[rows], own, fewest) | _spread(
-            rebased[rows], own, fewest, "rebased_"
-        )
+        shares = _spread(change[rows], own, fewest)
+        shares |= _spread(rebased[rows], own, fewest, "rebased_")
         spreads.append(pd.DataFrame(names | {"change": _BANDS} | shares))
     return {"impact": pd.DataFrame(lines), "changes": pd.concat(spreads, ignore_index=True)}
 
@@ -270,14 +270,10 @@ def _swaps(
     thresholds: Floats | None,
 ) -> pd.DataFrame:
     is_reversed = decisions.approves_flagged(fitted)
-    before, after = (
-        _Cuts.of(old.outcomes, is_reversed, None),
-        _Cuts.of(new, is_reversed, thresholds),
-    )
-    scales, share = (
-        decisions.cutoff_scales(after.ranking, new.output),
-        new.weight / new.weight.sum(),
-    )
+    before = _Cuts.of(old.outcomes, is_reversed, None)
+    after = _Cuts.of(new, is_reversed, thresholds)
+    scales = decisions.cutoff_scales(after.ranking, new.output)
+    share = new.weight / new.weight.sum()
     bad, lines, shown = share * (new.y != is_reversed), [], [np.zeros((4, len(share)), bool)]
     for name, first, second in _cutoff_pairs(old, before, after, new.output.threshold):
         was, now = before.approved(first), after.approved(second)
@@ -285,20 +281,14 @@ def _swaps(
         shares, bads = (np.einsum("sr,r->s", sets, one) for one in (share, bad))
         line = {"cutoff": name, "old_cutoff": _last_approved(old, before, was)}
         line |= {title: values[second] for title, values in scales.items()}
-        line |= zip(
-            ["approved_old", "approved_new", "swapped_in", "swapped_out"], shares, strict=True
-        )
+        line |= zip(_SWAP_SHARES, shares, strict=True)
         if has_target:
-            line |= zip(
-                [f"bad_rate_{one}" for one in ("old", "new", "in", "out")],
-                bads / shares,
-                strict=True,
-            )
-        lines.append(line)
-        if fewest and _tells_of_few(sets, shown, new.observations, fewest):
-            lines.pop()
-        elif fewest:
+            line |= zip(_SWAP_BAD_RATES, bads / shares, strict=True)
+        if fewest:
+            if _tells_of_few(sets, shown, new.observations, fewest):
+                continue
             shown.append(sets)
+        lines.append(line)
     return pd.DataFrame(lines, columns=list(line))
 
 

@@ -61,10 +61,14 @@ class Measured(NamedTuple):
     rankings: list[Ranking]  # for each output
 
 
-def metrics(outcomes: Outcomes) -> dict[str, float]:
+def metrics_of(outcomes: Outcomes) -> dict[str, Metric]:
+    """Of rows in memory."""
     totals = totals_of(outcomes)
-    found = from_sums(metric_sums(outcomes, totals), totals, outcomes.output)
-    return {name: metric.value for name, metric in found.items()}
+    return from_sums(metric_sums(outcomes, totals), totals, outcomes.output)
+
+
+def metrics(outcomes: Outcomes) -> dict[str, float]:
+    return {name: metric.value for name, metric in metrics_of(outcomes).items()}
 
 
 def estimates(outcomes: Outcomes, level: float = LEVEL) -> dict[str, Estimate]:
@@ -161,10 +165,6 @@ _IN_ORDER: dict[str, ByRow] = {
     "ranked probability score": _ranked_probability_scores,
     "mean grades off": lambda rows: np.abs(chosen_classes(rows) - rows.y),
 }
-
-
-def deviances(outcomes: Outcomes) -> Floats:
-    return 2 * outcomes.output.loss.losses(outcomes.y, outcomes.scores)
 
 
 def _mean(value: float, by_row: ByRow) -> Metric:

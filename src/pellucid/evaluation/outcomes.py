@@ -140,6 +140,11 @@ class Population:
     by: list[WeightedValues]
     level: float  # of the intervals
 
+    @property
+    def whole(self) -> ScoredRows:
+        """Only of rows in memory, as a report's are, and any that are compared with each other."""
+        return self.parts.first(lambda part: part)
+
 
 def population(fitted: Fitted, parts: Parts[ScoredRows], level: float = LEVEL) -> Population:
     def read(part: ScoredRows) -> list[WeightedValues]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.bins import runs
 from pellucid.algorithms.intervals import normal_reach, wilson
 from pellucid.algorithms.sketch import WeightedValues, distributions
-from pellucid.evaluation.estimates import Estimate
+from pellucid.evaluation.estimates import Estimate, Metric
 from pellucid.evaluation.grouping import Grouping, tenths
 from pellucid.evaluation.metrics import (
     Measured,
@@ -71,15 +72,14 @@ def overall(rows: Population, found: Measured) -> pd.DataFrame:
     def sums(part: ScoredRows) -> MetricSums:
         return metric_sums(replace(part.outcomes.with_constant(rate), edges=[*rate[:, None]]), flat)
 
-    constant = from_sums(rows.parts.total(sums), flat, rows.output)
-    frame = estimates_frame(found)
+    return metrics_frame(found, from_sums(rows.parts.total(sums), flat, rows.output))
+
+
+def metrics_frame(found: Measured, constant: dict[str, Metric]) -> pd.DataFrame:
+    lines = [(name, *estimate) for name, estimate in found.estimates.items()]
+    frame = pd.DataFrame(lines, columns=["metric", *Estimate._fields])
     frame.insert(2, "constant", [metric.value for metric in constant.values()])
     return frame
-
-
-def estimates_frame(found: Measured) -> pd.DataFrame:
-    lines = [(name, *estimate) for name, estimate in found.estimates.items()]
-    return pd.DataFrame(lines, columns=["metric", *Estimate._fields])
 
 
 def _best_rate(rows: Population) -> Floats:
@@ -144,14 +144,10 @@ def calibration(rows: Population, cuts: list[Floats]) -> pd.DataFrame:
     return actual_and_expected(rows, divisions).drop(columns="column")
 
 
-def thick_cuts(rows: Population, division: Division, fewest: int) -> list[int]:
-    counts = rows.parts.total(lambda part: division.sums(part, part.outcomes.observations))
-    *below, whole = counts.cumsum()
-    kept: list[int] = []
-    for at, count in enumerate(below):
-        if min(count - (below[kept[-1]] if kept else 0), whole - count) >= fewest:
-            kept.append(at)
-    return kept
+def thick_cuts(rows: Population, division: Division, fewest: int) -> Integers:
+    """The positions of the cuts that leave so many rows in every bin."""
+    [counts] = rows.parts.total(lambda part: division.sums(part, part.outcomes.observations))
+    return np.flatnonzero(np.diff(runs(counts, fewest)))
 
 
 def lift(calibrated: pd.DataFrame) -> pd.DataFrame:

@@ -15,8 +15,7 @@ from pellucid.evaluation import tables
 from pellucid.evaluation.estimates import (
     Estimate,
     Metric,
-    estimated,
-    influence_sums,
+    estimated_on,
 )
 from pellucid.evaluation.grouping import FEWEST_ROWS, Grouping, tenths
 from pellucid.evaluation.outcomes import Outcomes, Population, known_columns
@@ -38,14 +37,13 @@ TICKS = 4  # at least, of the times at which a chart has the numbers at risk
 
 
 def survival_frames(
-    fitted: Fitted, whole: Population, by_column: list[Grouping], fewest: int
+    fitted: Fitted, population: Population, by_column: list[Grouping], fewest: int
 ) -> dict[str, Any]:
     """By their names in `Findings`. A report has the `fewest` rows of which it may tell."""
-    part, level = whole.parts.first(lambda part: part), whole.level
+    part, level = population.whole, population.level
     rows = part.outcomes
-    frames: dict[str, Any] = {"metrics": tables.estimates_frame(tables.whole_table(whole))}
-    constant = timed_metrics(under_a_constant(rows)).values()
-    frames["metrics"].insert(2, "constant", [one.value for one in constant])
+    found, constant = tables.whole_table(population), timed_metrics(under_a_constant(rows))
+    frames: dict[str, Any] = {"metrics": tables.metrics_frame(found, constant)}
     if rows.times is not None:
         frames["horizon"] = float(rows.times[-1])
         frames |= _of_terms(fitted, known_columns(fitted, part.columns), rows, level, fewest)
@@ -82,8 +80,7 @@ def _of_risks(
 
 
 def _estimate(metric: Metric, rows: Outcomes, level: float) -> Estimate:
-    own = {"": metric}
-    return estimated(own, influence_sums(own, rows, rows.weight.sum()), level)[""]
+    return estimated_on({"": metric}, rows, level)[""]
 
 
 def _tenths(values: Floats, rows: Outcomes, fewest: int) -> Integers:
