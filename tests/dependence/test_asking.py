@@ -153,7 +153,7 @@ def test_an_absurd_request_is_refused_before_it_starts(rng):
         ({"grid": [2.5]}, "cannot hold"),
         ({"features": "level", "grid": ["z"]}, "cannot hold"),
         ({"grid": 0}, "size of a grid"),
-        ({"scale": "logit"}, "scale must be"),
+        ({"scale": "logit"}, "Unknown scale"),
         ({"max_rows": 0}, "max_rows"),
         ({"toward": "yes"}, "no class 'yes'"),
         ({"model": "model.json"}, "must be a Model"),

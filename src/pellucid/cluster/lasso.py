@@ -79,10 +79,8 @@ class _LaidOut(NamedTuple):
     def tally(self, outcomes: int) -> Floats:
         """For all rows and each fold's: the weight, target and exposure of each outcome."""
         rows = self.rows
-        outcome, amounts = (
-            outcome_numbers(rows.objective.link, rows.y),
-            (1, rows.y, np.exp(rows.offset)),
-        )
+        outcome = outcome_numbers(rows.objective.link, rows.y)
+        amounts = (1, rows.y, np.exp(rows.offset))
         return np.array(
             [
                 [np.bincount(outcome, weight * one, outcomes) for one in amounts]

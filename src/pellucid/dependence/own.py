@@ -42,7 +42,7 @@ class OwnSubject(Subject):
     def __init__(
         self, fitted: Fitted, frame: Frame, pool: Pool, on_response: bool, toward: object
     ) -> None:
-        schema, output = input_schema(fitted), fitted.output
+        schema = input_schema(fitted)
         super().__init__(schema.names, pool)
         self.given, self.unused = tuple(schema.given), schema.unused
         self._fitted, self._frame, self._on_response = fitted, frame, on_response
@@ -51,6 +51,10 @@ class OwnSubject(Subject):
         pooled = Frame(schema.names, len(pool.positions), self._values)
         self._encoded = input_columns(fitted, pooled)
         self._toward = None if toward is None else find_output(fitted, toward)
+        self._describe_outputs()
+
+    def _describe_outputs(self) -> None:
+        fitted, output, on_response = self._fitted, self._fitted.output, self._on_response
         self.outputs, self.labels = len(fitted.form.baseline), [None]
         if output.points is not None and not on_response:  # which speak for one class only
             self.scale, self._toward = scale_name(fitted), None

@@ -135,7 +135,7 @@ def _association(first: PooledColumn, second: PooledColumn, rows: slice) -> floa
     return float(np.sqrt(max(explained - chance, 0) / max(1 - chance, 0.5)))
 
 
-def _standard_ranks(codes: np.ndarray) -> Floats:
+def _standard_ranks(codes: Integers) -> Floats:
     ranks = pd.Series(codes).rank().to_numpy() - (len(codes) + 1) / 2
     return ranks / np.sqrt(ranks @ ranks)
 

@@ -152,10 +152,8 @@ class Subject(ABC):
 
     def averages(self, points: Points) -> Floats:
         """(points, outputs): the mean prediction over the background, with each point's values."""
-        (distinct, which), (rows, group) = (
-            self._distinct(points),
-            self._distinct(self._rest(points)),
-        )
+        distinct, which = self._distinct(points)
+        rows, group = self._distinct(self._rest(points))
         share = np.bincount(group, self.pool.share)
         total = np.zeros((len(distinct), len(self.labels)))
         for some_points, some_rows, block in self._crossed(points, distinct, rows):
@@ -164,10 +162,8 @@ class Subject(ABC):
 
     def curves(self, points: Points) -> Floats:
         """(rows, points, outputs): what `averages` is the mean of."""
-        (distinct, which), (rows, group) = (
-            self._distinct(points),
-            self._distinct(self._rest(points)),
-        )
+        distinct, which = self._distinct(points)
+        rows, group = self._distinct(self._rest(points))
         found = np.empty((len(distinct), len(rows), len(self.labels)))
         for some_points, some_rows, block in self._crossed(points, distinct, rows):
             found[some_points, some_rows] = block
@@ -209,13 +205,16 @@ class Subject(ABC):
             some = distinct[top : top + height]
             for left in range(0, len(rows), width):
                 own = rows[left : left + width]
-                tiled = np.tile(own, len(some))
-                distinct_places = {id(places): places for places in points.values()}
-                repeated = {key: one[some].repeat(len(own)) for key, one in distinct_places.items()}
-                moved = {at: repeated[id(places)] for at, places in points.items()}
-                block = self._predict([moved.get(at, tiled) for at in range(len(self.names))])
+                block = self._predict(self._combinations(points, some, own))
                 shaped = finite(block).reshape(len(some), len(own), -1)
                 yield slice(top, top + height), slice(left, left + width), shaped
+
+    def _combinations(self, points: Points, some: Integers, rows: Integers) -> list[Integers]:
+        """Columns that come from the same rows share one array, so that they are copied whole."""
+        tiled, shared = np.tile(rows, len(some)), {id(one): one for one in points.values()}
+        repeated = {key: one[some].repeat(len(rows)) for key, one in shared.items()}
+        moved = {at: repeated[id(places)] for at, places in points.items()}
+        return [moved.get(at, tiled) for at in range(len(self.names))]
 
 
 def finite(predictions: Floats) -> Floats:

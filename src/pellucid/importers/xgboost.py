@@ -57,10 +57,8 @@ def import_xgboost(peer: Any) -> Import:
     learner = json.loads(booster.save_raw("json"))["learner"]
     sizes = learner["learner_model_param"]
     outputs = max(int(sizes["num_class"]), 1)
-    loss, categories = (
-        _loss(peer, learner, outputs, peer is not booster),
-        _categories(peer, learner),
-    )
+    loss = _loss(peer, learner, outputs, peer is not booster)
+    categories = _categories(peer, learner)
     names, count = learner["feature_names"] or None, int(sizes["num_feature"])
     schema = schema_of(peer, names, count, categories, exact_float32=False)
     # What each of its outputs adds to ours. Of two classes, we score the difference.

@@ -84,9 +84,8 @@ class NegativeBinomial(Loss):
         from scipy.optimize import brentq
         from scipy.special import digamma, gammaln
 
-        mean = np.exp(self.link.bounded(scores + (free and self.best_shift(y, scores, weight))))[
-            :, 0
-        ]
+        shift = self.best_shift(y, scores, weight) if free else 0.0
+        mean = np.exp(self.link.bounded(scores + shift))[:, 0]
         half_leverage = min((freedom or 0) / weight.sum(), 0.9) / 2
         counts, which = np.unique(y, return_inverse=True)
         totals = np.bincount(which, weight)

@@ -470,9 +470,8 @@ class _Arguments(NamedTuple):
 
     def subject(self, usual_rows: int, only_averages: bool) -> Subject:
         """The "auto" rows are `usual_rows`, unless a form makes more cheap to average over."""
-        if not isinstance(self.scale, str) or self.scale not in ("score", "response"):
-            raise ParameterError(f"scale must be 'score' or 'response', not {self.scale!r}.")
-        on_response, frame, most = self.scale == "response", as_frame(self.X), self.max_rows
+        on_response = checks.choice("scale", self.scale, ("score", "response")) == "response"
+        frame, most = as_frame(self.X), self.max_rows
         own = getattr(self.model, "model_", self.model)
         fitted = own._fitted if isinstance(own, Model) else None
         if isinstance(most, str) and most == "auto":

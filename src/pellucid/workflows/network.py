@@ -10,6 +10,7 @@ from pellucid.data.encoding import encode
 from pellucid.data.frames import as_frame
 from pellucid.data.schema import Feature, Kind, Schema, level_text
 from pellucid.forms.output import Output
+from pellucid.importers.common import steps_of
 from pellucid.importers.linear import is_linear_scaler, scaling
 from pellucid.losses.deviances import SquaredError
 from pellucid.losses.links import Link
@@ -179,7 +180,7 @@ def _numbers(schema: Schema, X: Any) -> Floats:
 
 
 def _read_mlp(network: Any) -> tuple[list[Layer], Output]:
-    *scalers, mlp = [step for _, step in getattr(network, "steps", [("", network)])]
+    *scalers, mlp = steps_of(network)
     if not hasattr(mlp, "coefs_"):
         raise ParameterError(
             "network must be a fitted scikit-learn MLP, or a list of (weights, biases) for each "

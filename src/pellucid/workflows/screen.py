@@ -283,11 +283,10 @@ def _column_bins(
             lines["class"] = training.classes[[number] * len(met)]
         means = sums.events / sums.mass
         if training.classes is None:  # whose signal was rescaled
-            means = (
-                np.bincount(codes, sample.weight / sample.weight.mean() * sample.y)[met] / sums.mass
-            )
+            totals = np.bincount(codes, sample.weight / sample.weight.mean() * sample.y)
+            means = totals[met] / sums.mass
         lines |= {"bin": labels, "rows": rows[met].round().astype(np.int64)}
         lines |= {"share": sums.mass / sums.mass.sum(), "mean": means}
-        yield (
-            lines | ({} if signal.link.has_units else {"woe": -scores}) | {"raw_information": told}
-        )
+        if not signal.link.has_units:
+            lines["woe"] = -scores
+        yield lines | {"raw_information": told}

@@ -49,16 +49,13 @@ class Answers:
 
 def ask(teacher: Any, X: Any, classify: bool | None) -> Answers:
     """`classify` says what the student learns, if there is one. It settles what numbers mean."""
-    answers = _of_ours(teacher, X) if _is_ours(teacher) else _of_foreign(teacher, X, classify)
+    is_ours = isinstance(teacher, Model | Estimator)
+    answers = _of_ours(teacher, X) if is_ours else _of_foreign(teacher, X, classify)
     if classify is False and answers.classes is not None:
         raise ParameterError("The teacher predicts classes, so the student must be a classifier.")
     if classify and answers.classes is None:
         raise ParameterError("The teacher predicts a quantity, so the student must be a regressor.")
     return answers
-
-
-def _is_ours(teacher: Any) -> bool:
-    return isinstance(teacher, Model | Estimator)
 
 
 def _of_ours(teacher: Model | Estimator, X: Any) -> Answers:

@@ -21,7 +21,7 @@ NO_BAND = -1
 
 
 @dataclass(frozen=True)
-class Binning:
+class Banding:
     axis: Axis
     bands: list[int]  # each bin's band, or NO_BAND where the table is silent
     fences: tuple[float | None, float | None] = (None, None)  # if the outer bands are closed
@@ -38,14 +38,14 @@ class _Piece(NamedTuple):
     band: int
 
 
-def binning(at: int, feature: Feature, bands: Sequence[Band], closed: str | None) -> Binning:
+def banding(at: int, feature: Feature, bands: Sequence[Band], closed: str | None) -> Banding:
     other = _only(feature, bands, [one.other or one.unseen for one in bands], "other values")
     missing = _only(feature, bands, [one.missing for one in bands], "missing values")
     if missing == NO_BAND and other != NO_BAND and not bands[other].unseen:
         missing = other
     if feature.kind.has_levels:
         return _of_levels(at, feature, bands, missing, other)
-    return _Ranges(feature, bands, closed, other).binning(at, missing)
+    return _Ranges(feature, bands, closed, other).banding(at, missing)
 
 
 def _only(feature: Feature, bands: Sequence[Band], holds: list[bool], what: str) -> int:
@@ -61,7 +61,7 @@ def _overlap(feature: Feature, first: Band, second: Band, how: str = "overlap") 
 
 def _of_levels(
     at: int, feature: Feature, bands: Sequence[Band], missing: int, other: int
-) -> Binning:
+) -> Banding:
     owners = np.full(len(feature.levels), NO_BAND)
     for number, band in enumerate(bands):
         own = condition_of(at, feature, band).levels
@@ -73,7 +73,7 @@ def _of_levels(
         if band.ranges:  # "is not missing"
             other = number
     used, groups = np.unique(np.where(owners == NO_BAND, other, owners), return_inverse=True)
-    return Binning(LevelGroups(at, groups), [*used.tolist(), missing, other])
+    return Banding(LevelGroups(at, groups), [*used.tolist(), missing, other])
 
 
 def condition_of(at: int, feature: Feature, band: Band) -> Condition:
@@ -118,13 +118,12 @@ class _Ranges:
         self._step = min((value.step for band in bands for value in band.values), default=1.0)
         self._is_bridged = False
 
-    def binning(self, at: int, missing: int) -> Binning:
+    def banding(self, at: int, missing: int) -> Banding:
         pieces, special = self._pieces()
         if not pieces:
             raise DataError(f"{self._feature.name!r} has no band for its ordinary values.")
-        steps = [
-            (_start(self._feature, pieces[0].low), pieces[0].band)
-        ]  # each bin's start and band
+        # Each bin's start and band.
+        steps = [(_start(self._feature, pieces[0].low), pieces[0].band)]
         for below, above in itertools.pairwise(pieces):
             steps += self._between(below, above)
         first, last = steps[0][0], self._reach(pieces[-1].high)
@@ -144,7 +143,7 @@ class _Ranges:
             low = high = None
         axis = Intervals(at, np.array([start for start, _ in steps[1:]]), tuple(special))
         bands = [*(band for _, band in steps), *special.values(), missing]
-        return Binning(axis, bands, (low, high), self._is_bridged)
+        return Banding(axis, bands, (low, high), self._is_bridged)
 
     def _pieces(self) -> tuple[list[_Piece], dict[float, int]]:
         """The ranges in order, of which a single value is one; and the band of each code."""

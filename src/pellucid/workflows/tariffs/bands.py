@@ -17,6 +17,7 @@ from pellucid.wording.conditions import DURATION_UNITS, unquoted
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d(?::\d\d(?:\.\d+)?)?)?)?(?: UTC)?"
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?|inf)"
+WHOLE = r"0|-?[1-9]\d{0,17}"  # which fits 64 bits, and has no leading zero as a code may
 VALUE = rf"(?:{_DATE}|{NUMBER}(?: (?:d|h|min|s)\b)?)"
 _SECONDS = {"s": 1.0} | {unit: micros / 1e6 for unit, micros in DURATION_UNITS}
 _LEVEL = rf'(?s)"(?:.*?)"(?=, (?:"|True|False|{NUMBER})|\Z)|True|False|{NUMBER}'
@@ -254,7 +255,7 @@ def _item(text: str, mark: str, has_levels: bool) -> Band:
     if text.lower() in ("true", "false"):
         return Band(text, singles=(_level(text),))
     if has_levels:
-        is_whole = re.fullmatch(r"0|-?[1-9]\d{0,17}", text)
+        is_whole = re.fullmatch(WHOLE, text)
         return Band(text, singles=(Value(int(text) if is_whole else text),))
     if text == "NA":
         raise DataError("'NA' could be a code or a gap. Write missing for a gap")

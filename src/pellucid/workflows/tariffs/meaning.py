@@ -15,9 +15,10 @@ from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import OBJECTIVES, loss_in, usual_loss
 from pellucid.losses.robust import Quantiles
-from pellucid.runtime.errors import DataError, ParameterError, listing, suggestion
+from pellucid.runtime import checks
+from pellucid.runtime.errors import DataError, ParameterError, listing
 from pellucid.wording.names import class_position
-from pellucid.workflows.tariffs.bands import NUMBER
+from pellucid.workflows.tariffs.bands import NUMBER, WHOLE
 from pellucid.workflows.tariffs.lines import Lines
 
 _OPPOSITES: dict[str, list[Level]] = {"True": [False, True], "1": [0, 1], "yes": ["no", "yes"]}
@@ -52,11 +53,7 @@ class Meaning:
             )
         output = replace(output, target=self.given.get("target", output.target))
         output = self._with_threshold(output)
-        scale = {
-            name: self.given[name]
-            for name in ("points", "odds", "pdo", "good")
-            if name in self.given
-        }
+        scale = [name for name in ("points", "odds", "pdo", "good") if name in self.given]
         if unit != "points" and scale:
             raise ParameterError(f"{listing(scale)} is for a table of points.")
         return self._with_points(output) if unit == "points" and (scale or not known) else output
@@ -89,13 +86,13 @@ class Meaning:
                 f"classes=['other', {labels[0]!r}]."
             )
         if listed is None and labels:
-            is_whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in labels)
+            is_whole = all(re.fullmatch(WHOLE, label) for label in labels)
             listed = list(map(int, labels)) if is_whole else labels
-        if listed is None and self.table.unit != "points":
-            return None
-        if isinstance(listed, str) or not np.iterable(
-            listed := [0, 1] if listed is None else listed
-        ):
+        if listed is None:
+            if self.table.unit != "points":
+                return None
+            listed = [0, 1]
+        if isinstance(listed, str) or not np.iterable(listed):
             raise ParameterError(f"classes must be a list of labels, not {listed!r}.")
         classes = find_classes(pd.Series(list(listed) * 2))
         if len(classes) > 2:
@@ -116,11 +113,7 @@ class Meaning:
             if option in self.given and objective != name:
                 raise ParameterError(f"{option} needs objective={name!r}.")
         if objective is not None:
-            if objective not in list(OBJECTIVES):
-                raise ParameterError(
-                    f"Unknown objective {objective!r}. {suggestion(objective, OBJECTIVES)}"
-                )
-            loss: Any = OBJECTIVES[objective]
+            loss: Any = OBJECTIVES[checks.choice("objective", objective, OBJECTIVES)]
             return (loss_in(self.given) if loss.option in self.given else None) or loss()
         return self.known.loss if self.known else self._implied_loss()
 

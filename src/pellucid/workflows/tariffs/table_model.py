@@ -19,7 +19,7 @@ from pellucid.forms.terms import offsets_of
 from pellucid.io.layout import CellGrid
 from pellucid.io.options import ReadOptions
 from pellucid.io.reader import naming, read_table
-from pellucid.io.source import damage_reported, opened
+from pellucid.io.source import WORKBOOKS, damage_reported, opened
 from pellucid.model import Model
 from pellucid.runtime.errors import DataError, ParameterError, listing, suggestion
 from pellucid.runtime.limits import MAX_COLUMNS
@@ -27,7 +27,7 @@ from pellucid.storage.file import output_from
 from pellucid.workflows.tariffs import terms
 from pellucid.workflows.tariffs.lines import Line, Lines, frame_grid, read_lines, text_grid
 from pellucid.workflows.tariffs.meaning import Meaning
-from pellucid.workflows.tariffs.terms import Reading
+from pellucid.workflows.tariffs.terms import Notation
 
 
 def table_model(
@@ -118,7 +118,7 @@ def _from_file(path: Path, options: ReadOptions, given: dict[str, Any]) -> Fitte
     with opened(path, options, False) as (stream, found):
         if found == "text":
             return _fitted(read_lines(*text_grid(stream, options), options), options, given)
-        if found in ("xlsx", "xlsb", "xls", "ods"):
+        if found in WORKBOOKS:
             return _from_workbook(stream, found, path.name, options, given)
     return _from_frame(read_table(path), options, given)
 
@@ -153,20 +153,20 @@ def _fitted(
     labels = [""] if output.labels is None else list(map(level_text, output.labels.tolist()))
     kinds = {name: Kind(kind) for name, kind in options.types.items()}
     is_sure = options.decimal is not None or table.mark == ","
-    reading = Reading(kinds, table.mark, is_sure, given.get("closed"), labels)
+    notation = Notation(kinds, table.mark, is_sure, given.get("closed"), labels)
     by_term, roles = _by_term(table, given, output)
     base = by_term.pop("", None)
-    intercept = terms.scores_of(base and terms.by_output(base, reading), reading)
-    drafts = [terms.draft(name, lines, reading) for name, lines in by_term.items()]
-    schema = _schema(terms.features(drafts, reading), roles, kinds)
-    made, binnings = [], defaultdict(list)
+    intercept = terms.scores_of(base and terms.by_output(base, notation), notation)
+    drafts = [terms.draft(name, lines, notation) for name, lines in by_term.items()]
+    schema = _schema(terms.features(drafts, notation), roles, kinds)
+    made, bandings = [], defaultdict(list)
     for draft in drafts:
-        term, own = terms.term_of(draft, schema, reading)
+        term, own = terms.term_of(draft, schema, notation)
         made.append(term)
         for one in own:
-            binnings[one.axis.feature].append(one)
-    features = tuple(terms.described(one, binnings[at]) for at, one in enumerate(schema.features))
-    bridged = [features[at].name for at, own in binnings.items() if any(b.is_bridged for b in own)]
+            bandings[one.axis.feature].append(one)
+    features = tuple(terms.described(one, bandings[at]) for at, one in enumerate(schema.features))
+    bridged = [features[at].name for at, own in bandings.items() if any(b.is_bridged for b in own)]
     form = Additive(intercept, (*made, *offsets_of(schema)))
     return Fitted(replace(schema, features=features), form, output, _record(features, bridged))
 

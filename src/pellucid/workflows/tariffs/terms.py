@@ -21,7 +21,7 @@ from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import DataError, listing
 from pellucid.runtime.limits import MAX_TERM_CELLS
 from pellucid.workflows.tariffs import bands, curves
-from pellucid.workflows.tariffs.axes import NO_BAND, Binning, binning, condition_of
+from pellucid.workflows.tariffs.axes import NO_BAND, Banding, banding, condition_of
 from pellucid.workflows.tariffs.bands import Band, Value
 from pellucid.workflows.tariffs.lines import Line
 
@@ -29,7 +29,7 @@ _OTHER = Band("other", other=True)
 
 
 @dataclass(frozen=True)
-class Reading:
+class Notation:
     """What settles how a band is read."""
 
     kinds: Mapping[str, Kind]
@@ -78,11 +78,11 @@ def _as_levels(name: str) -> str:
     )
 
 
-def draft(name: str, lines: list[Line], reading: Reading) -> Draft:
+def draft(name: str, lines: list[Line], notation: Notation) -> Draft:
     if {line.band for line in lines} <= {name, f"not ({name})"} and (short := bands.rule(name)):
         return _rule_draft(name, short, lines)
     found = Draft(name, _columns(name, lines))
-    read = cache(lambda text: _cell(text, found.columns, reading))
+    read = cache(lambda text: _cell(text, found.columns, notation))
     for line in lines:
         if wraps := curves.cycle(line.band, found.columns):
             found.cycles[wraps[0]] = wraps[1:]
@@ -94,7 +94,7 @@ def draft(name: str, lines: list[Line], reading: Reading) -> Draft:
             if line.plus.strip():
                 found.formulas[line] = curves.formula(line.plus, found.columns)
         found.cells.append((cell, line))
-    if not reading.is_mark_sure:
+    if not notation.is_mark_sure:
         _check_marks(found)
     return found
 
@@ -133,10 +133,10 @@ def _conditions(text: str, names: Sequence[str]) -> tuple[Band, ...] | None:
     return None
 
 
-def _cell(text: str, names: Sequence[str], reading: Reading) -> tuple[Band, ...]:
+def _cell(text: str, names: Sequence[str], notation: Notation) -> tuple[Band, ...]:
     """A band for each column, or none for a pair's line "other"."""
     if len(names) == 1:
-        return (_band(text, names[0], reading),)
+        return (_band(text, names[0], notation),)
     if bands.is_other(text):
         return ()
     if found := _conditions(text, names):
@@ -144,19 +144,19 @@ def _cell(text: str, names: Sequence[str], reading: Reading) -> tuple[Band, ...]
     if len(sides := text.split(" & ")) != 2:
         raise DataError(f"a pair takes two bands, as in '18-24 & north', and not {text!r}")
     return tuple(
-        _band(side.strip(), name, reading) for side, name in zip(sides, names, strict=True)
+        _band(side.strip(), name, notation) for side, name in zip(sides, names, strict=True)
     )
 
 
-def _band(text: str, name: str, reading: Reading) -> Band:
+def _band(text: str, name: str, notation: Notation) -> Band:
     if found := bands.condition(text, name):
         return found
     if re.search(rf"(?:^|[<=] ?){re.escape(name)}(?: ?[<>=!]| (?:not in|in|is) )", text):
         raise DataError(f"the condition {text!r} is not written as table() writes them")
-    has_levels = name in reading.kinds and reading.kinds[name].has_levels
+    has_levels = name in notation.kinds and notation.kinds[name].has_levels
     if not (has_levels or text.startswith('"')) and (clauses := bands.rule(text)):
         raise DataError(f"{text!r} is a condition on {listing(clauses)}, which is not this factor")
-    return bands.shorthand(text.strip(), reading.mark, has_levels)
+    return bands.shorthand(text.strip(), notation.mark, has_levels)
 
 
 def _check_marks(found: Draft) -> None:
@@ -171,7 +171,7 @@ def _check_marks(found: Draft) -> None:
         )
 
 
-def features(drafts: Sequence[Draft], reading: Reading) -> list[Feature]:
+def features(drafts: Sequence[Draft], notation: Notation) -> list[Feature]:
     """The columns that the terms name, in that order."""
     found, origins = defaultdict[str, list[Band]](list), defaultdict[str, list[Value]](list)
     binned = {name for one in drafts if not one.rule for name in one.columns}
@@ -180,7 +180,7 @@ def features(drafts: Sequence[Draft], reading: Reading) -> list[Feature]:
             found[name] += one.bands_of(side)
             origins[name] += one.origins(side)
     return [
-        _feature(name, own, origins[name], reading.kinds.get(name), name in binned)
+        _feature(name, own, origins[name], notation.kinds.get(name), name in binned)
         for name, own in found.items()
     ]
 
@@ -212,58 +212,58 @@ def _feature(
     return Feature(name, kind, zoned=any(str(value.level).endswith("UTC") for value in values))
 
 
-def term_of(found: Draft, schema: Schema, reading: Reading) -> tuple[Learned, list[Binning]]:
+def term_of(found: Draft, schema: Schema, notation: Notation) -> tuple[Learned, list[Banding]]:
     if found.rule:
-        return _rule_term(found, schema, reading), []
-    return _binned_term(found, schema, reading)
+        return _rule_term(found, schema, notation), []
+    return _binned_term(found, schema, notation)
 
 
-def _rule_term(found: Draft, schema: Schema, reading: Reading) -> RuleTerm:
+def _rule_term(found: Draft, schema: Schema, notation: Notation) -> RuleTerm:
     places = [schema.names.index(name) for name in found.columns]
     pairs = zip(places, found.rule, strict=True)
     conditions = tuple(condition_of(at, schema.features[at], band) for at, band in pairs)
-    by_cell = _by_cell([((int(bool(cell)),), line) for cell, line in found.cells], reading)
-    scores = np.array([scores_of(by_cell.get((at,)), reading) for at in range(2)])
+    by_cell = _by_cell([((int(bool(cell)),), line) for cell, line in found.cells], notation)
+    scores = np.array([scores_of(by_cell.get((at,)), notation) for at in range(2)])
     return RuleTerm(Conjunction(schema, conditions), scores)
 
 
-def _binned_term(found: Draft, schema: Schema, reading: Reading) -> tuple[Learned, list[Binning]]:
+def _binned_term(found: Draft, schema: Schema, notation: Notation) -> tuple[Learned, list[Banding]]:
     places = [schema.names.index(name) for name in found.columns]
     sides = [found.bands_of(side) for side in range(len(places))]
-    binnings = [
-        binning(at, schema.features[at], own, reading.closed)
+    bandings = [
+        banding(at, schema.features[at], own, notation.closed)
         for at, own in zip(places, sides, strict=True)
     ]
-    axes = tuple(one.axis for one in binnings)
-    shape = (*(axis.n_bins for axis in axes), len(reading.labels))
+    axes = tuple(one.axis for one in bandings)
+    shape = (*(axis.n_bins for axis in axes), len(notation.labels))
     if math.prod(shape) > MAX_TERM_CELLS:
         raise DataError(f"{found.name!r} has more than the limit of {MAX_TERM_CELLS:,} cells.")
     scores, placed = np.zeros(shape), dict[tuple[int, ...], Line]()
-    for cell, lines in _lines_by_bin(found, sides, binnings, reading):
-        scores[cell] = scores_of(lines, reading)
+    for cell, lines in _lines_by_bin(found, sides, bandings, notation):
+        scores[cell] = scores_of(lines, notation)
         placed |= {(*cell, output): line for output, line in enumerate(lines)}
     if not (found.formulas or found.cycles):
-        return _checked(Table(axes, scores), schema, placed), binnings
+        return _checked(Table(axes, scores), schema, placed), bandings
     formulas = {
         cell: found.formulas[line] for cell, line in placed.items() if line in found.formulas
     }
     cycles = {side: (start.number, end.number) for side, (start, end) in found.cycles.items()}
     with _blaming(found.cells[0][1]):
         term = curves.piecewise(axes, scores, formulas, cycles)
-    return _checked(term, schema, placed), binnings
+    return _checked(term, schema, placed), bandings
 
 
 def _lines_by_bin(
-    found: Draft, sides: list[list[Band]], binnings: list[Binning], reading: Reading
+    found: Draft, sides: list[list[Band]], bandings: list[Banding], notation: Notation
 ) -> Iterator[tuple[tuple[int, ...], list[Line]]]:
     """A bin of which the table says nothing is left out, and so adds nothing."""
     numbers = [{band.text: at for at, band in enumerate(own)} for own in sides]
-    keys = (
-        tuple(own[band.text] for own, band in zip(numbers, cell, strict=False))
-        for cell, _ in found.cells
-    )
-    by_cell = _by_cell(list(zip(keys, (line for _, line in found.cells), strict=True)), reading)
-    for bins in itertools.product(*(enumerate(one.bands) for one in binnings)):
+    keyed = [
+        (tuple(own[band.text] for own, band in zip(numbers, cell, strict=False)), line)
+        for cell, line in found.cells
+    ]
+    by_cell = _by_cell(keyed, notation)
+    for bins in itertools.product(*(enumerate(one.bands) for one in bandings)):
         cell, key = zip(*bins, strict=True)
         if lines := by_cell.get(key) or by_cell.get(()):
             yield cell, lines
@@ -273,31 +273,31 @@ def _lines_by_bin(
 
 
 def _by_cell(
-    keyed: list[tuple[tuple[int, ...], Line]], reading: Reading
+    keyed: list[tuple[tuple[int, ...], Line]], notation: Notation
 ) -> dict[tuple[int, ...], list[Line]]:
     found = defaultdict(list)
     for key, line in keyed:
         found[key].append(line)
-    return {key: by_output(lines, reading) for key, lines in found.items()}
+    return {key: by_output(lines, notation) for key, lines in found.items()}
 
 
-def by_output(lines: list[Line], reading: Reading) -> list[Line]:
+def by_output(lines: list[Line], notation: Notation) -> list[Line]:
     """One band's lines, with one for each output in turn."""
     found: dict[str, Line] = {}
     for line in lines:
-        label = (line.label or line.quantile.replace(",", ".")) if reading.labels[1:] else ""
+        label = (line.label or line.quantile.replace(",", ".")) if notation.labels[1:] else ""
         name = repr(line.band) + f" of {line.term!r}" if line.term else "the base"
         if math.isnan(line.score):
             raise DataError(f"{line.place} has no number for {name}.")
         if found.setdefault(label, line) is not line:
             raise DataError(f"{found[label].place} and {line.place} both give {name}.")
-    if found.keys() != set(reading.labels):
-        raise DataError(f"{name} needs a line for each of {listing(reading.labels)}.")
-    return [found[label] for label in reading.labels]
+    if found.keys() != set(notation.labels):
+        raise DataError(f"{name} needs a line for each of {listing(notation.labels)}.")
+    return [found[label] for label in notation.labels]
 
 
-def scores_of(lines: list[Line] | None, reading: Reading) -> Floats:
-    return np.array([line.score for line in lines] if lines else [0.0] * len(reading.labels))
+def scores_of(lines: list[Line] | None, notation: Notation) -> Floats:
+    return np.array([line.score for line in lines] if lines else [0.0] * len(notation.labels))
 
 
 def _checked(term: Learned, schema: Schema, placed: dict[tuple[int, ...], Line]) -> Learned:
@@ -314,15 +314,15 @@ def _checked(term: Learned, schema: Schema, placed: dict[tuple[int, ...], Line])
     return term
 
 
-def described(feature: Feature, binnings: list[Binning]) -> Feature:
+def described(feature: Feature, bandings: list[Banding]) -> Feature:
     """With its codes, and with what makes scoring warn of a value for which no line was typed."""
     lows, highs = (
-        [fence for one in binnings if (fence := one.fences[end]) is not None] for end in (0, 1)
+        [fence for one in bandings if (fence := one.fences[end]) is not None] for end in (0, 1)
     )
-    special = {value for one in binnings for value in getattr(one.axis, "special", ())}
+    special = {value for one in bandings for value in getattr(one.axis, "special", ())}
     return replace(
         feature,
         special=tuple(sorted(filter(math.isfinite, special))),
         plausible=(max(lows, default=None), min(highs, default=None)),
-        gapless=any(one.lacks_gaps for one in binnings),
+        gapless=any(one.lacks_gaps for one in bandings),
     )

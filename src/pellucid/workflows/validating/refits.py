@@ -17,6 +17,7 @@ from pellucid.algorithms.folds import row_folds
 from pellucid.data.description import Recoding
 from pellucid.data.training import Sample, Seen, Training
 from pellucid.estimators.base import Estimator
+from pellucid.evaluation.outcomes import known_columns
 from pellucid.evaluation.survival.horizon import first_entry, risks_by
 from pellucid.forms.fitted import Fitted
 from pellucid.losses.base import Loss
@@ -25,7 +26,6 @@ from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import DataError, noting
 from pellucid.runtime.progress import listening, relay, report
 from pellucid.runtime.threads import BLOCK_ROWS
-from pellucid.scoring import outcome_schema
 
 _FOLDS, _LEAST_UNITS = 10, 4
 _FOLDS_SHARE = 0.25  # of the refits. More would hardly move the figures.
@@ -65,10 +65,7 @@ class Refit:
         return cls(estimator._fit_described(training, objective, seen, rng, threads), recode)
 
     def columns(self, sample: Sample) -> list[Array]:
-        schema, columns = outcome_schema(self.fitted), self.recode.of(sample).columns
-        for at in schema.unused:  # whose levels the model has forgotten
-            columns[at] = schema.features[at].gaps(len(sample.y))
-        return columns
+        return known_columns(self.fitted, self.recode.of(sample).columns)
 
     def scores(self, sample: Sample) -> Floats:
         return self.fitted.form.scores(self.columns(sample))
@@ -109,7 +106,7 @@ class Half(NamedTuple):
     used: set[int]
 
 
-class Division(NamedTuple):
+class HeldOutFolds(NamedTuple):
     """The refits that leave out each fold of the table in turn."""
 
     expected: Floats  # for each observation, by the refit that left it out
@@ -159,14 +156,14 @@ class Study:
         labels = None if output.classes is None else output.chosen(scores)
         return Half(predictions, labels, terms, refit.fitted.form.used_columns)
 
-    def run(self, batch: Batch, threads: int) -> list[Division]:
+    def run(self, batch: Batch, threads: int) -> list[HeldOutFolds]:
         counts = [batch.refits] if batch.is_folds else [2] * (batch.refits // 2)
-        return [self._division(count, batch.rng, threads) for count in counts]
+        return [self._held_out(count, batch.rng, threads) for count in counts]
 
-    def _division(self, count: int, rng: np.random.Generator, threads: int) -> Division:
+    def _held_out(self, count: int, rng: np.random.Generator, threads: int) -> HeldOutFolds:
         sample, fold = self.training.sample, self._divided(count, rng)
         risks = None if self.times is None else np.empty((len(fold), len(self.times)))
-        found = Division(np.empty((len(fold), self.objective.predictions)), [], risks)
+        found = HeldOutFolds(np.empty((len(fold), self.objective.predictions)), [], risks)
         for number in np.unique(fold):
             refit, held = self._refit(fold != number, rng, threads), fold == number
             found.expected[held] = refit.fitted.output.mean(refit.scores(sample.take(held)))
@@ -228,7 +225,7 @@ def batches_of(training: Training, refits: int, rng: np.random.Generator) -> lis
     return [Batch(*size, own) for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)]
 
 
-def results(study: Study, batches: list[Batch], jobs: int) -> Iterator[list[Division]]:
+def results(study: Study, batches: list[Batch], jobs: int) -> Iterator[list[HeldOutFolds]]:
     """In order. The first batch tells whether the rest are worth other processes.
 
     Python's lock keeps threads from sharing a small table's fit. A large one's they share well, and
@@ -236,7 +233,7 @@ def results(study: Study, batches: list[Batch], jobs: int) -> Iterator[list[Divi
     """
     total = sum(batch.refits for batch in batches)
 
-    def here(batch: Batch, done: int) -> list[Division]:
+    def here(batch: Batch, done: int) -> list[HeldOutFolds]:
         with listening(relay("Validating", f"refit {done + 1} of {total}")):
             return study.run(batch, jobs)
 

@@ -28,7 +28,7 @@ from pellucid.runtime.progress import showing
 from pellucid.wording.notebook import html_view
 from pellucid.workflows.validating.refits import (
     Columns,
-    Division,
+    HeldOutFolds,
     Refit,
     Study,
     batches_of,
@@ -197,11 +197,12 @@ class _Tally:
         self._outer = np.empty((0, len(study.shown)))
         self._tail = max(round(_TAIL * (halves + 1)), 1)
 
-    def add(self, found: Division) -> None:
+    def add(self, found: HeldOutFolds) -> None:
         outcomes = self._outcomes(found.expected, found.risks)
         if not found.halves:
             self._figures.append(estimates(outcomes))
-            return self._extremes.append(estimates(outcomes, _UTMOST_LEVEL))
+            self._extremes.append(estimates(outcomes, _UTMOST_LEVEL))
+            return
         self._of_halves.append(metrics(outcomes))
         for half in found.halves:
             self._used.update(half.used)
@@ -222,11 +223,8 @@ class _Tally:
     def metrics(self) -> pd.DataFrame:
         whole, sample, times = self._whole, self._study.training.sample, self._study.times
         risks = None if times is None else whole.risks(sample, sample, times)
-        lines, own = (
-            [],
-            metrics(self._outcomes(whole.fitted.output.mean(whole.scores(sample)), risks)),
-        )
-        for name, apparent in own.items():
+        expected, lines = whole.fitted.output.mean(whole.scores(sample)), []
+        for name, apparent in metrics(self._outcomes(expected, risks)).items():
             corrected, lower, upper = self._corrected(name)
             lines.append((name, apparent, corrected, lower, upper, apparent - corrected))
         titles = ["metric", "apparent", "corrected", "lower", "upper", "optimism"]
@@ -250,10 +248,8 @@ class _Tally:
         for key in sorted({*self._own.terms, *self._terms}):
             sizes, correlations = np.reshape(self._terms[key], (-1, 2)).T
             rising = np.sort(np.append(sizes, np.zeros(self._halves - len(sizes))))
-            name, importance = (
-                " & ".join(self._names[at] for at in key),
-                self._own.terms.get(key, [0.0])[0],
-            )
+            name = " & ".join(self._names[at] for at in key)
+            importance = self._own.terms.get(key, [0.0])[0]
             median = np.median(correlations) if len(sizes) else np.nan
             ends = rising[self._tail - 1], rising[-self._tail]
             lines.append((name, len(sizes) / self._halves, importance, *ends, median))
@@ -287,9 +283,8 @@ class _Tally:
             moved += f", and {percent(means['relabelled'])} of labels change"
         subject = f"{fitted.record.learner} of {fitted.output.target or 'y'}"
         repeats = f"{counted(len(self._figures), 'repeat')} of {folds} folds of the {units}"
-        until = (
-            "" if (times := self._study.times) is None else f", with risks by time {times[-1]:.10g}"
-        )
+        times = self._study.times
+        until = "" if times is None else f", with risks by time {times[-1]:.10g}"
         return [
             f"{subject}, validated on its {counted(len(rows), 'row')}{until}",
             f"Corrected figures and their 95% intervals are from {repeats}.",
