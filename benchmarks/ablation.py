@@ -6,7 +6,7 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -19,7 +19,7 @@ from benchmarks.measure import in_own_process, loss_on_test
 from benchmarks.report import print_table
 from benchmarks.truths import SPECIAL_TRUTHS, known_truth
 from pellucid import EBMClassifier, EBMRegressor, Model
-from pellucid.algorithms.ebm import bags, fit, pruning, steps, tuning
+from pellucid.algorithms.ebm import fit, pruning, tuning, visits
 
 _NEVER = 1e30
 
@@ -36,16 +36,14 @@ class _Recompiled:
     """Kernels freeze their constants, so this needs a process that has not compiled them."""
 
     def __init__(self, **values: float) -> None:
-        self._values, self._kernels = values, {}
+        self._values, self._kernel = values, None
 
     def __enter__(self) -> None:
         self._patches = ExitStack()
         self._patches.enter_context(_constants(**self._values))
-        self._kernels = self._kernels or {
-            one.__name__: numba.njit(error_model="numpy", _nrt=False)(one.py_func)
-            for one in (steps.boost_shape, steps.boost_pair)
-        }
-        self._patches.enter_context(mock.patch.multiple(bags, **self._kernels))
+        compiled = numba.njit(error_model="numpy", _nrt=False)
+        self._kernel = self._kernel or compiled(visits.visit_terms.py_func)
+        self._patches.enter_context(mock.patch.object(visits, "visit_terms", self._kernel))
 
     def __exit__(self, *_: object) -> None:
         self._patches.close()
@@ -147,25 +145,30 @@ def _fit(table: tables.Table) -> EBMClassifier | EBMRegressor:
     return estimator.fit(table.X, table.y)
 
 
+@contextmanager
+def counting_visits() -> Iterator[list[int]]:
+    """The number of terms in each batch of visits, which is that of its passes over the rows."""
+    counts, visit = [], visits.visit_terms
+
+    def counted(due, *arguments) -> int:
+        counts.append(len(due))
+        return visit(due, *arguments)
+
+    with mock.patch.object(visits, "visit_terms", counted):
+        yield counts
+
+
 def _on_tables(public: dict[str, tables.Table], seeds: int) -> Iterator[tuple[str, dict]]:
-    sweep = bags.Bags._sweep
-
-    def counted(*arguments) -> None:
-        nonlocal passes
-        passes += 1
-        sweep(*arguments)
-
     for name, table in public.items():
         for seed in range(int(np.clip(seeds * 2_000 / len(table.y), 1, 2 * seeds))):
             train, test = table.split(seed)
-            passes = 0
-            with mock.patch.object(bags.Bags, "_sweep", counted):
+            with counting_visits() as passes:
                 fitted = _fit(train)
             predict = fitted.predict_proba if table.is_classification else fitted.predict
             # The floor keeps a table that is learned almost perfectly from ruling the mean.
             loss = loss_on_test(predict, train, test) + 0.005 * table.is_classification
             bins = fitted.model_.complexity().bins
-            yield name, {"loss": loss, "passes": passes, "bins": bins}
+            yield name, {"loss": loss, "passes": sum(passes), "bins": bins}
 
 
 def _on_truths(seeds: int) -> Iterator[tuple[str, dict]]:

@@ -22,9 +22,9 @@ from distributed import Client, Future, LocalCluster
 
 import pellucid
 from benchmarks import tables
+from benchmarks.ablation import counting_visits
 from benchmarks.measure import in_own_process, loss_on_test, with_peak
 from benchmarks.report import print_table
-from pellucid.algorithms.ebm.bags import Bags
 from pellucid.cli.app import app
 from pellucid.cluster.blocks import Blocks
 from pellucid.runtime.progress import listening
@@ -73,13 +73,13 @@ def loss(options) -> None:
 def summing(options) -> None:
     """The least that it would cost to sum each of an EBM's histograms over the blocks."""
     train, count = tables.synthetic(options.loss_rows, 0), -(-options.loss_rows // _FILE_ROWS)
-    with mock.patch.object(Bags, "_sweep", _counted(Bags._sweep, calls := Counter())):
+    with counting_visits() as visits:
         whole = _timed(pellucid.EBMClassifier(n_jobs=2).fit, train.X, train.y)
     with _cluster(2) as client:
         nothing = Blocks(client, client.map(float, range(count)), float)
         trip = statistics.median(_timed(nothing.total, abs) for _ in range(100))
     heads = ["whole fit in memory, s", "histograms", "blocks", "empty round trip, ms", "all, s"]
-    line = whole, calls["all"], count, trip * 1e3, calls["all"] * trip
+    line = whole, sum(visits), count, trip * 1e3, sum(visits) * trip
     print_table(f"An EBM on {options.loss_rows:,} rows", heads, [[f"{x:,.0f}" for x in line]])
 
 

@@ -13,10 +13,10 @@ from benchmarks import learners, tables
 from benchmarks.measure import in_own_process, measure, with_peak
 from benchmarks.report import print_table
 from pellucid import EBMClassifier, EBMRegressor
-from pellucid.algorithms.ebm.bags import histogram_size, sweep
-from pellucid.algorithms.ebm.focus import apply_update
+from pellucid.algorithms.ebm.sweeps import NOTHING, Rows, Sweeper
+from pellucid.algorithms.ebm.tables import Terms
 from pellucid.runtime import lanes
-from pellucid.runtime.threads import BLOCK_ROWS
+from pellucid.runtime.threads import BLOCK_ROWS, Workers
 
 _PARTS = ("latency", "sweep", "shapes", "rows")
 
@@ -70,32 +70,24 @@ def _latency(folder: Path, name: str) -> list[str]:
     return [name, *sizes, *times, micros(model.predict, frame)]
 
 
-def _sweep(rows: int) -> list[str]:
+def _sweep(count: int) -> list[str]:
     """The plain pass rewrites the residuals, and adds up each other array that a sweep reads."""
     rng = np.random.default_rng(0)
-    codes, cell = rng.integers(256, size=(2, rows), dtype=np.uint16)
-    fold, hessian = rng.integers(8, size=rows, dtype=np.uint8), np.ones(rows, np.float32)
-    residual, trains, entry = lanes.zeros(rows), lanes.zeros(9), cell.copy()
-    pending, histogram = lanes.zeros(257), lanes.zeros(histogram_size(256))
-
-    def sweeps(is_pending: bool) -> None:
-        for start in range(0, rows, BLOCK_ROWS):
-            at = slice(start, start + BLOCK_ROWS)
-            state = cell[at], pending, residual[at], hessian[at], fold[at], trains, entry[at]
-            sweep(codes[at], 0, codes[at], 256, is_pending, *state, histogram)
-
-    def updates() -> None:
-        for start in range(0, rows, BLOCK_ROWS):
-            at = slice(start, start + BLOCK_ROWS)
-            apply_update(codes[at], 0, codes[at], pending, entry[at], residual[at])
+    cells = rng.integers(256, size=(2, count), dtype=np.uint16)
+    fold, hessian = rng.integers(8, size=count, dtype=np.uint8), np.ones(count, np.float32)
+    rows = Rows(cells, lanes.zeros(count), hessian, fold, lanes.zeros(9))
+    layout = np.array([(line, 0, line, 256, 1, 0, 0, 0) for line in range(2)])
+    terms = Terms(layout, *[lanes.zeros(257)] * (len(Terms._fields) - 1))
+    sweeper = Sweeper(count, 256, Workers())
 
     def plain() -> None:
-        np.negative(residual, out=residual)
-        for array in (codes, cell, fold, hessian, entry):
+        np.negative(rows.residual, out=rows.residual)
+        for array in (cells, fold, hessian):
             array.view(np.int64).sum()
 
-    passes = partial(sweeps, True), partial(sweeps, False), updates, plain
-    return [f"{rows:,}", *(f"{1e9 * _least_seconds(one, 2) / rows:.1f}" for one in passes)]
+    passes = [partial(sweeper.sweep, rows, terms, 0, last) for last in (1, NOTHING)]
+    passes += [partial(sweeper.apply, rows, terms, np.array([1])), plain]
+    return [f"{count:,}", *(f"{1e9 * _least_seconds(one, 2) / count:.1f}" for one in passes)]
 
 
 def wide_split(rows: int = 2_000, columns: int = 1_000) -> tuple[tables.Table, tables.Table]:

@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss
 
 from pellucid import EBMClassifier
-from pellucid.algorithms.ebm import fit, focus, tuning
+from pellucid.algorithms.ebm import fit, sweeps, tuning
 from pellucid.runtime import threads
 
 X, Y = make_blobs(6_000, 3, centers=10, cluster_std=2.0, random_state=0)
@@ -19,14 +19,14 @@ def fitted(**parameters):
 
 @pytest.fixture
 def samples(monkeypatch):
-    """The size of each sample, in each block of rows."""
-    sizes, start = [], focus.Focus.__init__
+    """The size of each sample."""
+    sizes, sampled = [], sweeps.Rows.sampled
 
-    def noted(self, rows, chosen, residual):
-        sizes.append(list(map(len, chosen)))
-        start(self, rows, chosen, residual)
+    def noted(self, chosen, floor):
+        sizes.append(len(chosen))
+        return sampled(self, chosen, floor)
 
-    monkeypatch.setattr(focus.Focus, "__init__", noted)
+    monkeypatch.setattr(sweeps.Rows, "sampled", noted)
     return sizes
 
 
@@ -55,5 +55,5 @@ def test_rows_outside_the_sample_take_every_step(monkeypatch, samples):
 def test_samples_do_not_depend_on_threads(monkeypatch, samples):
     monkeypatch.setattr(threads, "BLOCK_ROWS", 1_500)
     one, two = (fitted(n_jobs=count).predict_proba(X[:50]) for count in (1, 2))
-    assert len(samples[0]) == 2
+    assert samples
     assert_array_equal(one, two)

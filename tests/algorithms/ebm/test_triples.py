@@ -70,9 +70,9 @@ def test_a_step_blends_the_octants_of_all_cuts():
         gains.append(values @ sums)
     blend = np.exp((np.array(gains) / max(gains) - 1) / triples.tuning.SOFTNESS)
     histogram = np.stack([gradient, hessian], axis=-1).reshape(-1, 1).repeat(8, axis=1)
-    table, update = np.zeros((2, 24, 8))
-    triples.boost_triple(histogram, table, update, shape, 0.999 * max(gains), 0.5, 1.0)
-    np.testing.assert_allclose(table[:, 5], 0.5 * np.average(fits, axis=0, weights=blend))
+    update = np.zeros((24, 8))
+    triples.boost_triple(histogram, update, shape, 0.999 * max(gains), 0.5, 1.0)
+    np.testing.assert_allclose(update[:, 5], 0.5 * np.average(fits, axis=0, weights=blend))
 
 
 def test_classes_levels_gaps_and_an_eval_set(rows):

@@ -265,6 +265,7 @@ class Booster:
         if self._watch and not self.course:
             self.course.append(self._watch(bags, self.shapes))
         recorded = len(self.course)
+        bags.mark()
         rounds = _Rounds(bags, self.shapes + pairs, rate, smoothing, self._rng, self._deadline)
         for number in range(1, tuning.MOST_ROUNDS + 1):
             if rounds.threshold <= tuning.LEAST_THRESHOLD * bags.noise or self._deadline.passed():
@@ -276,10 +277,10 @@ class Booster:
                 self.course.append(self._watch(bags, self.shapes))
             if bags.loss < best_loss - bags.negligible:
                 best_loss, best_round = bags.loss, number
-                rounds.earlier.clear()
+                bags.mark()
             elif rounds.is_near_noise and number - best_round >= _patience(bags, best_loss):
                 break
-        bags.restore(rounds.earlier)
+        bags.rewind()
         del self.course[recorded + best_round :]
         if pairs:
             move_margins(bags, self.shapes, pairs, self._rows)
@@ -304,18 +305,16 @@ class _Rounds:
     ) -> None:
         self._bags, self._deadline, self._term_count = bags, deadline, len(grids)
         self._rng, self._smoothing, self._smoothing_owed = rng, smoothing, 0.0
-        self._tables = [(grid, output) for grid in grids for output in range(bags.outputs)]
-        self._places = {table: place for place, table in enumerate(self._tables)}
-        columns = np.array([len(grid.sides) for grid, _ in self._tables], np.intp)
-        self._hurdle = np.array([1.0, tuning.PAIR_HURDLE, tuning.TRIPLE_HURDLE])[columns - 1]
-        self._rate = np.where(columns > 1, min(tuning.PAIR_RATE * rate, 1.0), rate).tolist()
+        columns = np.array([len(grid.sides) for grid in grids], np.intp)
+        hurdle = np.array([1.0, tuning.PAIR_HURDLE, tuning.TRIPLE_HURDLE])[columns - 1]
+        rates = np.where(columns > 1, min(tuning.PAIR_RATE * rate, 1.0), rate)
+        self._schedule = bags.schedule(grids, hurdle, rates)
+        self._hurdle, columns = self._schedule.hurdle, columns.repeat(bags.outputs)
         # Terms of fewer columns go first, or the others would take their effects.
         self._parts = [columns == count for count in range(1, columns.max(initial=1) + 1)]
-        self._gain = np.zeros(len(self._tables))
-        self._rounds_rested = np.zeros(len(self._tables), np.intp)
-        self.earlier: dict[TermGrid, Array] = {}  # those visited since this was cleared, as then
+        self._rounds_rested = np.zeros(len(columns), np.intp)
         self.threshold = np.inf  # a first look, in which nothing steps
-        self._visit(np.arange(len(self._tables)), 0.0)
+        self._visit(np.arange(len(columns)), 0.0)
         self.threshold = float((self._gain / self._hurdle).max(initial=0.0))
 
     @property
@@ -330,7 +329,6 @@ class _Rounds:
         is_near = self._gain > tuning.RESTING_BELOW * self.threshold * self._hurdle
         due = is_near | (self._rounds_rested >= tuning.REST)
         due |= self._parts[0] & bool(smoothing)
-        self._bags.held_out_gains.clear()
         shuffled = (self._rng.permutation(np.flatnonzero(due & part)) for part in self._parts)
         self._visit(np.concatenate([self._in_order(part) for part in shuffled]), smoothing)
         if self.is_near_noise:
@@ -356,28 +354,15 @@ class _Rounds:
         return owed
 
     def _visit(self, due: Array, smoothing: float) -> None:
-        """Within a round the outputs do not feel each other, so they take turns."""
         self._rounds_rested[due] = 0
-        bags, thresholds = self._bags, (self.threshold * self._hurdle).tolist()
-        draws = bags.draws(self._rng)
-        for output in range(bags.outputs):
-            with bags.focused(output, draws):
-                self._visit_each(due[due % bags.outputs == output], thresholds, smoothing)
-
-    def _visit_each(self, due: Array, thresholds: list[float], smoothing: float) -> None:
-        bags = self._bags
-        for at in due.tolist():
-            if self._deadline.passed():
-                return
-            grid, output = self._tables[at]
-            if grid not in self.earlier:
-                self.earlier[grid] = bags.tables[grid].copy()
-            self._gain[at] = bags.visit(grid, output, thresholds[at], self._rate[at], smoothing)
+        self._bags.visit(self._schedule, due, self.threshold, smoothing, self._rng, self._deadline)
+        self._gain: Array = self._schedule.gain.max(axis=1)
 
     def _raise_failing_thresholds(self) -> None:
+        """Of the terms whose last steps fared badly on the held-out rows."""
         information = self._bags.information
         if information > tuning.INFORMATION_PER_TERM * self._term_count:
             setback = tuning.SETBACK ** (information / (information + tuning.SCANT_INFORMATION))
-            for table, gain in self._bags.held_out_gains.items():
-                if gain < tuning.FAILING:
-                    self._hurdle[self._places[table]] *= setback
+            agreement, size = self._schedule.held_out.T
+            error = np.sqrt(size * self._bags.noise)
+            self._hurdle[agreement + size / 2 < tuning.FAILING * error] *= setback

@@ -63,13 +63,11 @@ class FoldedTargets(NamedTuple):
 
 
 class RowState(NamedTuple):
-    """The rows' state. A score is `anchor - residual + pending[cell]`."""
+    """The rows' state. A score is `anchor - residual`."""
 
     anchor: Array  # lanes (outputs, rows)
     residual: Array  # lanes (outputs, rows)
     hessian: Array  # float32 (outputs, rows)
-    cell: Array  # uint16 (outputs, rows): each row's cell in the last term visited
-    pending: Array  # lanes (outputs, cells): that term's update, not yet applied to the rows
 
 
 class WorkingLoss:
@@ -167,8 +165,7 @@ class WorkingLoss:
 
     def _refresh_any(self, targets: FoldedTargets, state: RowState) -> tuple[float, float]:
         """The loss sees true units, and all rows of a bag at once."""
-        outputs, weight = np.arange(self.loss.outputs)[:, None], targets.weight.astype(float)
-        scores = state.anchor - state.residual + state.pending[outputs, state.cell]
+        scores, weight = state.anchor - state.residual, targets.weight.astype(float)
         gradient, hessian, loss = np.empty(scores.shape), np.zeros(state.hessian.shape), 0.0
         for bag in range(WIDTH):
             true = self.true_scores(scores[..., bag].T)
@@ -228,8 +225,7 @@ def _mean_ratios(
 ) -> None:
     """Each row's hazard ratio, averaged over the bags by its fold's `shares`."""
     for row in range(np.uintp(start), np.uintp(stop)):
-        update = load(state.pending, state.cell[0, row])
-        score = load(state.anchor, row) - load(state.residual, row) + update
+        score = load(state.anchor, row) - load(state.residual, row)
         ratio[row] = total(exp(score) * load(shares, fold[row]))
 
 
@@ -243,7 +239,7 @@ def _refresh_squared(
     loss = all_squares = 0.0
     for first in _runs(start, stop):
         losses = squares = splat(0.0)
-        for row in _apply_pending(state, first, stop):
+        for row in _scored_run(state, first, stop):
             error = targets.y[row] - load(state.anchor, row)
             store(state.residual, row, error)
             store(state.anchor, row, targets.y[row])
@@ -261,7 +257,7 @@ def _refresh_logistic(
 ) -> tuple[float, float]:
     loss = all_squares = 0.0
     for first in _runs(start, stop):
-        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        run, losses = _scored_run(state, first, stop), splat(0.0)
         for row in run:  # the odds of the less likely class
             score = load(state.anchor, row)
             store(state.residual, row, exp(0 - maximum(score, 0 - score)))
@@ -290,11 +286,11 @@ def _sign(targets: FoldedTargets, row: int) -> float:
 def _refresh_softmax(
     targets: FoldedTargets, state: RowState, start: int, stop: int
 ) -> tuple[float, float]:
-    outputs = len(state.cell)
+    outputs = len(state.hessian)
     damping = outputs / (outputs - 1)  # all classes step at once, and each one helps the rest
     loss = all_squares = 0.0
     for first in _runs(start, stop):
-        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        run, losses = _scored_run(state, first, stop), splat(0.0)
         for row in run:
             top, normaliser = splat(-np.inf), splat(0.0)
             for output in range(outputs):
@@ -323,7 +319,7 @@ def _refresh_tweedie(
 ) -> tuple[float, float]:
     loss = all_squares = 0.0
     for first in _runs(start, stop):
-        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        run, losses = _scored_run(state, first, stop), splat(0.0)
         for row in run:
             store(state.residual, row, exp(load(state.anchor, row) * (2 - power)))
         for row in run:
@@ -349,7 +345,7 @@ def _refresh_negative_binomial(
     """The dispersion is in working units. Scaled by one more, the loss has hessians near one."""
     loss = all_squares = 0.0
     for first in _runs(start, stop):
-        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        run, losses = _scored_run(state, first, stop), splat(0.0)
         for row in run:
             store(state.residual, row, exp(load(state.anchor, row)))
         for row in run:
@@ -371,7 +367,7 @@ def _refresh_ordinal(
     """A logistic loss at each edge of the row's grade. The rest does not depend on the score."""
     loss = all_squares = 0.0
     for first in _runs(start, stop):
-        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        run, losses = _scored_run(state, first, stop), splat(0.0)
         for row in run:
             score, grade = load(state.anchor, row), np.intp(targets.y[row])
             over, under = score - edges[grade + 1], edges[grade] - score
@@ -406,7 +402,7 @@ def _refresh_quantile(
     """See `Quantile`, whose widths are given here in working units."""
     loss = all_squares = 0.0
     for first in _runs(start, stop):
-        run, losses = _apply_pending(state, first, stop), splat(0.0)
+        run, losses = _scored_run(state, first, stop), splat(0.0)
         for row in run:
             score = load(state.anchor, row)
             error = targets.y[row] - score
@@ -430,18 +426,13 @@ def _runs(start: int, stop: int) -> range:
 
 
 @helper
-def _apply_pending(state: RowState, first: int, stop: int) -> range:
+def _scored_run(state: RowState, first: int, stop: int) -> range:
     """Leave the scores of the run of rows from `first` in `anchor`, and return that run."""
     run = range(first, min(first + np.uintp(_RUN), np.uintp(stop)))
-    for output in range(len(state.cell)):
-        anchor, residual, pending = (
-            state.anchor[output],
-            state.residual[output],
-            state.pending[output],
-        )
+    for output in range(len(state.hessian)):
+        anchor, residual = state.anchor[output], state.residual[output]
         for row in run:
-            update = load(pending, state.cell[output, row])
-            store(anchor, row, load(anchor, row) - load(residual, row) + update)
+            store(anchor, row, load(anchor, row) - load(residual, row))
     return run
 
 
@@ -463,7 +454,7 @@ def _bounded(gradient: Lanes, hessian: Lanes) -> Lanes:
 def _newton_steps(targets: FoldedTargets, state: RowState, run: range) -> float:
     """Turn the stored derivatives into steps, and return the training bags' squared gradients."""
     squares = splat(0.0)
-    for output in range(len(state.cell)):
+    for output in range(len(state.hessian)):
         anchor, residual = state.anchor[output], state.residual[output]
         for row in run:
             hessian = state.hessian[output, row] * np.float32(1 / WIDTH) + _LEAST_HESSIAN

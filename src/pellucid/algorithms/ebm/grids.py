@@ -15,6 +15,8 @@ from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.jit import kernel
 from pellucid.runtime.threads import BLOCK_ROWS, Workers, row_blocks
 
+NO_CELL = np.uint16(2**16 - 1)
+
 
 @dataclass(frozen=True, eq=False)
 class GridSide:
@@ -32,7 +34,7 @@ class GridSide:
 
     @cached_property
     def cell_of_code(self) -> Integers:
-        # Only an eval_set reaches a bin without a cell. See `BinnedRows.without_cell`.
+        # Only an eval_set reaches a bin without a cell. See `BinnedRows.spare_shares`.
         return np.maximum(self.cell_of_bin, 0)[self.bin_of_code].astype(np.uint16)
 
     def merged(self, new_bin: Integers) -> "GridSide":
@@ -91,6 +93,48 @@ def shape_grid(binning: Binning) -> TermGrid:
     return TermGrid(GridSide(binning.axis, np.arange(len(cell)), cell, ordered, binning.direction))
 
 
+class RowCells:
+    """Each row's cell along the sides of grids, with a line for each side. Grids share sides."""
+
+    def __init__(self, codes: Array, training: int, workers: Workers) -> None:
+        self._codes, self._training, self._workers = codes, training, workers
+        self._blocks = [slice(*block) for block in row_blocks(codes.shape[1])]
+        self._numbers: dict[GridSide | TermGrid, int] = {}
+        # Room for a shape's side, a coarse and a fine one, which takes no memory until used.
+        self._room = np.empty((3 * len(codes) + 1, codes.shape[1]), np.uint16)
+        self.lines = self._room[:0]
+
+    def line(self, side: GridSide | TermGrid) -> int:
+        """Where `lines` has a side, or two as one. The eval_set's rows may have `NO_CELL`."""
+        if side in self._numbers:
+            return self._numbers[side]
+        if isinstance(side, TermGrid):
+            outer, inner = self.of(side)
+            has_none = (outer == NO_CELL) | (inner == NO_CELL)
+            self._new_line(side)[:] = np.where(has_none, NO_CELL, outer * side.stride + inner)
+        else:
+            self._fill(self._new_line(side), side)
+        return self._numbers[side]
+
+    def of(self, grid: TermGrid) -> tuple[Array, Array]:
+        """The rows' cells in the grid's `outer`, and along its last side."""
+        outer, inner = self.line(grid.outer), self.line(grid.sides[-1])
+        return self.lines[outer], self.lines[inner]
+
+    def _new_line(self, side: GridSide | TermGrid) -> Array:
+        self._numbers[side] = count = len(self.lines)
+        if count == len(self._room):
+            self._room = np.concatenate([self._room, self._room[: len(self._codes)]])
+        self.lines = self._room[: count + 1]
+        return self.lines[count]
+
+    def _fill(self, line: Array, side: GridSide) -> None:
+        codes, cell = self._codes[side.axis.feature], side.cell_of_code
+        self._workers.map(lambda at: cell.take(codes[at], out=line[at], mode="clip"), self._blocks)
+        if len(held := codes[self._training :]):
+            line[self._training :][side.cell_of_bin[side.bin_of_code[held]] < 0] = NO_CELL
+
+
 @dataclass(frozen=True, eq=False)
 class BinnedRows:
     """The training rows, then the eval_set."""
@@ -105,41 +149,26 @@ class BinnedRows:
     workers: Workers = field(default_factory=Workers)
     exposure: Floats | float = 1.0  # of the training rows
     follow_up: FollowUp | None = None
-    _cells: dict[GridSide | TermGrid, list[Array]] = field(default_factory=dict)
-    _without_cell: dict[TermGrid, tuple[Integers, Floats] | None] = field(default_factory=dict)
+    _spare_shares: dict[TermGrid, Array | None] = field(default_factory=dict)
 
-    def cells(self, side: GridSide | TermGrid) -> list[Array]:
-        """Each row's cell along a side of a grid, or two, block by block. Grids share sides."""
-        if side in self._cells:
-            return self._cells[side]
-        if isinstance(side, TermGrid):
-            both = zip(self.cells(side.outer), self.cells(side.sides[-1]), strict=True)
-            self._cells[side] = [outer * side.stride + inner for outer, inner in both]
-        else:
-            codes = self.codes[side.axis.feature]
-            blocks = [codes[slice(*block)] for block in row_blocks(len(codes))]
-            self._cells[side] = self.workers.map(side.cell_of_code.take, blocks)
-        return self._cells[side]
+    @cached_property
+    def cells(self) -> RowCells:
+        return RowCells(self.codes, self.training, self.workers)
 
-    def without_cell(self, grid: TermGrid) -> tuple[Integers, Floats] | None:
-        """The eval_set's rows that have no cell, if any, and each cell's share of the training.
+    def spare_shares(self, grid: TermGrid) -> Array | None:
+        """Each cell's share of the training, if the eval_set has rows without a cell.
 
         The finished model gives such rows the term's training mean, so validation must too.
         """
-        if grid not in self._without_cell:
-            start = self.training
-            codes = [(side, self.codes[side.axis.feature, start:]) for side in grid.sides]
-            lost = [side.cell_of_bin[side.bin_of_code[own]] < 0 for side, own in codes]
-            rows = start + np.flatnonzero(np.any(lost, axis=0))
-            self._without_cell[grid] = (rows, self.shares(grid).ravel()) if len(rows) else None
-        return self._without_cell[grid]
+        if self.training < len(self.y) and grid not in self._spare_shares:
+            is_needed = any(NO_CELL in own[self.training :] for own in self.cells.of(grid))
+            self._spare_shares[grid] = self.shares(grid).ravel() if is_needed else None
+        return self._spare_shares.get(grid)
 
     def shares(self, grid: TermGrid) -> Array:
         """Each cell's share of the training rows' weight and exposure, in the grid's shape."""
-        totals, left = np.zeros(grid.cells), self.exposed
-        for outer, inner in zip(self.cells(grid.outer), self.cells(grid.sides[-1]), strict=True):
-            _add_weights(outer, grid.stride, inner, left[: len(outer)], totals)
-            left = left[len(outer) :]
+        totals, (outer, inner) = np.zeros(grid.cells), self.cells.of(grid)
+        _add_weights(outer, grid.stride, inner, self.exposed, totals)
         return (totals / totals.sum()).astype(np.float32).reshape(grid.shape)
 
     @cached_property

@@ -60,12 +60,13 @@ class PairRanker:
         known = {tuple(sorted(grid.features)) for grid in besides}
         bags, pairs = self._bags, [pair for pair in self.grids.candidates() if pair not in known]
         gains = np.zeros((len(pairs), WIDTH), np.float32)
-        for number, pair in enumerate(pairs):
+        batch = 1 + _ROWS_PER_REPORT // bags.rows
+        for first in range(0, len(pairs), batch):
             if deadline.passed():
                 break
-            if number * bags.rows % _ROWS_PER_REPORT < bags.rows:
-                report("Ranking pairs", f"{number + 1:,} of {len(pairs):,}")
-            bags.add_best_gains(self.grids.grid(pair, is_fine=False), gains[number])
+            report("Ranking pairs", f"{first + 1:,} of {len(pairs):,}")
+            grids = [self.grids.grid(pair, is_fine=False) for pair in pairs[first : first + batch]]
+            gains[first : first + batch] = bags.first_gains(grids, deadline)
         chance = tuning.CHANCE + tuning.CHANCE_PER_OUTPUT * bags.outputs + 2 * np.log1p(len(pairs))
         is_clear = gains.mean(axis=1) > chance * bags.noise
         if is_clear.any() or not known:  # only a clear pair is worth starting yet again

@@ -108,7 +108,7 @@ def rescale(bags: Bags, grids: Sequence[TermGrid]) -> None:
             now, prior = changes[grid], tuning.RESCALING**-2
             change = now + (agreement - size - prior * now) / (size + prior)
             changes[grid] = change = min(max(change, -most), most)
-            bags.move_to(grid, bags.tables[grid] + (change - now) / (1 + now) * centred)
+            bags.move_to({grid: bags.tables[grid] + (change - now) / (1 + now) * centred})
         before = bags.loss
         bags.refresh()
         if abs(bags.loss - before) <= tuning.CONVERGED * bags.noise:
@@ -153,7 +153,7 @@ def _step_to_credibility(bags: Bags, grid: TermGrid) -> None:
         size, agreement = _weigh(step, bags.held_out_histogram(grid, output))
         trust = tuning.TRUST * bags.noise
         step *= np.clip((agreement + trust) / (size + trust), 0, 1)
-    bags.move_to(grid, bags.tables[grid] + steps)
+    bags.move_to({grid: bags.tables[grid] + steps})
 
 
 def credibility_steps(gradient: Floats, hessian: Floats, effect: Floats) -> Floats:

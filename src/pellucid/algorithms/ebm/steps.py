@@ -11,7 +11,7 @@ import numpy as np
 
 from pellucid.algorithms.ebm import tuning
 from pellucid.runtime.arrays import Array
-from pellucid.runtime.jit import helper, kernel
+from pellucid.runtime.jit import helper
 from pellucid.runtime.lanes import (
     Lanes,
     exp,
@@ -27,7 +27,7 @@ from pellucid.runtime.lanes import (
 _Quadrants = tuple[Lanes, Lanes, Lanes, Lanes]  # low-low, low-high, high-low, high-high
 
 
-@kernel
+@helper
 def boost_shape(
     histogram: Array,
     table: Array,
@@ -40,11 +40,11 @@ def boost_shape(
     threshold: float,
     rate: float,
     row_hessian: float,
-) -> tuple[float, bool]:
+) -> tuple[Lanes, bool]:
     """Smooth, then step while the gain beats `threshold`.
 
-    Returns the best gain left in any bag, and whether anything moved. The steps' sum is left in
-    `update` and added to `table`. `stumps` is scratch space.
+    Returns each bag's best gain left, and whether anything moved. The steps' sum is left in
+    `update`, and `table` is only read. `stumps` is scratch space.
     """
     ridge = splat(tuning.SHAPE_RIDGE_ROWS * row_hessian)
     for cell in range(len(table)):
@@ -83,8 +83,7 @@ def boost_shape(
     moved = splat(0.0)
     for cell in range(len(table)):
         moved += load(update, cell) * load(update, cell)
-        store(table, cell, load(table, cell) + load(update, cell))
-    return largest(best), total(moved) > 0
+    return best, total(moved) > 0
 
 
 @helper
@@ -197,28 +196,24 @@ def _lone_steps(
     return gain
 
 
-@kernel
+@helper
 def boost_pair(
     histogram: Array,
-    table: Array,
     update: Array,
-    sums: Array,
-    corners: Array,
-    members: Array,
+    scratch: Array,
+    members: Lanes,
     height: int,
     width: int,
     threshold: float,
     rate: float,
     row_hessian: float,
-) -> tuple[float, bool]:
-    """Step while the gain beats `threshold`; return the best gain left, and whether any did.
+) -> tuple[Lanes, bool]:
+    """Step while the gain beats `threshold`; return each bag's gain left, and whether any did.
 
-    Only the bags with a one in `members` step. The steps' sum is left in `update` and added to
-    `table`. `sums` and `corners` are scratch, but each bag's gain is left first in `sums`.
+    Only the bags with a one in `members` step. If any did, the steps' sum is left in `update`.
     """
+    sums, corners = scratch[height * width :], scratch
     ridge = splat(tuning.PAIR_RIDGE_ROWS * row_hessian)
-    for cell in range(height * width):
-        store(update, cell, 0.0)
     best = splat(0.0)
     steps = 0
     while steps < int(tuning.PAIR_BUDGET / rate):
@@ -229,17 +224,16 @@ def boost_pair(
                 gain = _fit(sums, height, width, x, y, ridge)[0]
                 store(corners, (x + 1) * width + y + 1, gain)
                 best = maximum(gain, best)
-        sizes = if_greater(best, threshold, rate, 0) * load(members, 0)
+        sizes = if_greater(best, threshold, rate, 0) * members
         if total(sizes) == 0:
             break
+        for cell in range(0 if steps else height * width):
+            store(update, cell, 0.0)
         least = if_greater(sizes, 0, best * tuning.FAINTEST, np.inf)
         sizes /= _blend_fits(sums, corners, height, width, best, least, ridge) + 1e-30
         _take_step(histogram, update, corners, height, width, sizes)
         steps += 1
-    for cell in range(height * width if steps else 0):
-        store(table, cell, load(table, cell) + load(update, cell))
-    store(sums, 0, best)
-    return largest(best * load(members, 0)), steps > 0
+    return best * members, steps > 0
 
 
 @helper

@@ -40,7 +40,6 @@ def side_limits(sizes: Sequence[int], rows: int) -> list[int]:
 
 def boost_triple(
     histogram: Array,
-    table: Array,
     update: Array,
     shape: tuple[int, ...],
     threshold: float,
@@ -48,7 +47,7 @@ def boost_triple(
     row_hessian: float,
 ) -> tuple[float, bool]:
     """As `boost_pair`, with a cut in each of three columns, and a value for each octant."""
-    sums = histogram[: 2 * len(table)].reshape(*shape, 2, WIDTH).astype(np.float64)
+    sums = histogram[: 2 * len(update)].reshape(*shape, 2, WIDTH).astype(np.float64)
     gradient, hessian = sums[..., 0, :], sums[..., 1, :]
     held_back = _octant_sums(hessian) + tuning.PAIR_RIDGE_ROWS * row_hessian
     moved = np.zeros(gradient.shape)
@@ -62,8 +61,7 @@ def boost_triple(
         weights = np.exp((gains - best) / (best * tuning.SOFTNESS + 1e-30))
         weights *= rate * (best > threshold) / weights.sum(axis=(0, 1, 2))
         moved += _over_cells(values * weights)
-    update[: len(table)] = moved.reshape(table.shape)
-    table += update[: len(table)]
+    update[:] = moved.reshape(update.shape)
     return float(best.max()), bool(moved.any())
 
 
