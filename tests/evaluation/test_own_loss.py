@@ -101,3 +101,21 @@ def test_a_new_loss_says_which_targets_it_can_evaluate(skewed):
     X, y = skewed
     with pytest.raises(DataError, match="The MSLE is not defined for a target of 0"):
         with_loss(SquaredLogError(), X, y).evaluate(X, y.mask(y.index == 3, 0))
+
+
+@pytest.mark.parametrize(
+    ("objective", "alike", "metric"),
+    [
+        ("poisson", 0.0, "deviance explained"),
+        ("tweedie", 0.0, "deviance explained"),
+        ("tweedie", 0.7, "deviance explained"),
+        ("squared_error", 0.1, "R²"),
+    ],
+)
+def test_targets_that_are_all_alike_have_nothing_to_explain(objective, alike, metric):
+    lines = {"factor": ["intercept", "t", "t"], "band": ["", "a", "b"], "effect": [0.5, 0, 1]}
+    model = pellucid.table_model(pd.DataFrame(lines), objective=objective)
+    X, y = pd.DataFrame({"t": list("aaabbb")}), [alike] * 3 + [1, 2, 6]
+    same, varied = model.evaluate(X, y, by="t").subgroups[metric]
+    assert np.isnan(same)
+    assert -1 < varied < 0

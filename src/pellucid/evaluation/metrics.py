@@ -33,6 +33,7 @@ from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Floats, Integers, root_mean_square
 from pellucid.runtime.parts import Parts
 
+_ROUNDING = 1e-13
 _LEAST_CHANCE = 1e-15  # a pure leaf or rule gives a probability of zero
 
 MetricSums = dict[str, Any]
@@ -178,13 +179,18 @@ def _root_mean_square(value: float, by_row: ByRow) -> Metric:
     )
 
 
-def _explained(error: Metric, null: Metric, power: int = 1) -> Metric:
-    """The share of the null model's error, to this power, that the model has not."""
+def _explained(error: Metric, null: Metric, size: float, power: int = 1) -> Metric:
+    """The share of the null model's error, to this power, that the model has not.
+
+    There is none to explain where it is only rounding beside `size`, as for targets all alike.
+    """
+    if not null.value > _ROUNDING * size:
+        return UNKNOWN
 
     def influence(rows: Outcomes) -> Floats:
         return power * (error.influence(rows) - null.influence(rows))
 
-    left = np.divide(error.value, null.value or np.nan) ** power
+    left = np.divide(error.value, null.value) ** power
     return Metric(left, influence, "log", shift=1.0, factor=-1.0)
 
 
@@ -308,16 +314,17 @@ def _of_quantity(sums: MetricSums, totals: OutcomeTotals, loss: Loss) -> dict[st
         "RMSE": _root_mean_square(sums["RMSE"].value, _residuals),
         "MAE": _mean(sums["MAE"], lambda rows: np.abs(_residuals(rows))),
     }
-    own_loss = _mean(sums["loss"].value, _losses)
+    own_loss, mean = _mean(sums["loss"].value, _losses), abs(totals.actual[0] / totals.weight)
     own = {} if loss.metric in errors else {loss.metric: own_loss}
     if loss.quantile is not None:
         own["coverage"] = _coverage(sums["coverage"])
     if not loss.link.multiplies:
         spread = _root_mean_square(sums["spread"].value, at_mean(_residuals))
-        return own | errors | {"R²": _explained(errors["RMSE"], spread, power=2)}
+        return own | errors | {"R²": _explained(errors["RMSE"], spread, mean, power=2)}
     if loss.estimates_mean:
         null = _mean(sums["null loss"].value, at_mean(_losses))
-        own["deviance explained"] = _explained(own_loss, null)
+        size = mean**loss.degree if mean else np.inf  # with no events, a constant is exact
+        own["deviance explained"] = _explained(own_loss, null, size)
     return own | errors | {"Gini": _gini(area(sums["rankings"][0], is_lorenz=True))}
 
 
