@@ -181,6 +181,12 @@ def test_rates_are_learned_and_compared_per_unit_of_exposure(fitted, held_out):
     assert model.record.fidelity.r_squared == pytest.approx(expected)
 
 
+def test_a_student_takes_the_tweedie_power_of_a_teacher_that_was_not_fitted(X):
+    lines = {"factor": ["base rate", "t", "t"], "band": ["", "a", "b"], "relativity": [9, 1, 2]}
+    teacher = pellucid.table_model(pd.DataFrame(lines), objective="tweedie", tweedie_power=1.8)
+    assert distill(teacher, X).record.parameters["tweedie_power"] == 1.8
+
+
 def test_foreign_teachers_keep_their_labels(rng):
     X = pl.DataFrame({"a": rng.normal(size=300), "b": rng.normal(size=300)})
     y = np.where(X["a"] + rng.normal(size=300) > 0, "keep", "churn")

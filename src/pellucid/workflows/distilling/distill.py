@@ -117,6 +117,7 @@ def _inherited(answers: Answers, student: Estimator, places: dict[int, str]) -> 
     if (fitted := answers.fitted) is None or not places:
         return {}
     schema, given, own = fitted.schema, fitted.record.parameters, student.get_params()
+    loss = fitted.output.loss
     types = options.declared_types(given.get("feature_types"), schema.names)
     special = options.special_values(given.get("special_values"), list(schema.features))
     sign = fitted.output.sign * (1 if answers.classes is fitted.output.classes else -1)
@@ -133,13 +134,13 @@ def _inherited(answers: Answers, student: Estimator, places: dict[int, str]) -> 
         ("monotone_constraints", directions),
     ):
         found[name] = {places[at]: entries[at] for at in used if entries.get(at) is not None}
-    if own.get("search") == "optimal" or fitted.output.loss.cuts:  # it can keep no constraint
+    if own.get("search") == "optimal" or loss.cuts:  # it can keep no constraint
         del found["monotone_constraints"]
-    loss = fitted.output.loss
     if loss.link.multiplies and isinstance(student, Regressor):
         is_known = loss.name in student._objectives and not loss.is_estimated
         found["objective"] = loss.name if is_known else "poisson"
-        found["tweedie_power"] = given.get("tweedie_power") if loss.name == "tweedie" else None
+        power = loss.parameters.get("power", 0)  # which only an import has outside this range
+        found["tweedie_power"] = power if 1 <= power <= 2 else None
         found["exposure"] = None if schema.exposure is None else places[schema.exposure]
     # On another scale or for the other class, the offset is a column like any other.
     is_plain = own.get("objective") in ("squared_error", "log_loss", loss.name)
