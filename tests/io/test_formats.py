@@ -232,6 +232,7 @@ def test_a_path_that_is_no_file_is_refused(tmp_path, name):
         ({"decimal": ";"}, "Unknown decimal"),
         ({"date_order": "dym"}, "Unknown date_order"),
         ({"separator": "::"}, "one ASCII character"),
+        ({"separator": [","]}, "one ASCII character"),
         ({"encoding": "klingon"}, "Unknown encoding"),
         ({"header_row": -1}, "counts from 1"),
     ],

@@ -58,11 +58,10 @@ def blend(
     outline: Training, fits: Parts[_Fit], objective: Loss, kept: Collection[tuple[int, ...]]
 ) -> tuple[Additive, Validation]:
     """`outline` is a sketch of the target. Pairs that do not help go, unless they are `kept`."""
-    whole, outputs = outline.sample, objective.outputs
+    whole = outline.sample
     total, firsts = whole.weight.sum(), fits.first(lambda fit: fit[1])
     sums = fits.total(lambda fit: [_summed(term, _share(fit, total)) for term in fit[1]])
-    offset = outline.offset(whole)[:, None].repeat(outputs, axis=1)
-    constant = objective.best_shift(whole.y, offset, whole.weight)
+    constant = objective.best_constant(whole.y, outline.offset(whole), whole.weight)
     # Regressions are stretched in the target's own scale, whose square might overflow.
     may_rescale = objective.link.has_units and objective.is_scale_free
     unit = (np.abs(whole.y - constant[0]).max() or 1.0) if may_rescale else 1.0

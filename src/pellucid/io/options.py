@@ -14,6 +14,7 @@ from pellucid.runtime.limits import MAX_COLUMNS
 
 MAX_UNPACKED_BYTES = 2**31
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SEPARATORS = [one for one in map(chr, range(1, 128)) if one not in '"\r\n']
 REMEMBERED = ("decimal", "date_order", "last_year", "separator", "encoding", "header_row", "sheet")
 
 
@@ -49,7 +50,7 @@ class ReadOptions:
                 raise ParameterError(f"{name} must be a list of strings, not {words!r}.")
         if self.last_year not in (None, *range(1800, 2200)):
             raise ParameterError(f"last_year must be from 1800 to 2199, not {self.last_year!r}.")
-        if self.separator not in {None, *map(chr, range(1, 128))} - set('"\r\n'):
+        if self.separator not in (None, *_SEPARATORS):
             raise ParameterError(f"separator must be one ASCII character, not {self.separator!r}.")
         if (row := self.header_row) is not None and not (isinstance(row, int) and row >= 0):
             raise ParameterError(f"header_row counts from 1 (0 for no header), not {row!r}.")
