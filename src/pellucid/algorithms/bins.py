@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,25 +82,75 @@ def quantile_cuts(
     counts: Floats | None = None,
 ) -> Floats:
     """Between bins of near-equal weight, and of `least` rows. A row stands for its `counts`."""
+    return ValueCounts.of(column, weight, counts).cuts(special, max_bins, kind, least)
+
+
+class ValueCounts(NamedTuple):
+    """A column's distinct values, rising and with any NaN last, and what its rows give each."""
+
+    values: Floats
+    weight: Array
     rows: Array
-    totals: Array
-    if weight is None and counts is None:
-        values, rows = np.unique(column, return_counts=True)
-        totals = rows
-    else:
-        values, inverse = np.unique(column, return_inverse=True)
-        totals, rows = np.bincount(inverse, weight), np.bincount(inverse, counts)
-    regular = ~np.isnan(values)
-    for value in special:
-        regular &= values != value
-    if not regular.all():
-        values, totals, rows = values[regular], totals[regular], rows[regular]
-    starts = balanced_starts(totals, max_bins)
-    if least > 1 and len(starts):
-        starts = starts[np.diff(runs(np.add.reduceat(rows, np.append(0, starts)), least)) > 0]
-    return np.unique(readable_cuts(values[starts - 1], values[starts], kind))
+
+    @classmethod
+    def of(
+        cls, column: Floats, weight: Floats | None = None, counts: Floats | None = None
+    ) -> "ValueCounts":
+        """A row stands for its `counts`."""
+        rising = np.sort(column)
+        is_edge = np.ones(len(rising) + 1, bool)
+        np.not_equal(rising[1:], rising[:-1], out=is_edge[1:-1])
+        is_edge[rising.searchsorted(np.nan) + 1 : -1] = False
+        edges = is_edge.nonzero()[0]
+        values, rows = rising[edges[:-1]], edges[1:] - edges[:-1]
+        if weight is None and counts is None:
+            return cls(values, rows, rows)
+        which = _positions(column, values, rows)
+        sums = (rows if one is None else np.bincount(which, one) for one in (weight, counts))
+        return cls(values, *sums)
+
+    def where(self, is_kept: Array) -> "ValueCounts":
+        return self if is_kept.all() else ValueCounts(*(one[is_kept] for one in self))
+
+    def cuts(self, special: tuple[float, ...], max_bins: int, kind: Kind, least: int) -> Floats:
+        """Between bins of near-equal weight, and of `least` rows."""
+        regular = self.values == self.values
+        for value in special:
+            regular &= self.values != value
+        values, weight, rows = self.where(regular)
+        starts = balanced_starts(weight, max_bins)
+        if least > 1 and len(starts):
+            run = runs(np.add.reduceat(rows, np.concatenate([[0], starts])), least)
+            starts = starts[run[1:] > run[:-1]]
+        cuts = readable_cuts(values[starts - 1], values[starts], kind)
+        return np.unique(cuts) if np.count_nonzero(cuts[1:] <= cuts[:-1]) else cuts
 
 
+def _positions(column: Floats, values: Floats, rows: Integers) -> Integers:
+    """Of each row's value among the distinct `values`, which have so many `rows`."""
+    if len(values) > _SEARCHED_VALUES:
+        found = np.empty(len(column), np.intp)
+        found[column.argsort()] = np.arange(len(values)).repeat(rows)
+        return found
+    bins = Intervals(0, values[1 : values.searchsorted(np.nan)]).bins(column)
+    return np.minimum(bins, len(values) - 1, dtype=np.intp)
+
+
+def sums_by_bin(bins: Integers, amounts: Floats, count: int) -> Floats:
+    """`np.bincount` for each column of (rows, columns) `amounts`, in one pass."""
+    sums = np.zeros((count, amounts.shape[1]))
+    _add_to_bins(read_only(bins, np.uint32), read_only(amounts), sums)
+    return sums
+
+
+@kernel
+def _add_to_bins(bins: Array, amounts: Floats, sums: Floats) -> None:
+    for row in range(len(bins)):
+        for column in range(amounts.shape[1]):
+            sums[bins[row], column] += amounts[row, column]
+
+
+_SEARCHED_VALUES = 2**15  # among more, a search leaves the cache and is slower than a sort
 _LARGEST = np.finfo(np.float64).max
 _EXACT_POWER = 22  # the largest power of ten that float64 holds exactly
 _EXACT_DIGITS = 15
@@ -114,29 +165,28 @@ def balanced_starts(weights: Array, max_bins: int) -> Integers:
     """
     if len(weights) <= max_bins:
         return np.arange(1, len(weights))
-    heavy = _heavy_items(weights, max_bins)
-    around = dict.fromkeys(np.column_stack([heavy, heavy + 1]).ravel().tolist())
-    forced = [start for start in around if 0 < start < len(weights)][: max_bins - 1]
-    light = weights.astype(np.float64)
-    light[heavy] = 0
-    running = light.cumsum()
-    shares = max_bins - len(forced)
+    light, forced = weights.astype(np.float64), []
+    if len(heavy := _heavy_items(light, max_bins)):
+        around = dict.fromkeys(item + side for item in heavy.tolist() for side in (0, 1))
+        forced = [start for start in around if 0 < start < len(weights)][: max_bins - 1]
+        light[heavy] = 0
+    running, shares = light.cumsum(), max_bins - len(forced)
     targets = running[-1] * np.arange(1, shares) / shares
     light /= 2
     running -= light  # to each item's middle
-    starts = np.union1d(running.searchsorted(targets), forced).astype(np.intp)
-    return starts[(starts > 0) & (starts < len(weights))]
+    is_start = np.zeros(len(weights) + 1, bool)
+    is_start[running.searchsorted(targets)] = is_start[forced] = True
+    return is_start[1:-1].nonzero()[0] + 1
 
 
-def _heavy_items(weights: Array, max_bins: int) -> Integers:
+def _heavy_items(weights: Floats, max_bins: int) -> Integers:
     """Heaviest first, the items that outweigh a fair share of what the heavier ones leave."""
-    if weights.max() * max_bins < weights.sum():
+    if weights.max() * max_bins < (total := weights.sum()):
         return np.empty(0, np.intp)
-    least = np.partition(weights, -max_bins)[-max_bins]
-    above = np.flatnonzero(weights > least)
-    top = above[np.argsort(-weights[above], kind="stable")]
-    left = weights.sum() - weights[top].cumsum() + weights[top]
-    fills_a_bin = weights[top] * (max_bins - np.arange(len(top))) >= left
+    above = (weights > np.partition(weights, -max_bins)[-max_bins]).nonzero()[0]
+    top = above[(-weights[above]).argsort(kind="stable")]
+    own = weights[top]
+    fills_a_bin = own * (max_bins - np.arange(len(top))) >= total - own.cumsum() + own
     return top[np.logical_and.accumulate(fills_a_bin)]
 
 
@@ -150,7 +200,7 @@ def runs(rows: Array, least: int) -> Integers:
 def middles_of_runs(rows: Array, least: int) -> Integers:
     """For each item, the one in the middle of its run."""
     run = runs(rows, least)
-    starts = np.flatnonzero(np.diff(run, prepend=-1, append=-1))
+    starts = run.searchsorted(np.arange(run.max(initial=-1) + 2))
     return ((starts[:-1] + starts[1:] - 1) // 2)[run]
 
 
@@ -169,14 +219,12 @@ def readable_cuts(lower: Floats, upper: Floats, kind: Kind = Kind.NUMERIC) -> Fl
     """The simplest value in each (lower, upper], so that a cut is applied just as it is shown."""
     if kind is not Kind.NUMERIC:
         return _roundest_times(lower, upper, kind)
-    if np.isinf(lower).any() or np.isinf(upper).any():
-        lower, upper = _without_infinities(lower, upper)
     cuts = np.empty(len(lower))
-    _shortest_decimals(read_only(lower), read_only(upper), cuts)
-    for at in np.flatnonzero(np.isnan(cuts)):
-        cuts[at] = _shortest_by_text(float(lower[at]), float(upper[at]))
-    # Between whole numbers a cut is whole. Only here would a fraction be as short, and win.
-    cuts[(lower == 0) & (upper == 1)] = 1.0
+    if not _shortest_decimals(read_only(lower), read_only(upper), cuts):
+        lower, upper = _without_infinities(lower, upper)
+        _shortest_decimals(read_only(lower), read_only(upper), cuts)
+        for at in np.flatnonzero(np.isnan(cuts)):
+            cuts[at] = _shortest_by_text(float(lower[at]), float(upper[at]))
     return cuts
 
 
@@ -192,23 +240,30 @@ def _without_infinities(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _shortest_decimals(lower: Floats, upper: Floats, cuts: Floats) -> None:
+def _shortest_decimals(lower: Floats, upper: Floats, cuts: Floats) -> bool:
     """Fewest significant digits, then nearest the midpoint; `upper` if 15 digits are too few.
 
-    NaN where that takes a power of ten that float64 does not hold exactly.
+    NaN where an end is infinite, or it takes a power of ten that float64 does not hold exactly.
+    The result says whether all were found.
     """
+    has_all = True
     for at in range(len(cuts)):
         low, high = lower[at], upper[at]
         middle = low / 2 + high / 2
         cuts[at] = 0.0 if low < 0 <= high else high
-        if low < 0 <= high or abs(middle) <= 1e-290 or not low < high:
+        if abs(low) > _LARGEST or abs(high) > _LARGEST:
+            cuts[at], has_all = np.nan, False
+            continue
+        # Between whole numbers a cut is whole. Only here would a fraction be as short, and win.
+        is_flag = low == 0 and high == 1
+        if is_flag or low < 0 <= high or abs(middle) <= 1e-290 or not low < high:
             continue
         leading = math.floor(math.log10(abs(middle)))
         # At most one multiple of a step wider than the range lies in it, so wider ones add nothing.
         widest = min(leading, math.floor(math.log10(high - low)) + 1)
         for power in range(widest, leading - _EXACT_DIGITS, -1):
             if abs(power) > _EXACT_POWER:
-                cuts[at] = np.nan
+                cuts[at], has_all = np.nan, False
                 break
             up, down = _POWERS[max(power, 0)], _POWERS[max(-power, 0)]
             steps = middle / (up / down)
@@ -217,6 +272,7 @@ def _shortest_decimals(lower: Floats, upper: Floats, cuts: Floats) -> None:
             if low < first <= high or low < second <= high:
                 cuts[at] = first if low < first <= high else second
                 break
+    return has_all
 
 
 def _shortest_by_text(low: float, high: float) -> float:

@@ -9,17 +9,16 @@ those that agree in every predictor often differ in their label. Copies have no 
 Each label is judged apart, as oversampling copies only one.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from pandas.util import hash_array
 
-from pellucid.data.training import Sample, Training, comparable_bits, taken_rows
-from pellucid.runtime.arrays import Array, Floats, Integers, read_only
-from pellucid.runtime.jit import helper, kernel
+from pellucid.data.hashing import matches, numbered, row_hashes, value_hashes
+from pellucid.data.training import Sample, Training, taken_rows
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
 
 _MOST_ROWS = 2**17  # past about this many, a row that is made from a count stands for several
@@ -84,21 +83,24 @@ class Verdict(NamedTuple):
 class Copies:
     """A table's distinct rows as they first appear, and the observations that each stands for."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, threads: int = 1) -> None:
         sample = training.sample
-        key = row_hashes(sample.identifying, len(sample.y))
-        self.of_row, self.hashes = pd.factorize(_whole_hashes(key, sample.y))
-        self.first = np.flatnonzero(np.diff(np.maximum.accumulate(self.of_row), prepend=-1))
+        key = row_hashes(sample.identifying, len(sample.y), threads)
+        self.hashes = _whole_hashes(key, sample.y)  # of every row
+        self.of_row, self.first = numbered(self.hashes)
         self.rows = np.bincount(self.of_row).astype(np.float64)
         self.observations = self._observations(training, key)
         if self._are_parts_of_counts(training):
             self._count_rows_apart(training, key)
 
-    def observation_of_row(self) -> Integers:
-        """Numbered as they first appear. The repeats of a row go in turn to its observations."""
-        turn = pd.Series(self.of_row).groupby(self.of_row).cumcount().to_numpy()
+    def observation_of_row(self) -> tuple[Integers, Integers]:
+        """As `numbered` gives them. The repeats of a row go in turn to its observations."""
         own = self.observations.astype(np.int64)
-        return pd.factorize((own.cumsum() - own)[self.of_row] + turn % own[self.of_row])[0]
+        rows = np.flatnonzero(own[self.of_row] > 1)
+        rows = rows[self.of_row[rows].argsort(kind="stable")]
+        distinct, keys = self.of_row[rows], (own.cumsum() - own)[self.of_row]
+        keys[rows] += (np.arange(len(rows)) - distinct.searchsorted(distinct)) % own[distinct]
+        return numbered(keys)
 
     def _observations(self, training: Training, key: Array) -> Floats:
         count, weight = self.rows, training.sample.sample_weight
@@ -106,8 +108,12 @@ class Copies:
             if weight is None or training.groups is not None:
                 return self.rows
             count = as_counts(weight)
-        rows = distinct_rows(training, count[self.of_row], key).take(self.first)
-        return verdict(training, Parts(rows), is_weights).observations(rows.label, count)
+        label = labels_of(training, training.sample.y[self.first])
+        found = _verdict_of_counts(_Counts.of(training, label, count), is_weights)
+        if found is None:  # only then is a copy of the table worth making
+            rows = distinct_rows(training, count[self.of_row], key).take(self.first)
+            found = verdict(training, Parts(rows), is_weights)
+        return found.observations(label, count)
 
     def _are_parts_of_counts(self, training: Training) -> bool:
         """A tabulation that has lost a column has most cells equally often, as no survey does."""
@@ -150,11 +156,10 @@ def with_counts(training: Training, copies: Copies | None = None) -> Training:
 
 
 def _collapsed(training: Training, copies: Copies) -> Training:
-    observation = copies.observation_of_row()
-    first = np.unique(observation, return_index=True)[1]
+    observation, first = copies.observation_of_row()
     weight = np.bincount(observation, training.sample.weight_given).astype(np.float64)
     sample = taken_rows(training.sample, first, weight)
-    groups = None if training.groups is None else pd.factorize(training.groups[first])[0]
+    groups = None if training.groups is None else numbered(training.groups[first])[0]
     return replace(training, sample=sample, groups=groups if np.any(groups) else None)
 
 
@@ -179,7 +184,7 @@ def _without_copies_in_eval_set(
     if (held := training.evaluation) is None:
         return training, ()
     own, hashes = training.sample, _whole_hashes(row_hashes(held.identifying, len(held.y)), held.y)
-    is_copy = pd.Index(copies.hashes).get_indexer(hashes) >= 0
+    is_copy = matches(hashes, copies.hashes, np.ones(len(own.y))) > 0
     if not is_copy.any() or copies.observations.sum() > len(own.y):  # tabulations share their cells
         return training, ()
     columns = list(map(np.concatenate, zip(own.identifying, held.identifying, strict=True)))
@@ -213,26 +218,20 @@ def labels_of(training: Training, y: Floats) -> Integers:
     return (y != 0 if training.classes is None else y).astype(np.intp)
 
 
-def distinct_rows(training: Training, count: Floats, key: Array) -> DistinctRows:
+def distinct_rows(training: Training, count: Array, key: Array) -> DistinctRows:
     sample = training.sample
     return DistinctRows(sample.identifying, sample.y, labels_of(training, sample.y), count, key)
 
 
 def verdict(training: Training, parts: Parts[DistinctRows], is_weights: bool) -> Verdict:
     """The counts are of repeated rows, or else they are weights, which have to prove more."""
-    labels = 2 if training.classes is None else len(training.classes)
-    counts = parts.total(lambda rows: _Counts.of(rows, labels))
-    distinct, given = counts.distinct.sum(), counts.total.sum()
-    if is_weights and given == distinct * counts.largest[-1]:  # equal weights only give a unit
-        return Verdict(np.full(labels, np.inf))
-    if distinct <= max(_FEW_ROWS, 0 if is_weights else min(given**0.5, _SOME_ROWS)):
-        return Verdict(np.ones(labels))
-    if (counts.total <= (1 + _HARMLESS) * counts.distinct).all():
-        return Verdict(np.full(labels, np.inf if is_weights else 1.0))
+    counts = parts.total(lambda rows: _Counts.of(training, rows.label, rows.count))
+    if found := _verdict_of_counts(counts, is_weights):
+        return found
     has_levels = [feature.kind.has_levels for feature in training.schema.features]
     has_levels += [True] * (len(training.sample.identifying) - len(has_levels))
     by_chance = _by_chance(parts, counts.total, has_levels, is_weights)
-    by_chance = np.pad(by_chance, (0, labels - len(by_chance)))
+    by_chance = np.pad(by_chance, (0, len(counts.total) - len(by_chance)))
     # Counts that differ, and yet all divide by one number, are those of a table stacked on itself.
     is_stacked = (counts.distinct > _SOME_ROWS) & (counts.total > counts.distinct * counts.divisor)
     unit = np.where(by_chance, np.where(is_stacked, counts.divisor, 1.0), np.inf)
@@ -250,18 +249,31 @@ class _Counts:
     largest: Floats  # rising
 
     @classmethod
-    def of(cls, rows: DistinctRows, labels: int) -> "_Counts":
-        distinct, total = (np.bincount(rows.label, each, labels) for each in (None, rows.count))
-        many, divisor = np.flatnonzero(rows.count > 1), np.zeros(labels, np.int64)
-        np.gcd.at(divisor, rows.label[many], rows.count[many].astype(np.int64))
-        divisor[np.bincount(rows.label[many], None, labels) < distinct] = 1
-        largest = np.append(np.ones(_FEW_ROWS + 1), rows.count[many])
+    def of(cls, training: Training, label: Integers, count: Floats) -> "_Counts":
+        labels = 2 if training.classes is None else len(training.classes)
+        distinct, total = (np.bincount(label, each, labels) for each in (None, count))
+        many, divisor = np.flatnonzero(count > 1), np.zeros(labels, np.int64)
+        np.gcd.at(divisor, label[many], count[many].astype(np.int64))
+        divisor[np.bincount(label[many], None, labels) < distinct] = 1
+        largest = np.append(np.ones(_FEW_ROWS + 1), count[many])
         return cls(distinct, total, divisor, np.sort(largest)[-_FEW_ROWS - 1 :])
 
     def __add__(self, other: "_Counts") -> "_Counts":
         largest = np.sort(np.append(self.largest, other.largest))[-_FEW_ROWS - 1 :]
         divisor = np.gcd(self.divisor, other.divisor)
         return _Counts(self.distinct + other.distinct, self.total + other.total, divisor, largest)
+
+
+def _verdict_of_counts(counts: _Counts, is_weights: bool) -> Verdict | None:
+    """None if it takes a look at the rows."""
+    labels, distinct, given = len(counts.total), counts.distinct.sum(), counts.total.sum()
+    if is_weights and given == distinct * counts.largest[-1]:  # equal weights only give a unit
+        return Verdict(np.full(labels, np.inf))
+    if distinct <= max(_FEW_ROWS, 0 if is_weights else min(given**0.5, _SOME_ROWS)):
+        return Verdict(np.ones(labels))
+    if (counts.total <= (1 + _HARMLESS) * counts.distinct).all():
+        return Verdict(np.full(labels, np.inf if is_weights else 1.0))
+    return None
 
 
 def _outstanding(largest: Floats) -> float:
@@ -297,14 +309,15 @@ def _by_chance(
 def _agreeing(probes: DistinctRows, rows: DistinctRows) -> tuple[Floats, Floats]:
     """For each probe, the count of rows with its predictors, and of those with its target too."""
     wanted, keys = (_whole_hashes(one.key, one.y) for one in (probes, rows))
-    return _matches(probes.key, rows.key, rows.count), _matches(wanted, keys, rows.count)
+    return matches(probes.key, rows.key, rows.count), matches(wanted, keys, rows.count)
 
 
 def _is_one_factor(
     probes: DistinctRows, others: Floats, has_levels: list[bool], is_weights: bool
 ) -> Array:
     """A single column of levels, or of numbers on a grid, has no near misses to show."""
-    varying = [at for at, column in enumerate(probes.columns) if len(np.unique(column)) > 1]
+    found = (at for at, column in enumerate(probes.columns) if len(np.unique(column)) > 1)
+    varying = list(itertools.islice(found, 2))
     is_factor = len(varying) == 1 and (
         has_levels[varying[0]] or (not is_weights and _fills_a_grid(probes.columns[varying[0]]))
     )
@@ -318,8 +331,9 @@ def _fills_a_grid(column: Floats) -> bool:
 
 def _has_one_target(probes: DistinctRows) -> Array:
     """For each label."""
-    labels = range(probes.label.max() + 1)
-    return np.array([len(np.unique(probes.y[probes.label == one])) <= 1 for one in labels])
+    some = np.empty(probes.label.max() + 1)
+    some[probes.label] = probes.y
+    return np.asarray(np.bincount(probes.label, probes.y != some[probes.label]) == 0)
 
 
 def _labels_differ(probes: DistinctRows, others: Floats, totals: Floats) -> Array:
@@ -338,7 +352,7 @@ def _expected_counts(
 
     def count_matches(rows: DistinctRows) -> Floats:
         pairs = zip(own, _partial_hashes(rows, with_y), strict=True)
-        return np.array([_matches(wanted, keys, rows.count) for wanted, keys in pairs])
+        return np.array([matches(wanted, keys, rows.count) for wanted, keys in pairs])
 
     found = parts.total(count_matches) - probes.count
     same_value, near, rest = found[::2], found[1::2], totals.sum() - probes.count
@@ -348,9 +362,10 @@ def _expected_counts(
 
 def _partial_hashes(rows: DistinctRows, with_y: bool) -> Iterator[Array]:
     """For each column in turn: its own, and that of the label with all the other columns."""
-    whole = _hashes(rows.label, -2) + (_whole_hashes(rows.key, rows.y) if with_y else rows.key)
+    key = _whole_hashes(rows.key, rows.y) if with_y else rows.key
+    whole = key + value_hashes(rows.label, -2)
     for at, column in [*enumerate(rows.columns), *[(-1, rows.y)] * with_y]:
-        yield (own := _hashes(column, at))
+        yield (own := value_hashes(column, at))
         yield whole - own
 
 
@@ -376,54 +391,6 @@ def _far_exceed(probes: DistinctRows, others: Floats, totals: Floats, expected: 
     return is_near & is_sparse & is_clear & (sizes > _SOME_ROWS) & bool(others.any())
 
 
-def row_hashes(columns: list[Array], rows: int) -> Array:
-    """A sum over the columns, so that one can be left out by subtracting its own."""
-    total = np.zeros(rows, np.uint64)
-    for at, column in enumerate(columns):
-        total += _hashes(column, at)
-    return total
-
-
 def _whole_hashes(key: Array, y: Floats) -> Array:
     """Those of the rows with their targets."""
-    return key + _hashes(y, -1)
-
-
-def _hashes(column: Array, place: int) -> Array:
-    bits = comparable_bits(column, np.nan)
-    bits += np.uint64((place + 3) * 0x9E3779B97F4A7C15 % 2**64)
-    return hash_array(bits)
-
-
-def _matches(wanted: Array, keys: Array, count: Floats) -> Floats:
-    """For each wanted hash, the total count of the rows that have it."""
-    size, totals = 4 << len(wanted).bit_length(), np.empty(len(wanted))
-    slots = np.zeros(size, np.uint64), np.full(size, -1.0)
-    _add_matches(
-        read_only(wanted, np.uint64), read_only(keys, np.uint64), read_only(count), *slots, totals
-    )
-    return totals
-
-
-@kernel
-def _add_matches(
-    wanted: Array, keys: Array, count: Floats, slots: Array, sums: Floats, totals: Floats
-) -> None:
-    """In an open hash table, where a negative sum marks an empty slot."""
-    for key in wanted:
-        slot = _slot(key, slots, sums)
-        slots[slot], sums[slot] = key, 0.0
-    for row in range(len(keys)):
-        slot = _slot(keys[row], slots, sums)
-        if sums[slot] >= 0:
-            sums[slot] += count[row]
-    for at in range(len(wanted)):
-        totals[at] = sums[_slot(wanted[at], slots, sums)]
-
-
-@helper
-def _slot(key: np.uint64, slots: Array, sums: Floats) -> Any:
-    slot: Any = np.intp(key & np.uint64(len(slots) - 1))
-    while sums[slot] >= 0 and slots[slot] != key:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
+    return key + value_hashes(y, -1)

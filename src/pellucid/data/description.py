@@ -7,20 +7,21 @@ all such rows together show what to expect of a new level. So they are coded as 
 import math
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
 
+from pellucid.data.hashing import lowest_hashed
 from pellucid.data.schema import Feature, Kind, Schema
-from pellucid.data.training import AnyTraining, Hints, Sample, Training
+from pellucid.data.training import AnyTraining, Hints, Sample, Training, is_ordinary
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
+from pellucid.runtime.threads import shared_if_long
 
 _FEW_LEVELS = 32
 
 _SAMPLED = 512
-_TIED = 0.8  # distinct values among the first rows, as a share, below which sorting pays
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LEAST_REACH, _FEW_VALUES = 5.0, 100  # few values say little of a tail, so they reach further
 _SHORT_TAIL, _TAIL_POWER = 0.6, 2.5
 _QUARTILES = np.array([0.25, 0.5, 0.75])
@@ -54,24 +55,16 @@ class Recoding:
 class Spacing:
     """The distinct values of lowest hash: one sample, however the rows are ordered or parted."""
 
-    values: Floats
+    values: Floats  # rising
+    count: float  # about how many distinct values there are in all
 
     @classmethod
     def of(cls, values: Floats) -> "Spacing":
-        limit = np.uint64(2**64 * 4 * _SAMPLED // max(len(values), 4 * _SAMPLED + 1))
-        if len(distinct := np.unique(values[_mixed_bits(values) < limit])) < _SAMPLED * 2:
-            distinct = np.unique(values)  # a short column, or one of many ties
-        return cls(distinct[_mixed_bits(distinct).argsort()[:_SAMPLED]])
+        sample, share = lowest_hashed(values, _SAMPLED)
+        return cls(np.sort(sample), len(sample) / share)
 
     def __add__(self, other: "Spacing") -> "Spacing":
         return self.of(np.concatenate([self.values, other.values]))
-
-    @property
-    def count(self) -> float:
-        """About how many distinct values there are in all."""
-        if len(self.values) < _SAMPLED:
-            return len(self.values)
-        return _SAMPLED * 2.0**64 / float(_mixed_bits(self.values).max())
 
 
 @dataclass(frozen=True)
@@ -88,12 +81,10 @@ class _Range:
         return _Range(low, high, self.whole and other.whole, spacing, infinite)
 
 
-def described(training: Training, parts: Parts[Training]) -> Recoding:
+def described(training: Training, parts: Parts[Training], threads: int = 1) -> Recoding:
     """From the rows of `parts`. Levels with an order, or declared special, keep their names."""
     features, hints, codes = list(training.schema.features), list(training.hints), {}
-    readers = [_rows_by_code if one.kind is Kind.CATEGORICAL else _range for one in features]
-    found = parts.total(lambda part: [read(part, at) for at, read in enumerate(readers)])
-    for at, own in enumerate(found):
+    for at, own in enumerate(parts.total(partial(_summaries, threads))):
         if isinstance(own, _Range):
             features[at] = _with_range(features[at], own, hints[at])
         elif isinstance(own, np.ndarray):
@@ -113,6 +104,19 @@ def lost_levels(schema: Schema) -> tuple[str, ...]:
         for at, one in enumerate(schema.features)
         if one.unnamed > 0.5 and at != schema.strata
     )
+
+
+def _summaries(threads: int, part: Training) -> list[Floats | _Range | None]:
+    features, given = part.schema.features, part.schema.given
+
+    def summary(at: int) -> Floats | _Range | None:
+        if features[at].kind is Kind.CATEGORICAL:
+            return _rows_by_code(part, at)
+        if features[at].kind.has_levels or at in given:
+            return None
+        return _range(part.sample.columns[at], part.hints[at].special)
+
+    return shared_if_long(summary, range(len(features)), len(part.sample.y), threads)
 
 
 def _rows_by_code(training: Training, at: int) -> Floats:
@@ -139,44 +143,46 @@ def _with_levels(feature: Feature, kept: Array, rows: Floats) -> tuple[Feature, 
     return new, np.append(codes, [new.missing_code, new.unseen_code]).astype(np.int32)
 
 
-def _range(training: Training, at: int) -> _Range | None:
-    if training.schema.features[at].kind.has_levels or at in training.schema.given:
+def _range(column: Floats, special: tuple[float, ...]) -> _Range | None:
+    values, infinite = column, frozenset[float]()
+    if not (ordinary := is_ordinary(column, special)).all():
+        values = column[ordinary]
+        infinite = frozenset(far for far in (-math.inf, math.inf) if (column == far).any())
+    if not len(values):
         return None
-    column = training.sample.columns[at]
-    if len(np.unique(head := column[:_SAMPLED])) < _TIED * len(head):
-        column = np.unique(column)  # which is all that matters here, and far shorter
-    ordinary = np.isfinite(column)
-    for code in training.hints[at].special:
-        ordinary &= column != code
-    if not len(values := column if ordinary.all() else column[ordinary]):
-        return None
-    whole, others = bool((values == values.round()).all()), column[~ordinary]
-    infinite = frozenset(others[np.isinf(others)].tolist())
-    return _Range(float(values.min()), float(values.max()), whole, Spacing.of(values), infinite)
+    spacing = Spacing.of(values)
+    has_all = len(spacing.values) < _SAMPLED
+    values = spacing.values if has_all else values
+    whole = _are_whole(spacing.values) and (has_all or _are_whole(values))
+    return _Range(float(values.min()), float(values.max()), whole, spacing, infinite)
+
+
+def _are_whole(values: Floats) -> bool:
+    return not np.count_nonzero(values != np.rint(values))
 
 
 def _with_range(feature: Feature, found: _Range, hints: Hints) -> Feature:
     # Beyond 2^53 every float is whole, and has no neighbour at a distance of one.
     whole = feature.kind is Kind.NUMERIC and found.whole and max(-found.low, found.high) < 2**53
     span = rounded_outward(found.low, found.high)
-    feature = replace(feature, span=span, whole=whole, special=hints.special)
-    start, stop = _fences(found.spacing, (found.low, found.high), feature)
+    is_amount = feature.kind is not Kind.DATE and found.low >= 0
+    start, stop = _fences(found, is_amount, whole)
     ends = rounded_outward(start, span[0])[0], rounded_outward(span[1], stop)[1]
     sides = zip(ends, (-math.inf, math.inf), strict=True)
     low, high = (
         end if math.isfinite(end) and far not in found.infinite else None for end, far in sides
     )
-    return replace(feature, plausible=(low, high))
+    return replace(feature, span=span, whole=whole, special=hints.special, plausible=(low, high))
 
 
-def _fences(spacing: Spacing, span: tuple[float, float], feature: Feature) -> tuple[float, float]:
-    """How far beyond the exact `span` values may go before they are unlike any in training.
+def _fences(found: _Range, is_amount: bool, whole: bool) -> tuple[float, float]:
+    """How far beyond the exact range values may go before they are unlike any in training.
 
     The range alone cannot say: 999 is no age, while an income may well be twenty times the highest
     so far. So each tail is carried on as it has gone, by the spacing of the distinct values. An
     end that is not finite says that nothing is known.
     """
-    (low, high), count, values = np.array(span), spacing.count, np.sort(spacing.values)
+    low, high, count, values = found.low, found.high, found.spacing.count, found.spacing.values
     with np.errstate(all="ignore"):
         first, middle, third = np.interp(
             _QUARTILES * (len(values) - 1), np.arange(len(values)), values
@@ -185,8 +191,7 @@ def _fences(spacing: Spacing, span: tuple[float, float], feature: Feature) -> tu
         stop = middle + _reach(high - middle, third - middle, count)
         # The values that a normal tail would have put below the lowest, had nothing stopped it.
         missed = count * ndtr(_NORMAL_QUARTILE * (low - middle) / (middle - first))
-    is_amount = feature.kind is not Kind.DATE and low >= 0
-    if is_amount and (feature.whole or low == 0 or missed > _MISSED_VALUES):
+    if is_amount and (whole or low == 0 or missed > _MISSED_VALUES):
         start = np.fmax(start, 0.0)
     return float(start), float(stop)
 
@@ -214,11 +219,3 @@ def rounded_outward(low: float, high: float) -> tuple[float, float]:
     )
     start, stop = (end + 0.0 for end in ends)
     return (start, stop) if math.isfinite(stop - start) else (low, high)
-
-
-def _mixed_bits(values: Floats) -> Array:
-    bits = (values + 0.0).view(np.uint64)
-    for shift in (32, 29):
-        bits ^= bits >> np.uint64(shift)
-        bits *= _MIXER
-    return bits

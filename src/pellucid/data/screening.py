@@ -1,5 +1,6 @@
 """What is settled about a table before any learner sees it: totals, copies, ids and leaks."""
 
+import itertools
 import math
 import re
 from collections.abc import Callable
@@ -7,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pellucid.data.copies import Copies, as_observations, labels_of, row_hashes
+from pellucid.data.copies import Copies, as_observations, labels_of
+from pellucid.data.hashing import numbered, row_hashes
 from pellucid.data.schema import Feature, Kind
 from pellucid.data.training import MIN_ROWS, TEACHING_ROWS, AnyTraining, Sample, Training
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -45,6 +47,7 @@ _QUANTITY = re.compile(
 _ROWS_OF_A_LABEL, _LEAST_ROWS, _LEAST_OTHERS = 500, 50, 8
 # What neighbours may differ by, as a share of what strangers do: in class, or in squared rank.
 _CLASSES_LEFT, _RANKS_LEFT = 0.1, 0.02
+_COLUMNS_AT_ONCE = 16  # whose sampled rows stay in the cache
 
 
 def screened(given: Training, copies: Copies | None = None) -> tuple[Training, tuple[str, ...]]:
@@ -90,7 +93,7 @@ def _has_large_rows(part: Training) -> bool:
 
 def _has_each_cell_once(part: Training) -> bool:
     columns, rows = [part.sample.columns[at] for at in part.predictors], len(part.sample.y)
-    return len(np.unique(row_hashes(columns, rows))) == rows
+    return len(numbered(row_hashes(columns, rows))[1]) == rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,30 +138,30 @@ def _is_id(feature: Feature, column: Floats, rows: float, is_alone: bool) -> boo
     if feature.kind is Kind.CATEGORICAL:
         share = 1 / _FEW_REPEATS if is_named else _MOSTLY_DIFFER
         return len(feature.levels) > max(share * rows, TEACHING_ROWS)
-    return (
-        feature.kind is Kind.NUMERIC
-        and not is_quantity
-        and _is_numbering(feature, column, rows, is_named, is_alone)
-    )
+    if feature.kind is not Kind.NUMERIC or is_quantity:
+        return False
+    is_counter = bool(_COUNTER.fullmatch(name)) or feature.name == _ROW_NAMES_IN_R
+    may_be = is_named or is_counter or not is_alone
+    return may_be and _is_numbering(column, rows, is_named, is_counter)
 
 
-def _is_numbering(
-    feature: Feature, column: Floats, rows: float, is_named: bool, is_alone: bool
-) -> bool:
+def _is_numbering(column: Floats, rows: float, is_named: bool, is_counter: bool) -> bool:
+    """If it is neither named as an id nor as a counter, its values must be a run."""
     head = column[:100]
-    if (head != head.round())[head == head].any():
+    present = head[np.isfinite(head)]
+    if np.count_nonzero(present != np.rint(present)):
         return False
     if not is_named and len(np.unique(head)) < 0.9 * len(head):
-        return False  # which saves sorting most columns
+        return False  # which saves sorting most columns, as does the next
+    if not (is_named or is_counter) and len(present) and _is_sparse(present, rows):
+        return False
     values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     if len(values) <= TEACHING_ROWS or (values != values.round()).any():
         return False
     repeats = _repeats(counts, rows / len(column))
-    if is_named or repeats > _ALL_DIFFER:
-        return is_named and repeats <= _FEW_REPEATS
-    if _COUNTER.fullmatch(_words(feature.name)) or feature.name == _ROW_NAMES_IN_R:
-        return True
-    return not is_alone and _is_a_run(values, rows)
+    if is_named:
+        return repeats <= _FEW_REPEATS
+    return repeats <= _ALL_DIFFER and (is_counter or _is_a_run(values, rows))
 
 
 def _words(name: str) -> str:
@@ -172,10 +175,14 @@ def _repeats(counts: Integers, scale: float) -> float:
     return float(1 + scale * np.sum(counts * (counts - 1.0)) / counts.sum())
 
 
+def _is_sparse(values: Floats, rows: float) -> bool:
+    return rows < _DENSE * (float(values.max()) - float(values.min()))
+
+
 def _is_a_run(values: Floats, rows: float) -> bool:
     """Whether they count from about one, or are serial numbers, and are no years."""
     low, high = float(values[0]), float(values[-1])  # which overflow without a warning
-    if rows < max(_NUMBERED_ROWS, _DENSE * (high - low)) or _YEARS[0] <= low <= high <= _YEARS[1]:
+    if rows < _NUMBERED_ROWS or _is_sparse(values, rows) or _YEARS[0] <= low <= high <= _YEARS[1]:
         return False
     return bool(0 <= low <= 1 + 3 * (high - low) / len(values) or low >= _LEAST_SERIAL)
 
@@ -224,21 +231,42 @@ def leak_columns(training: Training) -> list[int]:
     tests = [_leak_test(y, is_quantity), _leak_test(y != 0, False) if is_quantity else None]
     if follow_up := training.sample.follow_up:
         tests[1] = _leak_test(follow_up.time[rows], True)
-    orders = ((at, columns[at][rows].argsort(kind="stable")) for at in training.predictors)
-    return [at for at, order in orders if any(test(order) for test in tests if test)]
+    predictors, found = training.predictors, list[int]()
+    for start in range(0, len(predictors), _COLUMNS_AT_ONCE):
+        some = predictors[start : start + _COLUMNS_AT_ONCE]
+        orders = _orders(np.array([columns[at][rows] for at in some], np.float64))
+        is_leak = sum((test(orders) for test in tests if test), np.zeros(len(some)))
+        found += itertools.compress(some, is_leak)
+    return found
 
 
-def _leak_test(y: Array, is_quantity: bool) -> Callable[[Integers], bool] | None:
-    """Whether neighbours in an order are alike. None if too few rows differ from the rest."""
+def _orders(values: Floats) -> Integers:
+    """Each line's stable order, several times as fast as by `argsort`.
+
+    Plain sorting is quick, so each value's position is put in place of its last few bits.
+    """
+    bits = (np.where(values == values, values, np.nan) + 0.0).view(np.int64)
+    bits ^= (bits >> 63) & np.iinfo(np.int64).max  # or negative numbers would fall
+    last = 2 ** values.shape[1].bit_length() - 1
+    orders = np.sort(bits & ~last | np.arange(values.shape[1])) & last
+    for line in np.flatnonzero((bits & last).any(axis=1)):
+        rising = bits[line][orders[line]]
+        if np.count_nonzero(rising[1:] < rising[:-1]):  # some differ only in those bits
+            orders[line] = bits[line].argsort(kind="stable")
+    return np.asarray(orders)
+
+
+def _leak_test(y: Array, is_quantity: bool) -> Callable[[Integers], Array] | None:
+    """Whether neighbours in each order are alike. None if too few rows differ from the rest."""
     _, place, counts = np.unique(y, return_inverse=True, return_counts=True)
     if len(y) - counts.max() < _LEAST_OTHERS:
         return None
     if is_quantity and len(counts) > 2:
         rank = (counts.cumsum() - counts / 2)[place]
         most = _RANKS_LEFT * 2 * rank.var()
-        return lambda order: bool(np.mean(np.diff(rank[order]) ** 2) < most)
+        return lambda orders: (np.diff(rank[orders]) ** 2).mean(axis=1) < most
     most = _CLASSES_LEFT * (1 - np.sum((counts / len(y)) ** 2))
-    return lambda order: bool(np.mean(np.diff(place[order]) != 0) < most)
+    return lambda orders: (np.diff(place[orders]) != 0).mean(axis=1) < most
 
 
 def _stratified_rows(training: Training) -> Integers:

@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
-
+from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
+from typing import TypeVar
 import numpy as np
-
 from pellucid.data.follow_up import FollowUp
 from pellucid.data.schema import Schema
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
+from pellucid.data.hashing import checksum
+
 
 MIN_ROWS = 5  # the usual floor for publishing a count, in official and medical statistics
 TEACHING_ROWS = 25  # a table this small may ask for the textbook's model, whose rules are smaller
@@ -148,6 +152,14 @@ class Seen(NamedTuple):
         return cls(len(sample.y), fingerprint(sample), notes)
 
 
+def is_ordinary(column: Floats, special: Collection[float]) -> Array:
+    """Which values are neither gaps, nor infinite, nor special."""
+    ordinary = np.isfinite(column)
+    for value in special:
+        ordinary &= column != value
+    return ordinary
+
+
 def taken_rows(sample: Sample, rows: Integers, weight: Floats) -> Sample:
     """Each as one observation, with this weight."""
     given = None if (weight == 1).all() else weight
@@ -161,20 +173,7 @@ def fingerprint(sample: Sample) -> str:
 
 def row_sums(sample: Sample) -> Array:
     """These add up over the parts of a table, wrapping round."""
-    sums = [len(sample.y)]
-    for column in (*sample.columns, sample.y):
-        bits = comparable_bits(column, -1.0)
-        # The halves are mixed, or whole numbers, whose low bits are zero, would often cancel.
-        bits ^= bits >> np.uint64(29)
-        sums.append(int(bits.sum()))
-    return np.array(sums, np.uint64)
-
-
-def comparable_bits(column: Array, gap: float) -> Array:
-    """A copy of the values as bits, with one spelling of zero, and one of a gap."""
-    values = column + 0.0
-    np.copyto(values, gap, where=np.isnan(values))
-    return values.view(np.uint64)
+    return np.array([len(sample.y), *map(checksum, (*sample.columns, sample.y))], np.uint64)
 
 
 def digest(sums: Array) -> str:

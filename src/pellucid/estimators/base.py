@@ -3,56 +3,85 @@
 import math
 import sys
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
-
+from typing import TYPE_CHECKING
+from typing import Any
+from typing import Self
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin
+from sklearn.base import RegressorMixin
+from sklearn.base import clone
+from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-
-from pellucid.adapter import TakesTables, decision_scores, feature_importances, regression_score
-from pellucid.algorithms.banding import BandLimits, banded_hints
+from pellucid.adapter import TakesTables
+from pellucid.adapter import decision_scores
+from pellucid.adapter import feature_importances
+from pellucid.adapter import regression_score
+from pellucid.algorithms.banding import BandLimits
+from pellucid.algorithms.banding import banded_hints
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.finishing.baseline import with_timed_bands
 from pellucid.algorithms.finishing.centring import with_events
-from pellucid.algorithms.finishing.finish import Finished, finished
+from pellucid.algorithms.finishing.finish import Finished
+from pellucid.algorithms.finishing.finish import finished
 from pellucid.algorithms.finishing.noise import noise_of_fit
 from pellucid.algorithms.folds import usual_objective
 from pellucid.algorithms.lesson import Lesson
-from pellucid.algorithms.offsets import net_of_offset, with_offset
-from pellucid.algorithms.outliers.targets import restated, with_capped_targets
+from pellucid.algorithms.offsets import net_of_offset
+from pellucid.algorithms.offsets import with_offset
+from pellucid.algorithms.outliers.targets import restated
+from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.own_parameters import learned_in_turns
-from pellucid.data.description import Recoding, described, lost_levels
-from pellucid.data.frames import is_dask, refuse_dask
-from pellucid.data.preparation import Declarations, prepare
+from pellucid.data.description import Recoding
+from pellucid.data.description import described
+from pellucid.data.description import lost_levels
+from pellucid.data.frames import is_dask
+from pellucid.data.frames import refuse_dask
+from pellucid.data.preparation import Declarations
+from pellucid.data.preparation import prepare
 from pellucid.data.schema import Schema
 from pellucid.data.screening import screened
 from pellucid.data.shares import in_pieces
-from pellucid.data.training import MIN_ROWS, TEACHING_ROWS, Hints, Seen, Training
+from pellucid.data.training import MIN_ROWS
+from pellucid.data.training import TEACHING_ROWS
+from pellucid.data.training import Hints
+from pellucid.data.training import Seen
+from pellucid.data.training import Training
 from pellucid.estimators import parameters
-from pellucid.estimators.parameters import custom_loss, regression_loss
+from pellucid.estimators.parameters import custom_loss
+from pellucid.estimators.parameters import regression_loss
 from pellucid.evaluation.stability import with_histograms
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, Form, Record, Validation
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Form
+from pellucid.forms.fitted import Record
+from pellucid.forms.fitted import Validation
 from pellucid.forms.output import Output
 from pellucid.losses.base import Loss
 from pellucid.losses.custom import CheckedLoss
 from pellucid.losses.ordinal import Ordinal
-from pellucid.losses.registry import OBJECTIVES, STORED, usual_loss
+from pellucid.losses.registry import OBJECTIVES
+from pellucid.losses.registry import STORED
+from pellucid.losses.registry import usual_loss
 from pellucid.model import Model
 from pellucid.runtime import checks
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
 from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.parts import Parts
-from pellucid.runtime.progress import ProgressLines, listening
+from pellucid.runtime.progress import ProgressLines
+from pellucid.runtime.progress import listening
 from pellucid.runtime.recording import recording
 from pellucid.runtime.threads import Workers
+from functools import cache
+
 
 if TYPE_CHECKING:
     from pellucid.cluster.preparation import DaskTraining
@@ -67,6 +96,12 @@ class TableEstimator(TakesTables):
         """Store a constructor's arguments untouched, as scikit-learn asks."""
         for name in arguments.keys() - {"self"}:
             setattr(self, name, arguments[name])
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the constructor's signature anew at each `get_params`."""
+        return list(super()._get_param_names())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release lacks the newer parameters, which get their defaults."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.algorithms.bins import balanced_starts, quantile_cuts
+from pellucid.algorithms.bins import ValueCounts, balanced_starts
 from pellucid.data.schema import Kind, level_text
 from pellucid.data.training import Sample, Training
 from pellucid.evaluation.grouping import BINS, MOST_LEVELS, Grouping, named, special_codes, tenths
@@ -44,8 +44,8 @@ class _Baseline(NamedTuple):
 class _Counted(NamedTuple):
     """What each row adds to a histogram; None for one each, which is far quicker to count."""
 
-    mass: Floats | None
-    observations: Floats | None
+    mass: Array | None
+    observations: Array | None
 
 
 def with_histograms(fitted: Fitted, parts: Parts[Training], floor: int) -> Fitted:
@@ -58,7 +58,7 @@ def with_histograms(fitted: Fitted, parts: Parts[Training], floor: int) -> Fitte
 
 def _sampled(training: Training, most: int) -> Training:
     sample, size = training.sample, len(training.sample.y)
-    rows = np.arange(size)
+    rows: Integers | slice = slice(None)
     if size > most:
         rows = np.sort(np.random.default_rng(0).choice(size, most, replace=False))
     counts = None if sample.counts is None else sample.counts[rows]
@@ -107,22 +107,25 @@ def _is_coarse(shape: Learned) -> bool:
 def _of_numbers(
     at: int, column: Floats, kind: Kind, special: tuple[float, ...], rows: _Counted, floor: int
 ) -> Histogram:
-    cuts = quantile_cuts(column, rows.mass, special, BINS, kind, floor, rows.observations)
-    axis = Intervals(at, cuts := cuts[np.isfinite(cuts)], special)
-    counts = _rounded_rows(axis.bins(column), axis.n_bins, rows, floor)
-    return Histogram(at, counts, tuple(cuts.tolist()), tuple(map(float, special)))
+    found = ValueCounts.of(column, *rows)
+    cuts = found.cuts(special, BINS, kind, floor)
+    axis = Intervals(at, cuts[np.isfinite(cuts)], special)
+    by_value = _Counted(found.weight, found.rows)
+    counts = _rounded_rows(axis.bins(found.values), axis.n_bins, by_value, floor)
+    return Histogram(at, counts, tuple(axis.cuts.tolist()), tuple(map(float, special)))
 
 
 def _of_levels(at: int, column: Array, count: int, rows: _Counted, floor: int) -> Histogram:
-    mass = np.bincount(column, rows.mass, count)[:count]
-    mass *= np.bincount(column, rows.observations, count)[:count] >= floor
-    levels = np.flatnonzero(_is_among_heaviest(mass) & (mass > 0))
-    counts = _rounded_rows(_bin_of_code(levels, count)[column], len(levels) + 2, rows, floor)
+    mass, counted = (np.bincount(column, amounts, count + 2) for amounts in rows)
+    shown = mass[:count] * (counted[:count] >= floor)
+    levels = (_is_among_heaviest(shown) & (shown > 0)).nonzero()[0]
+    bins = _bin_of_code(levels, count)
+    counts = _rounded_rows(bins, len(levels) + 2, _Counted(mass, counted), floor)
     return Histogram(at, counts, levels=tuple(levels.tolist()))
 
 
 def _is_among_heaviest(weight: Array) -> Array:
-    return np.argsort(-weight, kind="stable").argsort() < MOST_LEVELS
+    return (-weight).argsort(kind="stable").argsort() < MOST_LEVELS
 
 
 def _bin_of_code(levels: Integers, count: int) -> Integers:
@@ -135,7 +138,7 @@ def _bin_of_code(levels: Integers, count: int) -> Integers:
 def _rounded_rows(bins: Integers, size: int, rows: _Counted, floor: int) -> tuple[int, ...]:
     """Exact counts, less those of a model's leaves or rules, could leave those of a few rows."""
     mass, counted = (np.bincount(bins, amounts, size) for amounts in rows)
-    steps = np.round(mass / mass.sum() * counted.sum() / floor) * (counted >= floor)
+    steps = np.rint(mass / mass.sum() * counted.sum() / floor) * (counted >= floor)
     return tuple(floor * int(one) for one in steps.tolist())
 
 

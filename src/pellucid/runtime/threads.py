@@ -119,3 +119,11 @@ def single_threaded() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.close()
+
+
+def shared_if_long(
+    function: Callable[[Item], Result], items: Sequence[Item], rows: int, threads: int
+) -> list[Result]:
+    """As `Workers.map`, but in this thread for a table too short to be worth starting others."""
+    with Workers(threads if rows > BLOCK_ROWS else 1) as workers:
+        return workers.map(function, items)

@@ -4,21 +4,23 @@ A term's error is its distance from a posterior's mean, together with that poste
 So a shape that was flattened, or cut into a few steps, gets a band as wide as what it leaves out.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from pellucid.algorithms.finishing.cells import AllCells, FineCells, Subsets, flat_term
-from pellucid.algorithms.finishing.posterior import CURVE_RANK, Posterior, of_curve, of_levels
+from pellucid.algorithms.finishing.posterior import CURVE_RANK, Posterior, of_curves, of_levels
 from pellucid.algorithms.finishing.readings import Readings, Residuals
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.losses.base import Loss
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
 from pellucid.runtime.threads import check_interrupt, single_threaded
 
@@ -28,6 +30,7 @@ _STRETCHES = np.linspace(0.5, 1.3, 9)  # of a root mean square error, among whic
 _PAIR_SHRINKAGE, _PAIR_FREEDOM = 0.1, 4  # a pair errs by at least this share, or this many effects
 _PAIR_BIAS = 2.0  # its squared bias over its mean variance
 _MOST_OPTIMISM = 4.0
+_MOST_PADDING = 1000  # cells, which cost about as much as one more call for some curves
 _WAVES = np.pi / 16 * np.arange(1, 4)  # their angles from one knot to the next
 # A spline's squared error, as multiples of a posterior's variance and squared distance. The
 # posterior smooths too, and so shows only part of the bias.
@@ -60,6 +63,7 @@ def with_bands(
     training: Training,
     parts: Parts[Training],
     loss: Loss,
+    threads: int = 1,
 ) -> Additive:
     """The rows are those of `parts`."""
     form, validation = learned
@@ -69,35 +73,37 @@ def with_bands(
     shaped = {term.features[0] for term in terms.values() if term.axes}
     absent = [flat_term(training, c, loss.outputs) for c in training.predictors if c not in shaped]
     with single_threaded():
-        residuals = Residuals(form, [*terms.values(), *absent], loss, parts)
-        optimism, found = _optimism(residuals, validation, loss), []
-        for output in range(loss.outputs):
-            readings = residuals.readings(output, optimism, training.min_rows)
-            found.append(_errors(residuals.cells, readings))
-        errors = _of_all_outputs(found)
-        banded = {
-            at: _banded(residuals.cells, number, errors, residuals.unit)
-            for number, at in enumerate(terms)
-            if not _is_declared(terms[at])
-        }
-    least = residuals.unit * readings.row_error / residuals.count**0.5
-    pairs = {at: one for at, one in form.learned_terms.items() if at not in terms}
-    return form.with_terms(banded | {at: _widened_pair(one, least) for at, one in pairs.items()})
+        residuals = Residuals(form, [*terms.values(), *absent], loss, parts, threads)
+        optimism, banded = _optimism(residuals, validation, loss), list[Learned]()
+        outputs = [
+            residuals.readings(at, optimism, training.min_rows) for at in range(loss.outputs)
+        ]
+        for span, cells in residuals.cells.batches(len(terms)):
+            errors = _of_all_outputs([_errors(cells, one.within(span)) for one in outputs])
+            banded += _banded_terms(cells, errors, residuals.unit)
+    least = residuals.unit * outputs[-1].row_error / residuals.count**0.5
+    pairs = {
+        at: _widened_pair(one, least) for at, one in form.learned_terms.items() if at not in terms
+    }
+    return form.with_terms(dict(zip(terms, banded, strict=True)) | pairs)
 
 
 def _widened_pair(pair: Learned, least: float) -> Learned:
-    """Its learner shows a pair's variance, but not its bias, which is taken to grow with that."""
+    """Its learner shows its variance, but not its bias, which is taken to grow with that.
+
+    So it is for a term of more columns.
+    """
     if (seen := pair.evidence) is None or seen.spread is None or _is_declared(pair):
         return pair
-    share = (seen.weight / seen.weight.sum())[..., None]
+    share, sides = (seen.weight / seen.weight.sum())[..., None], tuple(range(len(pair.axes)))
     unit = max(seen.spread.max(), np.abs(pair.scores).max(), least)
     variance = (seen.spread / unit) ** 2
-    squares = _PAIR_BIAS * variance
-    is_met = seen.spread > 0
+    squares, is_met = _PAIR_BIAS * variance, seen.spread > 0
     if not _has_own_errors(pair):  # boosting stops short of the whole effect
         squares += (_PAIR_SHRINKAGE * pair.scores / unit) ** 2
-        is_met = share.any(axis=0, keepdims=True) & share.any(axis=1, keepdims=True)
-    bias = (share * squares).sum(axis=(0, 1)).clip(_PAIR_FREEDOM * (least / unit) ** 2)
+        margins = (share.any(sides[:at] + sides[at + 1 :], keepdims=True) for at in sides)
+        is_met = reduce(np.logical_and, margins)
+    bias = np.maximum((share * squares).sum(axis=sides), _PAIR_FREEDOM * (least / unit) ** 2)
     return replace(pair, evidence=replace(seen, spread=unit * np.sqrt(variance + bias) * is_met))
 
 
@@ -161,18 +167,32 @@ def _posterior(cells: AllCells, readings: Readings) -> Posterior:
     """That of the levels, among which a curve's mean is one, plus that of each curve about it."""
     mean, factor, own = _of_levels(cells, readings)
     curves = np.zeros((len(mean), CURVE_RANK))
-    for one, span in zip(cells.each, cells.spans, strict=True):
-        if cells.is_on_curve[span.start]:
-            check_interrupt()
-            along = slice(span.start, span.start + one.ordered)
-            place, fitted = _places(one, cells.share[along]), readings.fitted[along]
-            seen, precision = readings.seen[along], readings.precision[along]
-            curve = of_curve(place, seen, precision, fitted, _is_spline(one.term))
-            unfollowed = curve.mean - fitted if one.term.bases else curve.mean
-            mean[along] += curve.mean
-            own[along] += curve.own + _within_cells(unfollowed, one)
-            curves[along] = curve.factor
-    return Posterior(mean, np.hstack([readings.shared, factor, curves]), own)
+    values = np.concatenate([one.values for one in cells.each])
+    distinct = np.concatenate([one.distinct for one in cells.each])
+    for terms, at, is_real in _padded_curves(cells):
+        check_interrupt()
+        place, fitted = _places(values[at], cells.share[at], is_real), readings.fitted[at]
+        seen, precision = readings.seen[at], readings.precision[at] * is_real
+        found = of_curves(place, seen, precision, fitted, np.array(list(map(_is_spline, terms))))
+        unfollowed = found.mean - fitted * [[bool(term.bases)] for term in terms]
+        within, real = _within_cells(unfollowed, distinct[at], is_real), at[is_real]
+        mean[real] += found.mean[is_real]
+        own[real] += (found.own + within)[is_real]
+        curves[real] = found.factor[is_real]
+    return Posterior(mean, np.concatenate([readings.shared, factor, curves], axis=1), own)
+
+
+def _padded_curves(cells: AllCells) -> Iterator[tuple[list[Learned], Integers, Array]]:
+    """Terms with curves of like length; their (curves, longest) cells; and which are no padding."""
+    waiting = [at for at, span in enumerate(cells.spans) if cells.is_on_curve[span.start]]
+    waiting.sort(key=lambda at: -cells.each[at].ordered)
+    while waiting:
+        sizes = np.array([[cells.each[at].ordered] for at in waiting])
+        count = np.count_nonzero((sizes[0] - sizes).cumsum() <= _MOST_PADDING)
+        some, waiting, sizes = waiting[:count], waiting[count:], sizes[:count]
+        steps = np.arange(sizes.max())
+        places = np.minimum(steps, sizes - 1) + [[cells.spans[at].start] for at in some]
+        yield [cells.each[at].term for at in some], places, steps < sizes
 
 
 def _of_levels(cells: AllCells, readings: Readings) -> Posterior:
@@ -191,19 +211,20 @@ def _of_levels(cells: AllCells, readings: Readings) -> Posterior:
     return Posterior(mean[levels.of], factor[levels.of], (variance * (rank >= _RANK))[levels.of])
 
 
-def _places(cells: FineCells, share: Floats) -> Floats:
+def _places(values: Floats, share: Floats, is_real: Array) -> Floats:
     """Half by value and half by rank, so that a long tail neither takes all the room nor none."""
-    assert cells.values is not None
-    values, rank = cells.values[: len(share)] / 2, share.cumsum() - share / 2
-    by_value = (values - values[0]) / (values[-1] - values[0] or 1.0)
-    return (np.fmax(by_value, 0) + (rank - rank[0]) / (rank[-1] - rank[0])) / 2
+    by_value, rank = values / 2, (share * is_real).cumsum(axis=1) - share / 2
+    by_value, rank = by_value - by_value[:, :1], rank - rank[:, :1]
+    by_value /= np.where(by_value[:, -1:] != 0, by_value[:, -1:], 1.0)
+    return (np.fmax(by_value, 0) + rank / rank[:, -1:]) / 2
 
 
-def _within_cells(curve: Floats, cells: FineCells) -> Floats:
+def _within_cells(curves: Floats, distinct: Array, is_real: Array) -> Floats:
     """The variance of a slope over each cell's values. A jump is on one side only, and no slope."""
-    rises = np.abs(curve[1:] - curve[:-1])
-    rise = np.concatenate([rises[:1], np.minimum(rises[:-1], rises[1:]), rises[-1:]])
-    return rise**2 * (1 - 1 / np.square(cells.distinct)) / 12
+    rises = np.full((len(curves), curves.shape[1] + 1), np.inf)
+    np.abs(curves[:, 1:] - curves[:, :-1], out=rises[:, 1:-1], where=is_real[:, 1:])
+    rise = np.where(is_real, np.minimum(rises[:, :-1], rises[:, 1:]), 0)
+    return rise**2 * (1 - 1 / distinct**2) / 12
 
 
 def _by_bin(cells: AllCells, errors: _CellErrors) -> tuple[Floats, Floats]:
@@ -216,13 +237,14 @@ def _by_bin(cells: AllCells, errors: _CellErrors) -> tuple[Floats, Floats]:
 
     whole = np.column_stack([errors.distance, errors.factor])
     largest = np.argsort(-cells.terms.sums(share * whole**2), kind="stable")[:, :_RANK]
-    kept = np.take_along_axis(whole, cells.for_cells(largest), axis=1)
+    kept = whole.take(cells.for_cells(largest) + whole.shape[1] * np.arange(len(whole))[:, None])
     along = np.concatenate([one.along for one in cells.each])[:, None]
     centred = along - (middle := means(along))[bins]
     width = means(centred**2)[bins]
     width += 1e-6 * cells.for_cells(cells.terms.greatest(width[:, 0]))[:, None] + 1e-100
     height, slope = means(kept), means(centred / width * kept)
-    explained = ((height[bins] + centred * slope[bins]) ** 2).sum(axis=1, keepdims=True)
+    followed = height.take(bins, axis=0) + centred * slope.take(bins, axis=0)
+    explained = np.einsum("cr,cr->c", followed, followed)[:, None]
     left = means((errors.variance + errors.distance**2)[:, None] - explained).clip(0)
     # A known distance is no normal error: 1.96 times it would hold the truth too often.
     held = means(errors.chances(np.sqrt(explained + left[bins]) * _STRETCHES))
@@ -232,7 +254,48 @@ def _by_bin(cells: AllCells, errors: _CellErrors) -> tuple[Floats, Floats]:
     return factor * stretch[:, None, None], left[:, 0] * stretch**2
 
 
-def _banded(cells: AllCells, number: int, errors: _Errors, unit: float) -> Learned:
+def _banded_terms(cells: AllCells, errors: _Errors, unit: float) -> Iterator[Learned]:
+    """A gap, special value or unseen level that no row had gets no band."""
+    is_shown = cells.weight != 0
+    for one, bins in zip(cells.each, cells.bin_spans, strict=True):
+        is_shown[bins][: one.term.axes[0].n_regular if one.term.axes else 2] = True
+    # Most terms are tables that have no errors yet, and theirs are found all at once.
+    heights = errors.factor[:, :1] * is_shown[:, None, None, None]
+    spread = np.sqrt(errors.own * is_shown[:, None] + _variance(heights))
+    loadings = _loadings(heights, spread)
+    for number, (fine, bins) in enumerate(zip(cells.each, cells.bin_spans, strict=True)):
+        term, seen = fine.term, fine.term.evidence
+        assert seen is not None
+        if _is_declared(term):
+            yield term
+            continue
+        within = (
+            _flat_error(cells, number, errors, unit) if fine.axis and term.is_flat else seen.within
+        )
+        if term.bases or _has_own_errors(term):
+            factor, own = _at_least_own(cells, number, errors, unit)
+            factor[~is_shown[bins]] = own[~is_shown[bins]] = 0.0
+            yield with_errors(
+                replace(term, evidence=replace(seen, within=within)), factor, own, unit
+            )
+        else:
+            used = _without_zeros(loadings[bins])
+            seen = replace(seen, spread=unit * spread[bins], loadings=used, within=within)
+            yield replace(term, evidence=seen)
+
+
+def _flat_error(cells: AllCells, number: int, errors: _Errors, unit: float) -> float | None:
+    """The errors of a flat shape's two least known values may be opposite."""
+    axis, span = cells.each[number].axis, cells.spans[number]
+    assert axis is not None
+    regular = slice(span.start, span.start + axis.n_regular)
+    met = np.sort(errors.unshrunk[regular][cells.rows[regular] > 0], axis=0)
+    return (unit * float((met[-2] + met[-1]).max()) or None) if len(met) > 1 else None
+
+
+def _at_least_own(
+    cells: AllCells, number: int, errors: _Errors, unit: float
+) -> tuple[Floats, Floats]:
     """A learner's own errors take its penalties as known, so they are only ever widened."""
     fine, span, bins = cells.each[number], cells.spans[number], cells.bin_spans[number]
     term, seen = fine.term, fine.term.evidence
@@ -240,22 +303,25 @@ def _banded(cells: AllCells, number: int, errors: _Errors, unit: float) -> Learn
     powers = term.bases[0].degree + 1 if term.bases else 1
     factor, own = np.zeros((len(term.scores), powers, *errors.factor.shape[2:])), errors.own[bins]
     factor[:, :2] = errors.factor[bins, :powers]
-    if _has_own_errors(term) and seen.spread is not None:
-        least = (seen.spread / unit) ** 2
-        wanted = np.maximum(least, own + _variance(factor))
-        if _is_spline(term):
-            factor = _widened_spline(fine, cells.share[span], errors.squares[span], unit)
-            on_curve = slice(term.axes[0].n_regular)
-            wanted[on_curve] = (least + _variance(factor[..., -2 * len(_WAVES) :]))[on_curve]
-        own = (wanted - _variance(factor)).clip(0)
-    if fine.axis and term.is_flat:  # the errors of its two least known values may be opposite
-        met = errors.unshrunk[span][np.flatnonzero(cells.rows[span][: fine.axis.n_regular])]
-        within = unit * np.sort(met, axis=0)[-2:].sum(axis=0).max() * (len(met) > 1)
-        term = replace(term, evidence=replace(seen, within=float(within) or None))
-    unmet = np.flatnonzero(seen.weight == 0)
-    unmet = unmet[unmet >= (term.axes[0].n_regular if term.axes else 2)]
-    factor[unmet] = own[unmet] = 0.0
-    return with_errors(term, factor, own, unit)
+    if not _has_own_errors(term) or seen.spread is None:
+        return factor, own
+    least = (seen.spread / unit) ** 2
+    wanted = np.maximum(least, own + _variance(factor))
+    if _is_spline(term):
+        factor = _widened_spline(fine, cells.share[span], errors.squares[span], unit)
+        on_curve = slice(term.axes[0].n_regular)
+        wanted[on_curve] = (least + _variance(factor[..., -2 * len(_WAVES) :]))[on_curve]
+    return factor, (wanted - _variance(factor)).clip(0)
+
+
+def _loadings(factor: Floats, errors: Floats) -> Floats:
+    return (factor[:, 0] / np.where(errors > 0, errors, 1)[..., None]).round(3) + 0.0
+
+
+def _without_zeros(factor: Floats) -> Floats:
+    """Only the columns that add anything, or else one."""
+    used = np.logical_or.reduce(factor.reshape(-1, factor.shape[-1])).nonzero()[0]
+    return factor.take(used if len(used) else [0], axis=-1)
 
 
 def _variance(factor: Floats) -> Floats:
@@ -278,7 +344,6 @@ def _widened_spline(cells: FineCells, share: Floats, squares: Floats, unit: floa
     knot = np.append(0, (widths[:-1] > 0).cumsum())
     place = knot[bins] + (along * pace[bins]).clip(0, 1)
     near = np.exp(-((knot[:, None] - place) ** 2) / 2) * share[on_curve]
-    assert cells.values is not None
     spread = term.spread(cells.values[on_curve])
     assert spread is not None
     lack = near @ (squares[on_curve] - (spread / unit) ** 2) / (near.sum(axis=1)[:, None] + 1e-300)
@@ -294,10 +359,8 @@ def with_errors(term: Learned, factor: Floats, own: Floats, unit: float) -> Lear
     """From a (bins, powers, outputs, rank) factor, and the variances that it leaves, in `unit`s."""
     assert term.evidence is not None
     errors = np.sqrt(own + _variance(factor))
-    used = np.flatnonzero(factor.any(axis=(0, 1, 2)))
-    factor = factor[..., used if len(used) else [0]]
     if not isinstance(term, Piecewise):
-        loadings = (factor[:, 0] / np.where(errors > 0, errors, 1)[..., None]).round(3) + 0.0
+        loadings = _without_zeros(_loadings(factor, errors))
         evidence = replace(term.evidence, spread=unit * errors, loadings=loadings)
         return replace(term, evidence=evidence)
     assert term.profile is not None
@@ -305,6 +368,6 @@ def with_errors(term: Learned, factor: Floats, own: Floats, unit: float) -> Lear
     covariance = (by_output @ by_output.swapaxes(2, 3)).transpose(0, 2, 3, 1)
     covariance[:, 0, 0] += own
     decimals = 6 - int(np.log10(errors.max() or 1.0))  # which keeps the file short
-    short = factor.round(decimals) + 0.0
+    short = _without_zeros(factor.round(decimals) + 0.0)
     profile = replace(term.profile, covariance=covariance, factor=short, error_unit=unit)
     return replace(term, evidence=replace(term.evidence, spread=unit * errors), profile=profile)

@@ -4,21 +4,21 @@ A term has so few cells that arithmetic on one term at a time would be nearly al
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array
 
-from pellucid.algorithms.outliers.bulk import is_ordinary
+from pellucid.algorithms.bins import sums_by_bin
 from pellucid.data.schema import Kind
-from pellucid.data.training import Training
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.terms import Learned, Table
 from pellucid.runtime.arrays import Array, Floats, Integers
 
 _QUANTILES = np.concatenate([[0.004, 0.01], np.arange(1, 40) / 40, [0.99, 0.996]])
 _FEW_CELLS = 4  # along a column, which are as free as levels
+_BATCH_CELLS = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,32 +30,33 @@ class FineCells:
     bins: Integers  # the term's bin for each
     scores: Floats  # (cells, outputs)
     along: Floats  # a usual distance into its piece, if the term has pieces
+    values: Array  # a usual one in each
+    distinct: Array  # about how many values each has
     ordered: int = 0
-    values: Array | None = None  # a usual one in each
-    distinct: Integers | int = 1  # about how many values each has
 
     def of(self, columns: Sequence[Array]) -> Integers:
         if self.axis is None:
             return self.term.cells(columns)
-        return self.axis.bins(columns[self.axis.feature]).astype(np.intp)
+        return self.axis.bins(columns[self.axis.feature])
 
 
 class Subsets:
     """Items, each of which is in one subset. Values run over the items along their first axis."""
 
     def __init__(self, of: Integers) -> None:
-        self.of = of
-        self._adding = csc_array((np.ones(len(of)), of, np.arange(len(of) + 1)))
+        self.of, self.count = of, int(of.max()) + 1
 
     def sums(self, values: Array) -> Floats:
-        return np.asarray(self._adding @ values)
+        if values.ndim == 1:
+            return np.bincount(self.of, values)  # type: ignore[return-value]
+        return sums_by_bin(self.of, values, self.count)
 
     def shares(self, weight: Array) -> Floats:
         """Each item's, of its subset's weight."""
-        return weight / self.sums(weight).clip(1e-300)[self.of]
+        return weight / np.maximum(self.sums(weight), 1e-300)[self.of]
 
     def greatest(self, values: Floats) -> Floats:
-        found = np.full(self._adding.shape[0], -np.inf)
+        found = np.full(self.count, -np.inf)
         np.maximum.at(found, self.of, values)
         return found
 
@@ -81,12 +82,21 @@ class AllCells:
         filled = self.terms.sums(self.is_ordered & (rows > 0))
         self.is_on_curve = self.is_ordered & self.for_cells(filled > _FEW_CELLS)
         self.scores = np.concatenate([one.scores for one in each])
-        # Of the weight by which each term was centred.
-        weight = np.concatenate([_weight(one.term) for one in each])
-        self.share = self.terms.shares(self.bins.shares(rows) * weight[self.bins.of])
+        # Each bin's weight by which its term was centred, and each cell's share of that.
+        self.weight = np.concatenate([_weight(one.term) for one in each])
+        self.share = self.terms.shares(self.bins.shares(rows) * self.weight[self.bins.of])
+
+    def batches(self, count: int) -> Iterator[tuple[slice, "AllCells"]]:
+        """The first `count` terms, so few at a time that their arrays stay in the cache."""
+        numbers = range(count)
+        for _, group in itertools.groupby(numbers, lambda at: self.spans[at].start // _BATCH_CELLS):
+            own = list(group)
+            span = slice(self.spans[own[0]].start, self.spans[own[-1]].stop)
+            is_all = len(own) == len(self.each)
+            yield span, self if is_all else AllCells([self.each[at] for at in own], self.rows[span])
 
     def for_cells(self, of_terms: Sequence[float] | Array) -> Array:
-        return np.asarray(of_terms)[self.terms.of]
+        return np.asarray(of_terms).take(self.terms.of, axis=0)
 
     def levels(self, is_joined: Array) -> Integers:
         """A number for each cell, which is the same for a term's joined cells."""
@@ -117,17 +127,22 @@ def flat_term(training: Training, at: int, outputs: int) -> Table:
 def fine_cells(training: Training, term: Learned, columns: list[Array]) -> FineCells:
     """Bands that the user chose stay whole, as the effect in question is then each band's own."""
     if term.rule:
-        return FineCells(term, None, np.arange(2), term.scores, np.zeros(2))
+        return FineCells(
+            term, None, np.arange(2), term.scores, np.zeros(2), np.arange(2), np.ones(2)
+        )
     [axis] = term.axes
     hints = training.hints[axis.feature]
     if isinstance(axis, Intervals):
         chosen = None if term.bases else hints.cuts
         return _fine_intervals(term, axis, columns[axis.feature], chosen)
-    fine = LevelGroups(axis.feature, np.array(hints.groups or range(len(axis.group_of_level)), int))
-    bins, codes = np.empty(fine.n_bins, np.intp), np.arange(fine.n_bins)
+    groups = np.array(hints.groups) if hints.groups else np.arange(len(axis.group_of_level))
+    fine = LevelGroups(axis.feature, groups)
+    codes = np.arange(fine.n_bins)
+    bins = np.empty_like(codes)
     bins[fine.bin_of_code] = axis.bin_of_code
     ordered = fine.n_regular * (training.schema.features[axis.feature].kind is Kind.ORDINAL)
-    return FineCells(term, fine, bins, term.scores[bins], np.zeros(len(bins)), ordered, codes)
+    along, distinct = np.zeros(len(bins)), np.ones(len(bins))
+    return FineCells(term, fine, bins, term.scores[bins], along, codes, distinct, ordered)
 
 
 def _fine_intervals(
@@ -137,7 +152,9 @@ def _fine_intervals(
     known = np.sort(column[is_ordinary(column, axis.special)])
     known = known if len(known) else np.zeros(1)
     cuts = known[(_QUANTILES * len(known)).astype(np.intp)]
-    cuts = np.union1d(cuts[cuts > known[0]] if chosen is None else chosen, axis.cuts)
+    cuts = np.unique(
+        np.concatenate([cuts[cuts > known[0]] if chosen is None else chosen, axis.cuts])
+    )
     finer = Intervals(axis.feature, cuts, axis.special)
     starts = np.concatenate([[0], known.searchsorted(cuts), [len(known)]])
     middles = known.take((starts[:-1] + starts[1:]) // 2, mode="clip")
@@ -149,6 +166,8 @@ def _fine_intervals(
     if term.bases:
         scores = term.contribution([values] * (axis.feature + 1))
         along = term.bases[0].locate(values)[1]
-    changes = np.concatenate([[0, 1], 1 + (known[1:] != known[:-1]).cumsum()])
-    distinct = np.maximum(np.diff(changes[starts]), 1) if chosen is None else 1
-    return FineCells(term, finer, bins, scores, along, len(middles), values, distinct)
+    distinct = np.ones(len(bins))
+    if chosen is None:
+        before = np.concatenate([[0, 1], 1 + (known[1:] != known[:-1]).cumsum()])[starts]
+        distinct[: len(middles)] = np.maximum(before[1:] - before[:-1], 1)
+    return FineCells(term, finer, bins, scores, along, values, distinct, len(middles))

@@ -9,9 +9,8 @@ import numpy as np
 from pellucid.algorithms.bins import middles_of_runs
 from pellucid.algorithms.finishing.outlines import with_outlines
 from pellucid.algorithms.moments import Moments
-from pellucid.algorithms.outliers.bulk import is_ordinary
 from pellucid.data.description import rounded_outward
-from pellucid.data.training import Training
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.powers import Powers

@@ -1,7 +1,7 @@
 """What is done to every learner's form before it becomes a model."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,8 @@ from pellucid.forms.terms import Learned, Piecewise, Profile
 from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, batches
-from pellucid.runtime.parts import Parts
-from pellucid.runtime.threads import BLOCK_ROWS, Workers
+from pellucid.runtime.parts import Parts, added
+from pellucid.runtime.threads import BLOCK_ROWS, shared_if_long
 
 
 class Finished(NamedTuple):
@@ -160,22 +160,27 @@ def _balanced(form: Form, objective: Loss, parts: Parts[Training], threads: int)
     """
     if not objective.estimates_mean or isinstance(form, Rules):
         return form
-    scored = parts.map(partial(_scored, form, threads if parts.in_memory else 1))
-    return form.shifted(shift) if (shift := _shift(objective, scored)).any() else form
+    scored = parts.map(partial(_scored, form, threads))
+    return form.shifted(shift) if (shift := _shift(objective, scored, threads)).any() else form
 
 
-def _scored(form: Form, threads: int, part: Training) -> _Scored:
+def _scored(form: Form, threads: int, part: Training) -> list[_Scored]:
+    """In blocks, which threads can share."""
+
+    def scored(block: list[Array]) -> _Scored:
+        *columns, y, weight = block
+        return _Scored(form.scores(columns), y, weight)
+
     sample = part.sample
-    with Workers(threads) as workers:
-        scores = workers.map(form.scores, list(batches(sample.columns, BLOCK_ROWS)))
-    return _Scored(np.concatenate(scores), sample.y, sample.weight)
+    blocks = list(batches([*sample.columns, sample.y, sample.weight], BLOCK_ROWS))
+    return shared_if_long(scored, blocks, len(sample.y), threads)
 
 
-def _shift(objective: Loss, scored: Parts[_Scored]) -> Floats:
+def _shift(objective: Loss, scored: Parts[list[_Scored]], threads: int) -> Floats:
     """Newton's method, whose first step is the whole way for a quantity."""
     link, shift = objective.link, np.zeros(objective.outputs)
     for _ in range(_MOST_STEPS):
-        found = scored.total(partial(_means, link, shift))
+        found = scored.total(partial(_all_means, link, shift, threads))
         actual, size, expected, hessian = (np.asarray(one.value) for one in found)
         if (np.abs(actual - expected) <= _BALANCED * size).all():
             break
@@ -184,6 +189,11 @@ def _shift(objective: Loss, scored: Parts[_Scored]) -> Floats:
         step = np.linalg.lstsq(hessian, actual - expected, rcond=1e-10)[0]
         shift = shift + step / max(1.0, np.abs(step).max())
     return shift
+
+
+def _all_means(link: Link, shift: Floats, threads: int, blocks: list[_Scored]) -> list[Mean]:
+    rows = sum(len(one.y) for one in blocks)
+    return reduce(added, shared_if_long(partial(_means, link, shift), blocks, rows, threads))
 
 
 def _means(link: Link, shift: Floats, part: _Scored) -> list[Mean]:

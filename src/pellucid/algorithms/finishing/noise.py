@@ -16,9 +16,8 @@ from scipy.special import betainc, chdtrc, expit, logit, ndtr, ndtri
 from pellucid.algorithms.bins import level_axis, readable_cuts, runs
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.folds import HeldOutValidation
-from pellucid.algorithms.outliers.bulk import is_ordinary
 from pellucid.data.schema import Kind
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Sample, Training, is_ordinary
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.fitted import Form, Validation

@@ -5,16 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from pellucid.algorithms import sketch
-from pellucid.algorithms.bins import runs
-from pellucid.algorithms.outliers.bulk import is_ordinary
+from pellucid.algorithms.bins import ValueCounts, runs
 from pellucid.algorithms.outliers.lines import shortened
 from pellucid.data.description import rounded_outward
 from pellucid.data.schema import Kind
-from pellucid.data.training import MIN_ROWS, Training
+from pellucid.data.training import MIN_ROWS, Training, is_ordinary
 from pellucid.forms.additive import Additive
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Distribution, Learned
-from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.parts import Parts
 
 _CROWDED = 1 / 8  # of the weight, in one of a profile's steps
@@ -61,7 +59,10 @@ def _outline(
     column: sketch.WeightedValues, basis: Powers, kind: Kind, least: int
 ) -> Distribution | None:
     """Steps of at least so many rows, finer in the tails, with round ends. A heap is one step."""
-    values, rows, weight = _tallied(column, is_ordinary(column.values, basis.special))
+    is_even = not np.ptp(column.weight)  # which is far quicker to count
+    found = ValueCounts.of(column.values, None if is_even else column.weight, column.rows)
+    values, weight, rows = found.where(is_ordinary(found.values, basis.special))
+    weight = weight * column.weight[0] if is_even else weight
     # Wild values lie in the outer bins. A few are left out, and more get steps of their own.
     bins = basis.axis.bins(values)
     zone = 1 * (bins > 0) + (bins == basis.axis.n_regular - 1)
@@ -89,14 +90,3 @@ def _outline(
     points = shortened(np.column_stack([low, mean, high]).ravel(), near.ravel(), kind)
     amounts = np.column_stack([0 * totals, before * totals, (1 - before) * totals]).ravel()
     return Distribution(np.maximum.accumulate(points), amounts.cumsum(), has_range=True)
-
-
-def _tallied(column: sketch.WeightedValues, ordinary: Array) -> tuple[Floats, Floats, Floats]:
-    """The distinct values, with their rows and weights."""
-    values, weight = column.values[ordinary], column.weight[ordinary]
-    if column.rows is None and len(weight) and not np.ptp(weight):
-        values, rows = np.unique(values, return_counts=True)
-        return values, rows.astype(np.float64), rows * weight[0]
-    values, which = np.unique(values, return_inverse=True)
-    rows = np.bincount(which, None if column.rows is None else column.rows[ordinary])
-    return values, rows.astype(np.float64), np.bincount(which, weight).astype(np.float64)

@@ -4,13 +4,12 @@ A reading has a `precision`, which is one over its variance. Each prior's size i
 averaged over, so that a band does not close up where the likeliest size is zero.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pellucid.algorithms.finishing.cells import Subsets
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Array, Floats
 
 _KNOTS, _JUMPS = 20, 10
 CURVE_RANK = 1 + _KNOTS
@@ -32,57 +31,85 @@ class Posterior(NamedTuple):
     own: Floats  # (cells,)
 
 
-def of_curve(
-    place: Floats, readings: Floats, precision: Floats, fitted: Floats, is_spline: bool
+def of_curves(
+    place: Floats, readings: Floats, precision: Floats, fitted: Floats, is_spline: Array
 ) -> Posterior:
     """About its mean: a free line, plus a smooth, a rough or a stepped curve, as suits them best.
 
+    Arrays are (curves, cells). A shorter curve repeats its last cell, without any precision.
     `place` rises from zero to one. The `fitted` scores propose where the jumps are.
     """
-    share = precision / precision.sum()
-    line = place - share @ place
-    line /= np.sqrt(precision @ line**2)
-    rises, (least, price) = fitted[1:] - fitted[:-1], _FOR_SPLINES if is_spline else _USUAL
-    if is_spline:
-        rises = _smoothed_jumps(place, rises, precision * (readings - fitted))
+    share = precision / precision.sum(axis=1, keepdims=True)
+    centred, line = readings - _dots(share, readings), place - _dots(share, place)
+    line /= np.sqrt(_dots(precision, line**2))
+    rises = fitted[:, 1:] - fitted[:, :-1]
+    if is_spline.any():
+        smoothed = _smoothed_jumps(place, rises, precision * (readings - fitted))
+        rises[is_spline] = smoothed[is_spline]
     bases, jumps = _priors(place, np.abs(rises))
-    bases -= (share @ bases)[:, None]
-    bases -= line[:, None] * ((precision * line) @ bases)[:, None]
-    bases /= np.sqrt((precision @ bases**2).sum(axis=1) + 1e-300)[:, None, None]
-    values, vectors = np.linalg.eigh(bases.swapaxes(1, 2) * precision @ bases)
-    centred, values = readings - share @ readings, values.clip(0)[:, None]
-    pulls = ((precision * centred) @ bases)[:, None] @ vectors
-    sizes = least * (min(1e3 + 1e2 * precision @ centred**2, 1e10) / least) ** _SIZES[:, None]
-    variances = sizes / (1 + sizes * values)  # (priors, sizes, directions)
-    likelihood = (pulls**2 * variances - np.log1p(sizes * values)).sum(axis=2) / 2
-    chances = _chances(likelihood - [[0], [0], [price * jumps]])
-    best = chances.sum(axis=1).argmax()
-    mean, variance = _mixed(chances[best, :, None], pulls[best] * variances[best], variances[best])
-    directions = bases[best] @ vectors[best]
-    curve = line * ((precision * line) @ centred) + directions @ mean
+    free = np.stack([np.ones(line.shape), line], axis=1)[:, None]
+    bases -= bases @ np.stack([share, precision * line], axis=2)[:, None] @ free
+    least, price = np.where(is_spline[:, None], _FOR_SPLINES, _USUAL).T
+    directions, mean, variance = _under_best_prior(bases, centred, precision, least, price * jumps)
+    curve = line * _dots(precision * line, centred) + (mean[:, None] @ directions)[:, 0]
     left = centred - curve
     apart = 1 - _STANDS_OUT**2 / np.maximum(precision * left**2, _STANDS_OUT**2)
-    factor = np.column_stack([line, directions * np.sqrt(variance)])
-    own = np.divide(apart, precision, out=np.zeros(len(apart)), where=apart > 0)
-    return Posterior(curve + apart * left, factor * (1 - apart[:, None]), own)
+    factor = np.concatenate([line[:, None], directions * np.sqrt(variance)[..., None]], axis=1)
+    own = np.divide(apart, precision, out=np.zeros(apart.shape), where=apart > 0)
+    return Posterior(curve + apart * left, (factor * (1 - apart[:, None])).swapaxes(1, 2), own)
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    return (first * second).sum(axis=1, keepdims=True)
+
+
+def _under_best_prior(
+    bases: Floats, readings: Floats, precision: Floats, least: Floats, price: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """(curves, directions, cells) whose amounts are independent, and their means and variances.
+
+    A prior's size is at `least` so much, and the last prior pays a `price` in log-likelihood.
+    """
+    weighted = bases * precision[:, None, None]
+    gram = weighted @ bases.swapaxes(2, 3)
+    scale = np.einsum("cpii->cp", gram)[..., None, None] + 1e-300
+    values, vectors = np.linalg.eigh(gram / scale)
+    vectors /= np.sqrt(scale)
+    pulls = (weighted @ readings[:, None, :, None]).swapaxes(2, 3) @ vectors
+    most = np.minimum(1e3 + 1e2 * _dots(precision, readings**2), 1e10)
+    sizes = (least[:, None] * (most / least[:, None]) ** _SIZES)[:, None, :, None]
+    gains = 1 + sizes * np.maximum(values, 0)[:, :, None]  # (curves, priors, sizes, directions)
+    variances = sizes / gains
+    likelihood = ((variances @ pulls.swapaxes(2, 3) ** 2)[..., 0] - np.log(gains.prod(axis=3))) / 2
+    likelihood[:, -1] -= price[:, None]
+    chances = _chances(likelihood, axis=(1, 2))
+    best = np.arange(len(bases)), chances.sum(axis=2).argmax(axis=1)
+    amounts = _mixed(chances[best][..., None], pulls[best] * variances[best], variances[best])
+    return vectors[best].swapaxes(1, 2) @ bases[best], *amounts
 
 
 def _smoothed_jumps(place: Floats, rises: Floats, pulls: Floats) -> Floats:
     """A spline runs above the rows before a jump up, and below them after it."""
-    signs = (-rises / (place[1:] - place[:-1] + 1e-9) * pulls.cumsum()[:-1]).clip(0)
-    return (signs / (signs.max() or 1.0)) ** _SHARPNESS
+    signs = (-rises / (np.diff(place) + 1e-9) * pulls.cumsum(axis=1)[:, :-1]).clip(0)
+    largest = signs.max(axis=1, keepdims=True)
+    return (signs / np.where(largest > 0, largest, 1.0)) ** _SHARPNESS
 
 
-def _priors(place: Floats, rises: Floats) -> tuple[Floats, float]:
-    """(priors, cells, functions) with independent and like amounts, and how many jumps."""
-    hinges = np.maximum(_KNOTS * place[:, None] - np.arange(_KNOTS), 0)
-    rises = np.concatenate([rises, np.zeros(_JUMPS)])
-    largest = (-rises).argsort(kind="stable")[:_JUMPS]
-    rises = rises[largest] / (math.hypot(*rises[largest]) or 1.0)
-    jumps = rises * (np.arange(len(place))[:, None] > largest)
-    between = _BETWEEN_JUMPS / 2 * np.minimum(hinges[:, ::2], 2)
-    stepped = np.concatenate([jumps, between], axis=1)
-    return np.array([hinges, np.minimum(hinges, 1), stepped]), max(rises.sum() ** 2, 1)
+def _priors(place: Floats, rises: Floats) -> tuple[Floats, Floats]:
+    """(curves, priors, functions, cells) with independent and like amounts, and how many jumps."""
+    curves, cells = place.shape
+    bases = np.empty((curves, 3, _KNOTS, cells))
+    smooth, rough, stepped = bases.swapaxes(0, 1)
+    np.maximum(_KNOTS * place[:, None] - np.arange(_KNOTS)[:, None], 0, out=smooth)
+    np.minimum(smooth, 1, out=rough)
+    rises = np.concatenate([rises, np.zeros((curves, _JUMPS))], axis=1)
+    largest = (-rises).argsort(kind="stable")[:, :_JUMPS]
+    rises = rises[np.arange(curves)[:, None], largest]
+    length = np.hypot.reduce(rises, axis=1, keepdims=True)
+    rises /= np.where(length > 0, length, 1.0)
+    stepped[:, :_JUMPS] = rises[..., None] * (np.arange(cells) > largest[..., None])
+    stepped[:, _JUMPS:] = _BETWEEN_JUMPS / 2 * np.minimum(smooth[:, ::2], 2)
+    return bases, np.maximum(rises.sum(axis=1) ** 2, 1)
 
 
 def of_levels(
@@ -100,17 +127,17 @@ def of_levels(
     chances = _chances(np.log(sizes) - (misfit + np.log(total)) / 2, axis=1)[terms.of]
     means = centre + credibility * (readings[:, None] - centre)
     variances = (1 - credibility) * (scatter + (1 - credibility) / total[terms.of])
-    mean, variance = _mixed(chances.T, means.T, variances.T)
+    mean, variance = _mixed(chances, means, variances)
     floor = _LEAST_CREDIBILITY / np.maximum(precision, widest[terms.of] ** -2)
     return mean, np.maximum(variance, floor)
 
 
-def _chances(likelihood: Floats, axis: int | None = None) -> Floats:
+def _chances(likelihood: Floats, axis: int | tuple[int, ...]) -> Floats:
     return np.exp(likelihood - likelihood.max(axis, keepdims=True))
 
 
 def _mixed(chances: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """Over the first axis."""
-    chances = chances / chances.sum(axis=0)
-    mean = (chances * means).sum(axis=0)
-    return mean, (chances * (variances + (means - mean) ** 2)).sum(axis=0)
+    """Over the second axis, which is that of the priors' sizes."""
+    chances = chances / chances.sum(axis=1, keepdims=True)
+    mean = _dots(chances, means)
+    return mean[:, 0], _dots(chances, variances + (means - mean) ** 2)[:, 0]

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.algorithms.evidence import evidence_weights
+from pellucid.algorithms.bins import sums_by_bin
+from pellucid.algorithms.evidence import evidence_weights, observations
 from pellucid.algorithms.finishing.cells import AllCells, FineCells, fine_cells
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.terms import Learned
 from pellucid.losses.base import Loss
-from pellucid.runtime.arrays import Array, Floats, Integers, typical_size
+from pellucid.runtime.arrays import Array, Floats, Integers, batches, typical_size
 from pellucid.runtime.parts import Parts
+from pellucid.runtime.threads import BLOCK_ROWS, shared_if_long
 
 _SAMPLE_ROWS = 2048  # which place the cells, and show how the columns go together
 _POOLED_ROWS = 15  # of the noisier kind, with which a cell's noise is drawn toward that of all
@@ -34,6 +36,11 @@ class Readings(NamedTuple):
     precision: Floats
     shared: Floats  # (cells, rank): a factor of the error that other columns add
     row_error: float  # the standard error of one row
+
+    def within(self, cells: slice) -> "Readings":
+        arrays = self.fitted, self.seen, self.precision, self.shared
+        fitted, seen, precision, shared = (one[cells] for one in arrays)
+        return Readings(fitted, seen, precision, shared, self.row_error)
 
 
 class _Derived(NamedTuple):
@@ -61,11 +68,11 @@ class Residuals:
     """Their sums in the cells of some terms. Scores here are multiples of `unit`."""
 
     def __init__(
-        self, form: Additive, terms: list[Learned], loss: Loss, parts: Parts[Training]
+        self, form: Additive, terms: list[Learned], loss: Loss, parts: Parts[Training], threads: int
     ) -> None:
-        derived = parts.through(partial(_derived, form, loss))
+        derived = parts.through(partial(_derived, form, loss, threads))
         self._sample = sample = derived.first(partial(_sampled, terms, loss))
-        self._sums = derived.total(partial(_summed, sample.cells, sample.sizes))
+        self._sums = derived.total(partial(_summed, sample.cells, sample.sizes, threads))
         self.cells = AllCells(sample.cells, self._sums.rows)
         self.unit = sample.sizes[0] / sample.sizes[1]
         hessian, squares = self._sums.totals[:2].sum(axis=1)
@@ -106,10 +113,11 @@ class Residuals:
             return np.zeros(len(step)), np.zeros((len(step), 0))
         basis = _polynomials(cells, fitted, precision)
         pulls = cells.terms.sums((precision * step)[:, None] * basis)[joined]
-        places = self._sample.places
-        design = np.hstack([basis[cells.spans[at]].take(places[at], axis=0) for at in joined])
+        design = np.empty((len(joined) * _DEGREE, len(self._sample.hessian)))
+        for at, own in zip(joined.tolist(), np.split(design, len(joined)), strict=True):
+            basis[cells.spans[at]].T.take(self._sample.places[at], axis=1, out=own, mode="clip")
         correlation = _between_terms(design, self._sample.hessian[:, output])
-        unnoticed = min(4, self.count / design.shape[1] / 4)
+        unnoticed = min(4, self.count / len(design) / 4)
         ridge = 1 / (sizes[joined, None] + pulls**2 + unnoticed).clip(max=1e6)
         amounts = np.zeros((len(sizes), _DEGREE, 1 + _DEGREE))
         amounts[joined] = _regressed(correlation, ridge, pulls)
@@ -142,19 +150,23 @@ def _polynomials(cells: AllCells, fitted: Floats, precision: Floats) -> Floats:
     """(cells, degree), each of one standard error in each term. Levels are ranked by score."""
     terms, share = cells.terms, cells.terms.shares(precision)
     rank = 2 * terms.before(share, np.where(cells.is_ordered, -np.inf, fitted)) + share - 1
-    powers = np.vander(rank, 2 * _DEGREE + 1, increasing=True) * (share > 0)[:, None]
+    powers = np.empty((2 * _DEGREE + 1, len(rank)))
+    powers[0] = share > 0
+    for degree in range(2 * _DEGREE):
+        powers[degree + 1] = powers[degree] * rank
     degrees = np.arange(_DEGREE + 1)
-    products = terms.sums(share[:, None] * powers)[:, degrees[:, None] + degrees]
+    products = terms.sums((share * powers).T)[:, degrees[:, None] + degrees]
     amounts = np.linalg.inv(np.linalg.cholesky(products + 1e-10 * np.eye(_DEGREE + 1)))[:, 1:]
     amounts /= np.sqrt(terms.sums(precision).clip(1e-300))[:, None, None]
-    return np.einsum("cp,cdp->cd", powers[:, degrees], cells.for_cells(amounts))
+    return np.einsum("pc,cdp->cd", powers[: _DEGREE + 1], cells.for_cells(amounts))
 
 
 def _between_terms(design: Floats, weight: Floats) -> Floats:
-    """The correlations of its columns, with none among those of one term."""
+    """The correlations of its lines, with none among those of one term. It is overwritten."""
     share = weight / weight.sum()
-    design = (design - share @ design) * np.sqrt(share)[:, None]
-    gram = design.T @ design
+    design -= (design @ share)[:, None]
+    design *= np.sqrt(share)
+    gram = design @ design.T
     values, vectors = np.linalg.eigh(_diagonal_blocks(gram))
     roots = vectors / np.sqrt(values + 1e-4 * values[:, -1:] + 1e-300)[:, None]
     roots = roots @ vectors.swapaxes(1, 2)
@@ -169,9 +181,10 @@ def _diagonal_blocks(matrix: Array) -> Array:
     return np.einsum("iaib->iab", matrix.reshape(count, _DEGREE, count, _DEGREE))
 
 
-def _derived(form: Additive, loss: Loss, part: Training) -> _Derived:
-    scores = loss.link.bounded(form.scores(part.sample.columns))
-    return _Derived(part, *_derivatives(loss, part.sample.y, scores))
+def _derived(form: Additive, loss: Loss, threads: int, part: Training) -> _Derived:
+    y, blocks = part.sample.y, list(batches(part.sample.columns, BLOCK_ROWS))
+    scores = np.concatenate(shared_if_long(form.scores, blocks, len(y), threads))
+    return _Derived(part, *_derivatives(loss, y, loss.link.bounded(scores)))
 
 
 def _derivatives(loss: Loss, y: Floats, scores: Floats) -> list[Floats]:
@@ -202,26 +215,34 @@ def _sampled(terms: list[Learned], loss: Loss, derived: _Derived) -> _Sample:
     if not loss.link.has_units:
         sizes = max(sizes), max(sizes)
     is_counted = loss.link.has_classes or (loss.counts_events and not (y % 1).any())
-    weight = part.sample.weight[rows, None] / part.sample.weight.max()
+    weight = (whole := part.sample.weight)[rows, None] / whole.max()
     places = [one.of(columns) for one in cells]
     return _Sample(cells, places, hessian / sizes[1] * weight + 1e-300, sizes, is_counted)
 
 
-def _summed(cells: list[FineCells], sizes: tuple[float, float], derived: _Derived) -> _Sums:
-    part, gradient, hessian = derived
-    sample, weight = part.sample, evidence_weights(replace(part, groups=None))
-    gradient, hessian = (gradient / sizes[0]).T.clip(-1e50, 1e50), (hessian / sizes[1]).T
-    amounts = np.ascontiguousarray(np.stack([gradient, hessian, gradient**2], axis=1) * weight)
-    rows, sums, grouped = [], [], np.zeros((len(cells), len(gradient), 2))
-    for at, one in enumerate(cells):
-        places, count = one.of(sample.columns), len(one.bins)
-        rows.append(np.bincount(places, sample.counts, count))
-        sums.append([[np.bincount(places, each, count) for each in own] for own in amounts])
+def _summed(
+    cells: list[FineCells], sizes: tuple[float, float], threads: int, derived: _Derived
+) -> _Sums:
+    part, weight = derived.part, evidence_weights(replace(derived.part, groups=None))
+    gradient = (derived.gradient / sizes[0]).T.clip(-1e50, 1e50)
+    amounts = np.empty((len(weight), 1 + 3 * len(gradient)))  # a row's count, then by output
+    amounts[:, 0] = observations(part)
+    hessian, squares = (derived.hessian / sizes[1]).T * weight, gradient**2 * weight
+    for at, one in enumerate((gradient * weight, hessian, squares), 1):
+        amounts[:, at::3] = one.T
+
+    def of_term(one: FineCells) -> tuple[Floats, Floats]:
+        places, grouped = one.of(part.sample.columns), np.zeros((len(gradient), 2))
         if part.groups is not None:
-            grouped[at] = _by_group_and_row(part, weight, gradient * (places - places.mean()))
-    fourths = (amounts[:, 2] * gradient**2).sum(axis=1)
-    totals = np.array([*amounts[:, 1:].sum(axis=2).T, fourths, np.full(len(fourths), weight.sum())])
-    return _Sums(np.concatenate(rows, dtype=float), np.concatenate(sums, axis=2), grouped, totals)
+            grouped = _by_group_and_row(part, weight, gradient * (places - places.mean()))
+        return sums_by_bin(places, amounts, len(one.bins)), grouped
+
+    by_term, grouped = zip(*shared_if_long(of_term, cells, len(weight), threads), strict=True)
+    sums = np.ascontiguousarray(np.concatenate(by_term).T)
+    totals = [one.sum(axis=1) for one in (hessian, squares, squares * gradient**2)]
+    totals.append(np.full(len(gradient), weight.sum()))
+    by_output = sums[1:].reshape(len(gradient), 3, -1)
+    return _Sums(sums[0], by_output, np.array(grouped), np.array(totals))
 
 
 def _by_group_and_row(part: Training, weight: Floats, slopes: Floats) -> Floats:

@@ -21,7 +21,7 @@ from pellucid.algorithms.gam.knots import (
     straight_coefficients,
     tangent,
 )
-from pellucid.algorithms.outliers.bulk import Bulk, Wild, bulk_of, is_ordinary, special_values
+from pellucid.algorithms.outliers.bulk import Bulk, Wild, bulk_of, special_values
 from pellucid.algorithms.outliers.lines import (
     bulk_line,
     line_coefficients,
@@ -30,7 +30,7 @@ from pellucid.algorithms.outliers.lines import (
     unit_for,
 )
 from pellucid.data.schema import Kind
-from pellucid.data.training import MIN_ROWS, Training
+from pellucid.data.training import MIN_ROWS, Training, is_ordinary
 from pellucid.forms.axes import Intervals, LevelGroups
 from pellucid.forms.powers import Powers
 from pellucid.losses.links import Link

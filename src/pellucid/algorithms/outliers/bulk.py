@@ -8,9 +8,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from pellucid.algorithms.bins import readable_cuts
+from pellucid.algorithms.bins import ValueCounts, readable_cuts
 from pellucid.data.schema import Kind
-from pellucid.data.training import Training
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.powers import FARTHEST
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -33,7 +33,7 @@ _LIKELY_GAIN = 4  # in squared errors, over their variance
 
 
 @dataclass(frozen=True, eq=False)
-class _ValueCounts:
+class _Tally:
     """Distinct values, rising, and the rows that have each."""
 
     values: Floats
@@ -71,7 +71,7 @@ class Wild:
 
 
 @dataclass(frozen=True, eq=False)
-class Bulk(_ValueCounts):
+class Bulk(_Tally):
     kind: Kind
     wild: tuple[Wild | None, Wild | None]  # below and above
 
@@ -132,23 +132,12 @@ def special_values(training: Training, feature: int) -> tuple[float, ...]:
     return special + tuple(v for v in (-np.inf, np.inf) if v not in special and (column == v).any())
 
 
-def is_ordinary(column: Floats, special: tuple[float, ...]) -> Array:
-    """Which values lie on the curve."""
-    ordinary = np.isfinite(column)
-    for value in special:
-        ordinary &= column != value
-    return ordinary
-
-
-def _value_counts(training: Training, feature: int) -> _ValueCounts:
+def _tally(training: Training, feature: int) -> _Tally:
     """Of the ordinary values."""
     column, counts = training.sample.columns[feature], training.sample.counts
-    ordinary = is_ordinary(column, special_values(training, feature))
-    if counts is None:
-        values, rows = np.unique(column[ordinary], return_counts=True)
-        return _ValueCounts(values, rows.astype(np.float64))
-    values, which = np.unique(column[ordinary], return_inverse=True)
-    return _ValueCounts(values, np.bincount(which, counts[ordinary]).astype(np.float64))
+    found = ValueCounts.of(column, counts=counts)
+    values, _, rows = found.where(is_ordinary(found.values, training.hints[feature].special))
+    return _Tally(values, rows.astype(np.float64))
 
 
 def bulk_of(
@@ -159,12 +148,12 @@ def bulk_of(
     True ones, such as the largest sums insured, have far targets to match, and stay in the bulk.
     Under other links they never do, since a line through them would overflow or saturate.
     """
-    tally, kind = _value_counts(training, feature), training.schema.features[feature].kind
+    tally, kind = _tally(training, feature), training.schema.features[feature].kind
     values, rows, count = tally.values, tally.rows, len(tally.values)
     least, most = max(training.min_rows, 2), _SHARE_OFF_A_LINE if is_line else _WILD_SHARE
     few = least if is_line and link.has_units else 0
     (lower, is_wide_below), (upper, is_wide_above) = (
-        _gaps(one, most, few) for one in (_ValueCounts(-values[::-1], rows[::-1]), tally)
+        _gaps(one, most, few) for one in (_Tally(-values[::-1], rows[::-1]), tally)
     )
     edges = np.concatenate([[0], count - lower[::-1], upper, [count]]).astype(np.intp)
     first = last = len(lower)  # of the stretches between gaps
@@ -191,7 +180,7 @@ def bulk_of(
     return Bulk(values[start:stop], rows[start:stop], kind, (below, above))
 
 
-def _gaps(tally: _ValueCounts, most: float, few: int) -> tuple[Integers, Array]:
+def _gaps(tally: _Tally, most: float, few: int) -> tuple[Integers, Array]:
     """The positions of the values that follow a gap, and whether it is wide.
 
     At `most` this share of the rows lie beyond a wide one, and under `few` rows beyond any other.
@@ -216,7 +205,7 @@ def _gaps(tally: _ValueCounts, most: float, few: int) -> tuple[Integers, Array]:
 def _verdicts(
     parts: Parts[Training],
     feature: int,
-    tally: _ValueCounts,
+    tally: _Tally,
     edges: Integers,
     bulk: int,
     least: int,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pellucid.algorithms.bins import readable_cuts
-from pellucid.algorithms.outliers.bulk import Bulk, is_ordinary, special_values
+from pellucid.algorithms.outliers.bulk import Bulk, special_values
 from pellucid.data.schema import TIME_UNITS, Kind
-from pellucid.data.training import Training
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.axes import Intervals
 from pellucid.forms.powers import Powers
 from pellucid.losses.links import Link

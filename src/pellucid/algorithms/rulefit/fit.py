@@ -18,12 +18,12 @@ from pellucid.algorithms.linear.factors import (
 )
 from pellucid.algorithms.linear.path import LassoTask, PathSearch, fit_path
 from pellucid.algorithms.linear.trace import Trace
-from pellucid.algorithms.outliers.bulk import is_ordinary, special_values
+from pellucid.algorithms.outliers.bulk import special_values
 from pellucid.algorithms.outliers.lines import line_basis, shortened
 from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.rulefit.rules import RuleEnsemble, RuleGrower
 from pellucid.algorithms.rules.pruning import tidy_rule
-from pellucid.data.training import Training
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.condition import Conjunction

@@ -149,7 +149,7 @@ def random_folds(
     if (own := copies.observations).sum() > len(weight):
         shares = rng.multinomial(own.astype(np.int64), [1 / count] * count).T / own
     else:
-        units = copies.observation_of_row()
+        units = copies.observation_of_row()[0]
         if training.groups is not None:  # a copy goes with the group of its first
             units = pd.factorize(training.groups[np.unique(units, return_index=True)[1]])[0][units]
         if (size := units.max() + 1) < count:
