@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pellucid.algorithms.bins import balanced_starts, readable_cuts
+from pellucid.algorithms.bins import ValueCounts, balanced_starts, readable_cuts
 from pellucid.algorithms.folds import grouped_folds, stratified_folds
 from pellucid.data.schema import Kind
 from pellucid.forms.axes import Intervals
@@ -98,3 +98,15 @@ def test_folds_share_each_class_and_keep_groups_whole(rng):
     fold = grouped_folds(y, np.arange(800) // 5, 8, rng)
     assert not np.ptp(fold.reshape(-1, 5), axis=1).any()
     assert np.bincount(fold).tolist() == [100] * 8
+
+
+@pytest.mark.parametrize("distinct", [1, 50, 200_000])
+@pytest.mark.parametrize("gaps", [0, 0.1, 1])
+def test_values_are_counted_as_numpy_would(distinct, gaps, rng):
+    column = rng.integers(distinct, size=50_000) - 3.0
+    column[:2], column[rng.random(len(column)) < gaps] = (np.inf, -np.inf), np.nan
+    weight = rng.random(len(column))
+    values, which, rows = np.unique(column, return_inverse=True, return_counts=True)
+    found = ValueCounts.of(column, weight)
+    for own, wanted in zip(found, (values, np.bincount(which, weight), rows), strict=True):
+        np.testing.assert_array_equal(own, wanted)

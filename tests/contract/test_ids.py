@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import pellucid
 from pellucid.data.preparation import Declarations, prepare
-from pellucid.data.screening import id_columns, leak_messages
+from pellucid.data.screening import id_columns, leak_columns, leak_messages
 
 ROWS = 300
 DRAWN = np.random.default_rng(0).permutation(400)[:ROWS]
@@ -92,3 +92,10 @@ def test_a_quantity_in_other_units_brings_a_warning_and_a_note(rng):
     with pytest.warns(pellucid.LeakWarning, match="'logged' alone predicts") as caught:
         model = pellucid.TreeRegressor().fit(X, y).model_
     assert model.record.notes == (str(caught[0].message),)
+
+
+@pytest.mark.parametrize("origin", [0, -100, 2.0**52])
+def test_a_leak_is_found_on_both_sides_of_zero_and_in_a_long_numbers_last_digits(origin, rng):
+    y = rng.permutation(200)
+    X = pd.DataFrame({"noise": rng.normal(size=200), "late": origin + y})
+    assert leak_columns(prepare(X, y, None, None, None, Declarations(False))) == [1]

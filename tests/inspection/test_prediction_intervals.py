@@ -235,3 +235,11 @@ def test_a_report_says_what_they_hold(model, tmp_path):
     lower, upper = model.predict_interval(X).T
     assert f"They hold {((lower <= y) & (y <= upper)).mean():.1%} of the" in reported(X, y)
     assert "depends on machine" in (page := reported()) and "They hold" not in page
+
+
+def test_scores_that_differ_only_by_fold_are_not_divided(rng):
+    X, y = rng.integers(3, size=(4000, 1)), rng.lognormal(9, 0.7, 4000)
+    model = pellucid.EBMRegressor().fit(X, y).model_
+    assert len(model._fitted.noise.by_score.bands) == 1
+    lower, upper = model.predict_interval(X).T
+    assert_allclose([np.mean(y < lower), np.mean(y > upper)], 0.05, atol=0.005)

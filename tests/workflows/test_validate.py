@@ -108,9 +108,7 @@ def test_refits_leave_out_only_what_changes_no_score(monkeypatch):
     X = table(120)[0]
     estimator, y = pellucid.EBMRegressor(interactions=0), X.pop("a") + 2 * X["signal"]
     lean = validated(estimator, X, y)
-    monkeypatch.setattr(
-        type(estimator), "_is_throwaway", property(lambda _: False, lambda *_: None)
-    )
+    monkeypatch.setattr(type(estimator), "_fit_for_scores", type(estimator)._fit_described)
     whole = validated(estimator, X, y)
     for name in ("metrics", "terms", "columns", "rows"):
         assert_frame_equal(getattr(lean, name), getattr(whole, name), check_exact=True)

@@ -98,7 +98,8 @@ class ValueCounts(NamedTuple):
     ) -> "ValueCounts":
         """A row stands for its `counts`."""
         rising = np.sort(column)
-        is_edge = np.ones(len(rising) + 1, bool)
+        is_edge = np.empty(len(rising) + 1, bool)
+        is_edge[0] = is_edge[-1] = True
         np.not_equal(rising[1:], rising[:-1], out=is_edge[1:-1])
         is_edge[rising.searchsorted(np.nan) + 1 : -1] = False
         edges = is_edge.nonzero()[0]
@@ -110,7 +111,11 @@ class ValueCounts(NamedTuple):
         return cls(values, *sums)
 
     def where(self, is_kept: Array) -> "ValueCounts":
-        return self if is_kept.all() else ValueCounts(*(one[is_kept] for one in self))
+        return (
+            self
+            if np.count_nonzero(is_kept) == len(is_kept)
+            else ValueCounts(*(one[is_kept] for one in self))
+        )
 
     def cuts(self, special: tuple[float, ...], max_bins: int, kind: Kind, least: int) -> Floats:
         """Between bins of near-equal weight, and of `least` rows."""
@@ -197,11 +202,16 @@ def runs(rows: Array, least: int) -> Integers:
     return run
 
 
+def starts_of_runs(rows: Array, least: int) -> Integers:
+    """The first item of each of the `runs`."""
+    run = runs(rows, least)
+    return run.searchsorted(np.arange(run[-1] + 1)) if len(run) else run
+
+
 def middles_of_runs(rows: Array, least: int) -> Integers:
     """For each item, the one in the middle of its run."""
     run = runs(rows, least)
-    starts = run.searchsorted(np.arange(run.max(initial=-1) + 2))
-    return ((starts[:-1] + starts[1:] - 1) // 2)[run]
+    return (run.searchsorted(run) + run.searchsorted(run, "right") - 1) // 2
 
 
 @kernel

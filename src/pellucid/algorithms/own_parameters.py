@@ -13,6 +13,7 @@ import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.folds import HeldOutValidation
+from pellucid.algorithms.learning import Learning
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Form, Validation
@@ -21,8 +22,6 @@ from pellucid.runtime.arrays import Floats
 
 _MOST_TURNS = 4
 _NEAR = 0.05  # turns end once no parameter has moved by more than this share
-
-Learning = tuple[Form, Validation | None]
 
 
 class _Judged(NamedTuple):
@@ -43,7 +42,7 @@ def learned_in_turns(
     if not loss.is_estimated:
         return learn(loss, rng), loss
     for _ in range(_MOST_TURNS):
-        form, validation = learn(loss.simplest, copy.deepcopy(rng))
+        form, validation, notes = learn(loss.simplest, copy.deepcopy(rng))
         held = _held_out(training, form, validation)
         if held and (not loss.cuts or len(np.unique(held.y)) > len(loss.cuts)):
             rows, spent = held, 0.0
@@ -57,7 +56,7 @@ def learned_in_turns(
         form = _balanced(form, training, loss)
     if validation and held:
         validation = _restated(validation, held, training, loss)
-    return (form, validation), loss
+    return Learning(form, validation, notes), loss
 
 
 def _judged(training: Training, form: Form) -> _Judged:

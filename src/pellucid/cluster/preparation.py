@@ -10,6 +10,7 @@ from distributed import Client
 from scipy.special import logit, logsumexp
 
 from pellucid.algorithms.evidence import observations
+from pellucid.algorithms.learning import Task
 from pellucid.algorithms.offsets import is_subtracted, net_of_offset
 from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.sketch import WeightedValues, distributions
@@ -58,6 +59,10 @@ class DaskTraining:
     rows: int
     groups: int | None
     seen: Seen
+
+    @property
+    def task(self) -> Task:
+        return Task(self.outline, self.blocks, self.held)
 
     def columns(self, weigh: Callable[[Sample], Floats | None]) -> dict[int, Training]:
         """For each predictor, a task that has only a sketch of that column, to choose bins on."""

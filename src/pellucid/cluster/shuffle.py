@@ -5,42 +5,29 @@ of what is computed from them, are the same however the table was partitioned or
 number of workers, and when Dask makes a lost block again.
 """
 
-from collections.abc import Callable
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
 import dask
 import numpy as np
 import pandas as pd
 from distributed import Client
 from pandas.util import hash_array
+
 from pellucid.algorithms.evidence import observations
 from pellucid.cluster.blocks import Blocks
-from pellucid.cluster.partitions import Partition
-from pellucid.cluster.partitions import Partitions
-from pellucid.cluster.partitions import in_order
-from pellucid.cluster.partitions import persisted
-from pellucid.cluster.partitions import release_buffers
-from pellucid.data import copies
-from pellucid.data import values
-from pellucid.data.copies import DistinctRows
-from pellucid.data.copies import Verdict
-from pellucid.data.copies import row_hashes
-from pellucid.data.schema import Feature
-from pellucid.data.schema import level_text
-from pellucid.data.training import Sample
-from pellucid.data.training import Training
+from pellucid.cluster.partitions import Partition, Partitions, in_order, persisted, release_buffers
+from pellucid.data import copies, values
+from pellucid.data.copies import DistinctRows, Verdict
+from pellucid.data.hashing import row_hashes
+from pellucid.data.schema import Feature, level_text
+from pellucid.data.training import Sample, Training
 from pellucid.runtime import checks
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.progress import report
-from numbers import Integral
-from pellucid.data.hashing import row_hashes
-from pellucid.runtime.errors import ParameterError
-
 
 BLOCK_ROWS = "pellucid.block-rows"  # a key of Dask's configuration
 

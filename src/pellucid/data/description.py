@@ -167,7 +167,10 @@ def _with_range(feature: Feature, found: _Range, hints: Hints) -> Feature:
     span = rounded_outward(found.low, found.high)
     is_amount = feature.kind is not Kind.DATE and found.low >= 0
     start, stop = _fences(found, is_amount, whole)
-    ends = rounded_outward(start, span[0])[0], rounded_outward(span[1], stop)[1]
+    ends = (
+        _rounded(start, span[0] - start, ROUND_FLOOR),
+        _rounded(stop, stop - span[1], ROUND_CEILING),
+    )
     sides = zip(ends, (-math.inf, math.inf), strict=True)
     low, high = (
         end if math.isfinite(end) and far not in found.infinite else None for end, far in sides
@@ -210,12 +213,14 @@ def range_step(width: float) -> Decimal:
 
 def rounded_outward(low: float, high: float) -> tuple[float, float]:
     """A range a little wider, with round ends: the exact ones are single rows' values."""
-    if not 0 < (width := float(high) - float(low)) < math.inf:
-        return low, high
-    step = range_step(width)
-    ends = (
-        float((Decimal(repr(float(end))) / step).to_integral_value(way) * step)
-        for end, way in ((low, ROUND_FLOOR), (high, ROUND_CEILING))
-    )
-    start, stop = (end + 0.0 for end in ends)
+    width = float(high) - float(low)
+    start, stop = _rounded(low, width, ROUND_FLOOR), _rounded(high, width, ROUND_CEILING)
     return (start, stop) if math.isfinite(stop - start) else (low, high)
+
+
+def _rounded(end: float, width: float, way: str) -> float:
+    if not 0 < width < math.inf:
+        return end
+    step = range_step(width)
+    rounded = float((Decimal(repr(float(end))) / step).to_integral_value(way) * step) + 0.0
+    return rounded if math.isfinite(rounded) else end

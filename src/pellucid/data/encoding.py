@@ -136,14 +136,15 @@ def encode_column(feature: Feature, series: pd.Series) -> Array:
 
 def level_codes(feature: Feature, found: Integers, distinct: list[Level]) -> Integers:
     """Translate positions in `distinct`, with -1 for a gap, into the feature's codes."""
-    known, other = feature.code_of_text, _other_spellings(feature)
+    known, texts = feature.code_of_text, list(map(level_text, distinct))
+    other = {} if known.keys() >= set(texts) else _other_spellings(feature)
     codes = [
         known[text]
         if text in known
         else other.get(_WHOLE.sub(r"\1", text).lower(), feature.unseen_code)
-        for text in map(level_text, distinct)
+        for text in texts
     ]
-    return np.array([*codes, feature.missing_code], np.int32)[found]
+    return np.array([*codes, feature.missing_code], np.int32).take(found)
 
 
 def _other_spellings(feature: Feature) -> dict[str, int]:

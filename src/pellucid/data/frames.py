@@ -148,9 +148,11 @@ def as_series(values: Any, role: str, rows: int) -> pd.Series:
     """One value for each row, by position: a target, weights or groups."""
     if is_dask(values):
         raise DataError(f"{role} is on Dask, but X is not. Take both from one frame.")
+    if isinstance(values, pd.Series):
+        return _checked_series(values, role, rows)
     if nw.dependencies.is_into_dataframe(values) and len((frame := as_frame(values)).names) == 1:
         values = frame.column(0).rename(frame.names[0])
-    elif nw.dependencies.is_into_series(values) and not isinstance(values, pd.Series):
+    elif nw.dependencies.is_into_series(values):
         named = nw.from_native(values, series_only=True)
         values = series_of(named.to_arrow()).rename(named.name)
     if not isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
@@ -161,6 +163,10 @@ def as_series(values: Any, role: str, rows: int) -> pd.Series:
             raise DataError(
                 f"{role} should be a 1d array, one value a row, not of shape {values.shape}."
             )
+    return _checked_series(pd.Series(values), role, rows)
+
+
+def _checked_series(values: pd.Series, role: str, rows: int) -> pd.Series:
     if len(values) != rows:
         raise DataError(f"{role} has {len(values):,} values, but X has {rows:,} rows.")
-    return _plain(pd.Series(values)).infer_objects()
+    return values.infer_objects() if values.dtype == object else _plain(values)

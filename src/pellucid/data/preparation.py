@@ -341,7 +341,7 @@ def level_feature(
             f"Column {name!r} has over {MAX_BINS:,} ordered levels, which is the limit."
         )
     codes = level_codes(feature, np.arange(len(distinct)), distinct)
-    if len(unlisted := np.flatnonzero(codes == feature.unseen_code)):
+    if len(unlisted := (codes == feature.unseen_code).nonzero()[0]):
         raise DataError(
             f"Column {name!r} has {listing(distinct[at] for at in unlisted)}, but feature_types "
             f"allows only {listing(feature.levels)}."
@@ -372,7 +372,9 @@ def _spells_a_quantity(text: str) -> bool:
 
 
 def _warn_of_huge_integers(name: str, series: pd.Series, column: Floats) -> None:
-    is_huge = series.dtype.kind in "iuO" and (np.isfinite(column) & (np.abs(column) > 2**53)).any()
+    if series.dtype.kind not in "iuO" or np.abs(column).max(initial=0) <= 2**53:
+        return
+    is_huge = (np.isfinite(column) & (np.abs(column) > 2**53)).any()
     if is_huge and pd.api.types.infer_dtype(series) != "floating":
         warn(
             f"Column {name!r} has whole numbers beyond 2^53, where neighbours become the same "

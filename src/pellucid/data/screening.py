@@ -258,7 +258,8 @@ def _orders(values: Floats) -> Integers:
 
 def _leak_test(y: Array, is_quantity: bool) -> Callable[[Integers], Array] | None:
     """Whether neighbours in each order are alike. None if too few rows differ from the rest."""
-    _, place, counts = np.unique(y, return_inverse=True, return_counts=True)
+    place = np.unique(y).searchsorted(y) if is_quantity else y.astype(np.intp)
+    counts = np.bincount(place)
     if len(y) - counts.max() < _LEAST_OTHERS:
         return None
     if is_quantity and len(counts) > 2:
@@ -266,14 +267,14 @@ def _leak_test(y: Array, is_quantity: bool) -> Callable[[Integers], Array] | Non
         most = _RANKS_LEFT * 2 * rank.var()
         return lambda orders: (np.diff(rank[orders]) ** 2).mean(axis=1) < most
     most = _CLASSES_LEFT * (1 - np.sum((counts / len(y)) ** 2))
-    return lambda orders: (np.diff(place[orders]) != 0).mean(axis=1) < most
+    return lambda orders: (np.diff(place[orders]) != 0).sum(axis=1) / (len(y) - 1) < most
 
 
 def _stratified_rows(training: Training) -> Integers:
     """So many of each label that a rare one counts, in an order that owes nothing to the file's."""
-    label = labels_of(training, training.sample.y)
-    most = max(_ROWS_OF_A_LABEL * 2 // (label.max() + 1), _LEAST_ROWS)
-    rng = np.random.default_rng(0)
-    own = (np.flatnonzero(label == one) for one in range(label.max() + 1))
+    label = labels_of(training, training.sample.y).astype(np.uint16)  # which sorts in one pass
+    labels, rng = int(label.max()) + 1, np.random.default_rng(0)
+    most, order = max(_ROWS_OF_A_LABEL * 2 // labels, _LEAST_ROWS), label.argsort(kind="stable")
+    own = np.split(order, label.searchsorted(np.arange(1, labels, dtype=np.uint16), sorter=order))
     rows = [one if len(one) <= most else rng.choice(one, most, replace=False) for one in own]
     return rng.permutation(np.concatenate(rows))

@@ -17,7 +17,7 @@ USE_A_REGRESSOR = "To predict a quantity, use a regressor (--task regression)."
 
 
 def refuse_gaps(series: pd.Series, role: str, among: Array | bool = True) -> None:
-    gaps = np.flatnonzero(series.isna().to_numpy() & among)
+    gaps = np.flatnonzero(np.asarray(series.array.isna()) & among)
     if len(gaps):
         raise DataError(
             f"{role} is missing (NaN) in {len(gaps):,} of {len(series):,} rows, first in data row "
@@ -130,11 +130,11 @@ def encoded_target(y: pd.Series, classes: Array | None) -> Floats:
 
 def _class_positions(y: pd.Series, classes: Array) -> Floats:
     """Each label's position in `classes`."""
-    found, distinct = pd.factorize(y)
+    found, distinct = y.array.factorize()
     position = {label: at for at, label in enumerate(classes.tolist())}
     if unknown := [label for label in distinct.tolist() if label not in position]:
         raise DataError(f"The target has labels that training lacks: {listing(unknown)}.")
-    return np.array([position[label] for label in distinct.tolist()], np.float64)[found]
+    return np.array([position[label] for label in distinct.tolist()], np.float64).take(found)
 
 
 def finite_numbers(series: pd.Series, role: str) -> Floats:

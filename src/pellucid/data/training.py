@@ -2,18 +2,15 @@
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass
-from dataclasses import replace
-from typing import NamedTuple
-from typing import TypeVar
-import numpy as np
-from pellucid.data.follow_up import FollowUp
-from pellucid.data.schema import Schema
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
-from pellucid.data.hashing import checksum
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from pellucid.data.follow_up import FollowUp
+from pellucid.data.hashing import checksum
+from pellucid.data.schema import Schema
+from pellucid.runtime.arrays import Array, Floats, Integers
 
 MIN_ROWS = 5  # the usual floor for publishing a count, in official and medical statistics
 TEACHING_ROWS = 25  # a table this small may ask for the textbook's model, whose rules are smaller

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pellucid.data.schema import Kind, Level
 from pellucid.runtime.arrays import Array, Floats, Integers, read_only
@@ -125,8 +126,17 @@ def _as_times(series: pd.Series, name: str, kind: Kind) -> pd.Index:
 
 def levels(series: pd.Series, name: str) -> tuple[Integers, list[Level]]:
     """The distinct values, and each row's position among them or -1 for a gap."""
+    if isinstance(series.array, pd.arrays.ArrowStringArray):  # pandas would take twice as long
+        return _text_levels(pa.array(series.array))
     codes, distinct = _factorized(series, name)
     return codes, [as_level(value) for value in distinct]
+
+
+def _text_levels(texts: pa.Array | pa.ChunkedArray) -> tuple[Integers, list[Level]]:
+    found = texts.dictionary_encode()
+    found = found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
+    codes = found.indices.fill_null(-1) if found.null_count else found.indices
+    return codes.to_numpy().astype(np.intp), found.dictionary.to_pylist()
 
 
 def _factorized(series: pd.Series, name: str) -> tuple[Integers, list[Any]]:

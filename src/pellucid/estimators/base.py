@@ -4,89 +4,61 @@ import math
 import sys
 import warnings
 from collections.abc import Collection
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
-from typing import Any
-from typing import Self
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Self
+
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.base import RegressorMixin
-from sklearn.base import clone
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-from pellucid.adapter import TakesTables
-from pellucid.adapter import decision_scores
-from pellucid.adapter import feature_importances
-from pellucid.adapter import regression_score
-from pellucid.algorithms.banding import BandLimits
-from pellucid.algorithms.banding import banded_hints
+
+from pellucid.adapter import TakesTables, decision_scores, feature_importances, regression_score
+from pellucid.algorithms.banding import BandLimits, banded_hints
 from pellucid.algorithms.finishing.bands import with_bands
-from pellucid.algorithms.finishing.baseline import with_timed_bands
 from pellucid.algorithms.finishing.centring import with_events
-from pellucid.algorithms.finishing.finish import Finished
-from pellucid.algorithms.finishing.finish import finished
+from pellucid.algorithms.finishing.finish import Finished, finished, made_private
 from pellucid.algorithms.finishing.noise import noise_of_fit
 from pellucid.algorithms.folds import usual_objective
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Learning, Lesson, Task
 from pellucid.algorithms.offsets import net_of_offset
-from pellucid.algorithms.offsets import with_offset
-from pellucid.algorithms.outliers.targets import restated
-from pellucid.algorithms.outliers.targets import with_capped_targets
+from pellucid.algorithms.outliers.targets import uncapped, with_capped_targets
 from pellucid.algorithms.own_parameters import learned_in_turns
-from pellucid.data.description import Recoding
-from pellucid.data.description import described
-from pellucid.data.description import lost_levels
-from pellucid.data.frames import is_dask
-from pellucid.data.frames import refuse_dask
-from pellucid.data.preparation import Declarations
-from pellucid.data.preparation import prepare
+from pellucid.data.copies import Copies
+from pellucid.data.description import Recoding, described, lost_levels
+from pellucid.data.frames import is_dask, refuse_dask
+from pellucid.data.preparation import Declarations, prepare
 from pellucid.data.schema import Schema
 from pellucid.data.screening import screened
 from pellucid.data.shares import in_pieces
-from pellucid.data.training import MIN_ROWS
-from pellucid.data.training import TEACHING_ROWS
-from pellucid.data.training import Hints
-from pellucid.data.training import Seen
-from pellucid.data.training import Training
+from pellucid.data.training import MIN_ROWS, TEACHING_ROWS, Hints, Seen, Training
 from pellucid.estimators import parameters
-from pellucid.estimators.parameters import custom_loss
-from pellucid.estimators.parameters import regression_loss
+from pellucid.estimators.parameters import custom_loss, regression_loss
 from pellucid.evaluation.stability import with_histograms
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted
-from pellucid.forms.fitted import Form
-from pellucid.forms.fitted import Record
-from pellucid.forms.fitted import Validation
+from pellucid.forms.fitted import Fitted, Form, Record, Validation
+from pellucid.forms.noise import Noise
 from pellucid.forms.output import Output
 from pellucid.losses.base import Loss
 from pellucid.losses.custom import CheckedLoss
 from pellucid.losses.ordinal import Ordinal
-from pellucid.losses.registry import OBJECTIVES
-from pellucid.losses.registry import STORED
-from pellucid.losses.registry import usual_loss
+from pellucid.losses.registry import OBJECTIVES, STORED, usual_loss
 from pellucid.model import Model
-from pellucid.runtime import checks
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime import checks, recording
+from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.deadline import stopwatch
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.parts import Parts
-from pellucid.runtime.progress import ProgressLines
-from pellucid.runtime.progress import listening
-from pellucid.runtime.recording import recording
+from pellucid.runtime.progress import ProgressLines, listening
 from pellucid.runtime.threads import Workers
-from functools import cache
-
 
 if TYPE_CHECKING:
     from pellucid.cluster.preparation import DaskTraining
 
 _NOT_RECORDED = ("n_jobs", "verbose")  # they do not change the model
+_Learned = Learning | tuple[Form, Validation | None]  # a learner without notes may give a pair
 
 
 class TableEstimator(TakesTables):
@@ -123,19 +95,24 @@ class Estimator(TableEstimator):
     _has_lines = False  # which reach beyond the training rows
     _wants_bands = False  # for its terms, from its residuals
     _is_taught = False  # whether textbooks work it through on tiny tables
-    _scores_are_final = False  # already balanced, and with no effect of a thin bin's own
-    _is_throwaway = False  # if so, its model only scores, and needs nothing that a reader does
     model_: Model
-    _notes: tuple[str, ...] = ()  # which `_learn` may leave for the model's record
-    _course: list[object] | None = None  # if given, it gets the learner's steps, then a `Lesson`
-    _directions: Mapping[str, int] = {}  # those that "auto" chose
+
+    @property
+    def _wants_caps(self) -> bool:
+        """Whether the model is to be learned with its wild targets capped."""
+        return False
+
+    @property
+    def _scores_are_final(self) -> bool:
+        """Whether they are balanced already, and have no effect of a thin bin's own."""
+        return False
 
     def _objective(self, training: Training) -> Loss:
         raise NotImplementedError
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Form, Validation | None]:
+    ) -> _Learned:
         raise NotImplementedError
 
     def _freedom(self, form: Form) -> float | None:
@@ -145,9 +122,7 @@ class Estimator(TableEstimator):
     def _check_for_dask(self, eval_set: Any) -> None:
         """Refuse what cannot work there, before a row is read."""
 
-    def _learn_on_dask(
-        self, table: "DaskTraining", objective: Loss
-    ) -> tuple[Form, Validation | None]:
+    def _learn_on_dask(self, table: "DaskTraining", objective: Loss) -> _Learned:
         raise NotImplementedError
 
     def fit(
@@ -182,18 +157,20 @@ class Estimator(TableEstimator):
 
     def _fit_in_memory(self, given: Training, rng: np.random.Generator, threads: int) -> Self:
         objective = self._checked_objective(given)
-        training, notes = screened(given)
-        training, recode = self._described(training, rng)
+        training, notes = screened(given, Copies(given, threads))
+        training, recode = self._described(training, rng, threads)
         seen = Seen.of(recode.of(given.sample), notes)
         self.model_ = Model(self._fit_described(training, objective, seen, rng, threads))
         return self
 
-    def _described(self, training: Training, rng: np.random.Generator) -> tuple[Training, Recoding]:
+    def _described(
+        self, training: Training, rng: np.random.Generator, threads: int
+    ) -> tuple[Training, Recoding]:
         """With ranges noted and rare levels pooled; and the way to give other rows its codes."""
         # No textbook works through a model's predictions, however few they are.
         rows = len(training.sample.y) if training.sample.predicted is None else math.inf
         training = replace(training, min_rows=self._min_rows(rows))
-        recode = described(training, Parts(training))
+        recode = described(training, Parts(training), threads)
         return in_pieces(recode(training), rng), recode
 
     def _fit_described(
@@ -204,111 +181,79 @@ class Estimator(TableEstimator):
         rng: np.random.Generator,
         threads: int,
     ) -> Fitted:
-        """Cap and learn, measure a regression's noise, finish the form, and assemble the model."""
-        parts = Parts(training)
-        held = Parts(replace(training, sample=one)) if (one := training.evaluation) else None
-        with stopwatch(), Workers(threads) as workers:
-            learned, objective = self._learn_capped(training, objective, rng, workers)
-        is_final = self._scores_are_final
-        if self._is_throwaway:
-            done = finished(
-                training, parts, held, objective, learned, threads, is_final, hides=False
-            )
-            return self._assembled(training, objective, done, seen)
-        noise = noise_of_fit(training, objective, *learned, self._freedom(learned[0]))
-        done = finished(training, parts, held, objective, learned, threads, is_final, noise)
+        """Cap and learn; find the bands and a regression's noise; finish and assemble."""
+        capped, learning, objective = self._learn_capped(training, objective, rng, threads)
+        learning = self._with_bands(learning, Task.in_memory(capped, threads), objective)
+        learning = uncapped(learning, capped, training, objective)
+        form, validation, _ = learning
+        noise = noise_of_fit(training, objective, form, validation, self._freedom(form))
         seen = seen._replace(notes=seen.notes + lost_levels(training.schema))
-        fitted = self._assembled(training, objective, done, seen)
-        return with_histograms(fitted, parts, training.min_rows)
+        task = Task.in_memory(training, threads)
+        return self._completed(learning, task, capped.hints, objective, seen, noise)
+
+    def _fit_for_scores(
+        self,
+        training: Training,
+        objective: Loss,
+        seen: Seen,
+        rng: np.random.Generator,
+        threads: int,
+    ) -> Fitted:
+        """A model that scores as that of `_fit_described` does, but that nobody may be shown."""
+        _, learning, objective = self._learn_capped(training, objective, rng, threads)
+        task = Task.in_memory(training, threads)
+        done = finished(learning, task, objective, self._scores_are_final)
+        return self._assembled(training, objective, done, seen)
 
     def _learn_capped(
-        self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[tuple[Form, Validation | None], Loss]:
-        """And the loss, with any parameters of its own as they were estimated."""
-        capped = net = net_of_offset(training, objective)
-        if self._wants_caps:
-            capped = with_capped_targets(net, objective, workers, has_lines=self._has_lines)
-        hinted = replace(
-            capped, hints=self._settled_hints(capped, Parts(capped), objective.simplest)
-        )
-        learn = partial(self._learn_recorded, hinted, workers=workers)
-        (form, validation), objective = learned_in_turns(
-            learn, self._freedom, hinted, objective, rng
-        )
-        form = self._banded(form, validation, hinted, Parts(hinted), objective)
-        if capped is training:
-            return (form, validation), objective
-        form = with_events(form, Parts(training)) if isinstance(form, Additive) else form
-        validation = restated(validation, form, capped, net, objective)
-        return (form, with_offset(validation, training, objective)), objective
+        self, training: Training, objective: Loss, rng: np.random.Generator, threads: int
+    ) -> tuple[Training, Learning, Loss]:
+        """What the learner was given and gave back, and the loss with any estimated parameters."""
+        with stopwatch(), Workers(threads) as workers:
+            capped = net_of_offset(training, objective)
+            if self._wants_caps:
+                capped = with_capped_targets(capped, objective, workers, has_lines=self._has_lines)
+            hints = self._settled_hints(capped, Parts(capped), objective.simplest)
+            capped = replace(capped, hints=hints)
+            turn = partial(self._turn, capped, workers=workers)
+            return capped, *learned_in_turns(turn, self._freedom, capped, objective, rng)
 
-    def _learn_recorded(
+    def _turn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Form, Validation | None]:
-        """Of several turns, a course keeps the last."""
-        if self._course is not None:
-            self._course.clear()
-        with recording(self._course):
-            form, validation = self._learn(training, objective, rng, workers)
-        if self._course is not None:
-            self._course.append(Lesson(training, objective, form))
-        return form, validation
-
-    def _learn_capped_on_dask(
-        self, table: "DaskTraining", objective: Loss
-    ) -> tuple[Form, Validation | None]:
-        net = table.net_of_offset(objective)
-        capped = net.capped(objective, self._has_lines) if self._wants_caps else net
-        hinted = capped.with_hints(self._settled_hints(capped.outline, capped.blocks, objective))
-        form, validation = self._learn_on_dask(hinted, objective)
-        form = self._banded(form, validation, hinted.outline, hinted.blocks, objective)
-        if capped is table:
-            return form, validation
-        assert isinstance(form, Additive)
-        return with_events(form, table.blocks), validation
+    ) -> Learning:
+        """Of several, a record of the learner's steps keeps the last."""
+        recording.start_again()
+        learning = Learning(*self._learn(training, objective, rng, workers))
+        recording.record(Lesson, training, objective, learning.form)
+        return learning
 
     def _settled_hints(
         self, training: Training, parts: Parts[Training], objective: Loss
     ) -> tuple[Hints, ...]:
         """With the bands and the directions that were left to the target."""
-        hints = banded_hints(training, parts, objective, self._band_limits(training))
-        named = zip(training.schema.names, hints, strict=True)
-        self._directions = {name: one.direction for name, one in named if one.is_auto}
-        return hints
+        return banded_hints(training, parts, objective, self._band_limits(training))
 
-    def _band_limits(self, training: Training) -> dict[int, BandLimits]:
-        given = self.get_params()
-        return parameters.band_limits(training, given.get("max_bins"), given.get("min_samples_bin"))
+    def _with_bands(self, learning: Learning, task: Task, objective: Loss) -> Learning:
+        form, validation, _ = learning
+        if not self._wants_bands or not isinstance(form, Additive):
+            return learning
+        return learning._replace(form=with_bands(form, validation, task, objective))
 
-    @property
-    def _max_bins(self) -> Any:
-        """For the columns that have no limit of their own."""
-        return (type(self)() if parameters.has_columns(self.max_bins) else self).max_bins
-
-    def _banded(
+    def _completed(
         self,
-        form: Form,
-        validation: Validation | None,
-        training: Training,
-        parts: Parts[Training],
+        learning: Learning,
+        task: Task,
+        hints: tuple[Hints, ...],
         objective: Loss,
-    ) -> Form:
-        if not self._wants_bands or self._is_throwaway or not isinstance(form, Additive):
-            return form
-        if objective.is_timed:
-            return with_timed_bands((form, validation), training)
-        return with_bands((form, validation), training, parts, objective)
-
-    @property
-    def _wants_caps(self) -> bool:
-        """Whether the model is to be learned with its wild targets capped."""
-        return False
-
-    def _min_rows(self, rows: float) -> int:
-        given = self.get_params().get("min_samples_bin")
-        if not (given is None or parameters.has_columns(given) or parameters.is_share(given)):
-            return parameters.row_count(given)
-        return 1 if self._is_taught and rows <= TEACHING_ROWS and given is None else MIN_ROWS
+        seen: Seen,
+        noise: Noise | None = None,
+    ) -> Fitted:
+        """The last steps of a fit, wherever the rows are. The learner had these `hints`."""
+        done = made_private(
+            finished(learning, task, objective, self._scores_are_final, noise), task
+        )
+        fitted = _with_directions(self._assembled(task.training, objective, done, seen), hints)
+        return with_histograms(fitted, task.parts, task.training.min_rows)
 
     def _fit_on_dask(
         self,
@@ -320,33 +265,51 @@ class Estimator(TableEstimator):
     ) -> None:
         from pellucid.cluster import blocks, preparation  # only a Dask frame may import Dask
 
-        if declared.timed:
-            raise ParameterError(
-                "objective='cox' compares each row with all others at risk, so it needs them in "
-                "memory, and not on Dask. Fit a sample, or the frame's compute()."
-            )
-        name = str(getattr(self, "objective", None))
-        if STORED.get(name, Loss).is_estimated:
-            raise ParameterError(
-                f"objective={name!r} estimates parameters of its own, for which it needs the rows "
-                "in memory, and not on Dask. Fit a sample, or the frame's compute()."
-            )
+        _check_objective_for_dask(str(getattr(self, "objective", None)), declared)
         self._check_for_dask(eval_set)
         with blocks.current_client(threads) as client:
-            seed, least = int(rng.integers(2**63)), self._min_rows(math.inf)
+            seed = int(rng.integers(2**63))
             rows, held = preparation.shuffle_table(client, given, eval_set, declared, seed)
             if len(rows.sizes) == 1 and held is None:  # a worker can fit that by itself
                 fresh = clone(self)
                 alone = rows.blocks().first(lambda block: fresh._fit_in_memory(block, rng, 1))
                 self.__dict__.update(vars(alone) | self.get_params())
                 return
-            table = preparation.prepare(rows, held, least)
+            table = preparation.prepare(rows, held, self._min_rows(math.inf))
             del rows, held  # so that the workers can free whatever the blocks do not share
-            objective = self._checked_objective(table.outline)
-            learned = self._learn_capped_on_dask(table, objective)
-            done = finished(table.outline, table.blocks, table.held, objective, learned, 1)
-            fitted = self._assembled(table.outline, objective, done, table.seen)
-            self.model_ = Model(with_histograms(fitted, table.blocks, least))
+            self.model_ = Model(self._fit_blocks(table))
+
+    def _fit_blocks(self, table: "DaskTraining") -> Fitted:
+        """As `_fit_described`, but without a regression's noise."""
+        objective = self._checked_objective(table.outline)
+        capped = table.net_of_offset(objective)
+        if self._wants_caps:
+            capped = capped.capped(objective, self._has_lines)
+        hinted = capped.with_hints(self._settled_hints(capped.outline, capped.blocks, objective))
+        learning = Learning(*self._learn_on_dask(hinted, objective))
+        learning = self._with_bands(learning, hinted.task, objective)
+        if capped is not table:
+            learning = learning._replace(form=with_events(learning.form, table.blocks))
+        return self._completed(learning, table.task, hinted.outline.hints, objective, table.seen)
+
+    def _band_limits(self, training: Training) -> dict[int, BandLimits]:
+        given = self.get_params()
+        return parameters.band_limits(training, given.get("max_bins"), given.get("min_samples_bin"))
+
+    @property
+    def _max_bins(self) -> Any:
+        """For the columns that have no limit of their own."""
+        return (type(self)() if parameters.has_columns(self.max_bins) else self).max_bins
+
+    def _min_rows(self, rows: float) -> int:
+        given = self.get_params().get("min_samples_bin")
+        if not (given is None or parameters.has_columns(given) or parameters.is_share(given)):
+            return parameters.row_count(given)
+        return 1 if self._is_taught and rows <= TEACHING_ROWS and given is None else MIN_ROWS
+
+    @property
+    def _is_timed(self) -> bool:
+        return OBJECTIVES.get(str(getattr(self, "objective", None)), Loss).is_timed
 
     def _checked_objective(self, training: Training) -> Loss:
         objective = self._objective(training)
@@ -360,22 +323,21 @@ class Estimator(TableEstimator):
         return objective
 
     def _assembled(self, training: Training, objective: Loss, done: Finished, seen: Seen) -> Fitted:
-        (schema, form, validation, noise, hazard), options = done, self.get_params()
-        recorded = {name: value for name, value in options.items() if name not in _NOT_RECORDED}
-        name, plain = type(self).__name__, parameters.plain(recorded)
-        chosen = (
-            f"The effect of {column!r} may only {'rise' if way > 0 else 'fall'}, as 'auto' chose."
-            for column, way in self._directions.items()
-        )
-        notes = (*seen.notes, *self._notes, *chosen)
+        options = {
+            name: one for name, one in self.get_params().items() if name not in _NOT_RECORDED
+        }
         record = Record(
-            name, seen.rows, plain, validation, notes=notes, fingerprint=seen.fingerprint
+            type(self).__name__,
+            seen.rows,
+            parameters.plain(options),
+            done.validation,
+            notes=seen.notes + done.notes,
+            fingerprint=seen.fingerprint,
         )
-        record = replace(record, monotone=dict(self._directions))
-        output = Output(objective, training.target, training.classes, hazard=hazard)
+        output = Output(objective, training.target, training.classes, hazard=done.hazard)
         if isinstance(objective, CheckedLoss):
             output = replace(output, loss=usual_loss(objective.link), custom_loss=objective.metric)
-        return Fitted(schema, form, output, record, noise)
+        return Fitted(done.schema, done.form, output, record, done.noise)
 
     @property
     def _model(self) -> Model:
@@ -409,6 +371,31 @@ class Estimator(TableEstimator):
     def predict(self, X: Any) -> Array:
         """A label for each row or, for a regression, the expected target or its quantiles."""
         return self._model.predict(X)
+
+
+def _with_directions(fitted: Fitted, hints: tuple[Hints, ...]) -> Fitted:
+    """With those that "auto" chose on its record."""
+    named = zip(fitted.schema.names, hints, strict=True)
+    chosen = {name: one.direction for name, one in named if one.is_auto}
+    notes = tuple(
+        f"The effect of {name!r} may only {'rise' if way > 0 else 'fall'}, as 'auto' chose."
+        for name, way in chosen.items()
+    )
+    record = replace(fitted.record, notes=fitted.record.notes + notes, monotone=chosen)
+    return replace(fitted, record=record)
+
+
+def _check_objective_for_dask(name: str, declared: Declarations) -> None:
+    if declared.timed:
+        raise ParameterError(
+            "objective='cox' compares each row with all others at risk, so it needs them in "
+            "memory, and not on Dask. Fit a sample, or the frame's compute()."
+        )
+    if STORED.get(name, Loss).is_estimated:
+        raise ParameterError(
+            f"objective={name!r} estimates parameters of its own, for which it needs the rows "
+            "in memory, and not on Dask. Fit a sample, or the frame's compute()."
+        )
 
 
 def _warn_of_column_vector(y: Any) -> None:
@@ -490,10 +477,6 @@ class Regressor(RegressorMixin, Estimator):
                 "lasso, RuleFit, compact model, tree and boosting do."
             )
         return replace(super()._declarations(classify), timed=self._is_timed)
-
-    @property
-    def _is_timed(self) -> bool:
-        return OBJECTIVES.get(str(getattr(self, "objective", None)), Loss).is_timed
 
     @available_if(lambda self: self._is_timed)
     def predict_survival(self, X: Any, times: Any) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.algorithms.evidence import evidence_weights
+from pellucid.algorithms.learning import Learning
 from pellucid.algorithms.rules.bayesian import (
     CONVERGED,
     LOG_POSTERIOR,
@@ -16,8 +17,6 @@ from pellucid.algorithms.rules.mining import MOST_ITEMS, BitLayout, RulePool, mi
 from pellucid.algorithms.rules.pruning import tidy_list, without_weightless
 from pellucid.data.training import Training
 from pellucid.estimators.rules import BINS_DOC, SHARED_DOC, RuleClassifier
-from pellucid.forms.fitted import Validation
-from pellucid.forms.rules import Rules
 from pellucid.losses.base import Loss
 from pellucid.runtime import limits
 from pellucid.runtime.checks import number, whole_number
@@ -86,7 +85,7 @@ class BayesianRuleListClassifier(RuleClassifier):
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Rules, Validation | None]:
+    ) -> Learning:
         settings = SamplerSettings(
             self._limit("max_rules", limits.MAX_SAMPLED_RULES),
             number("expected_rules", self.expected_rules, 0.001, 1000),

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from pellucid.algorithms.learning import Learning
 from pellucid.algorithms.rules.covering import CoveringSettings, learn_covering
 from pellucid.data.training import Training
 from pellucid.estimators.rules import SHARED_DOC, RuleClassifier, conflict_policy
-from pellucid.forms.fitted import Validation
-from pellucid.forms.rules import Conflict, Rules
+from pellucid.forms.rules import Conflict
 from pellucid.losses.base import Loss
 from pellucid.runtime import checks
 from pellucid.runtime.limits import MAX_CONDITIONS
@@ -64,7 +64,7 @@ class SequentialCoveringClassifier(RuleClassifier):
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Rules, Validation | None]:
+    ) -> Learning:
         search = checks.choice("search", self.search, ("beam", "tree"))
         conflict, level = conflict_policy(self.conflict), self.significance
         width = checks.whole_number("beam_width", self.beam_width, 1, 1000)

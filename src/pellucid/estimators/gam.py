@@ -8,14 +8,14 @@ import numpy as np
 from pellucid.algorithms.gam.fit import GAMFit, fit_gam
 from pellucid.algorithms.gam.margins import CurveSpec
 from pellucid.algorithms.gam.rows import GAMSource
+from pellucid.algorithms.learning import Learning
 from pellucid.data import options
 from pellucid.data.options import position_of
 from pellucid.data.training import Training
 from pellucid.estimators import docstrings, parameters
 from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.estimators.parameters import MEAN_OBJECTIVES, TIMED_OBJECTIVES
-from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Form, Validation
+from pellucid.forms.fitted import Form
 from pellucid.inspection.term_statistics import freedom
 from pellucid.losses.base import Loss
 from pellucid.runtime import checks
@@ -52,25 +52,22 @@ class _GAM(Estimator):
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Additive, Validation | None]:
+    ) -> Learning:
         return self._learn_from(GAMSource(training, workers), objective)
 
     def _freedom(self, form: Form) -> float:
         seen = (term.evidence for term in form.learned_terms.values())
         return 1 + sum(one.edf or 0 for one in seen if one)
 
-    def _learn_on_dask(
-        self, table: "DaskTraining", objective: Loss
-    ) -> tuple[Additive, Validation | None]:
+    def _learn_on_dask(self, table: "DaskTraining", objective: Loss) -> Learning:
         from pellucid.cluster.gam import BlockSource
 
         return self._learn_from(BlockSource(table), objective)
 
-    def _learn_from(self, source: GAMSource, objective: Loss) -> tuple[Additive, Validation | None]:
+    def _learn_from(self, source: GAMSource, objective: Loss) -> Learning:
         training = source.training
         result = fit_gam(source, objective, self._specs(training), self._pairs(training))
-        self._notes = _reported(result, objective)
-        return result.form, result.validation
+        return Learning(result.form, result.validation, _reported(result, objective))
 
     def _pairs(self, training: Training) -> list[tuple[int, int]]:
         if options.is_list(self.interactions):

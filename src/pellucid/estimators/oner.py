@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pellucid.algorithms.learning import Learning
 from pellucid.algorithms.rules.oner import ColumnRules, best_rules, candidates
 from pellucid.data.training import Training
 from pellucid.estimators.rules import BINS_DOC, SHARED_DOC, RuleClassifier
-from pellucid.forms.fitted import Validation
-from pellucid.forms.rules import Rules
 from pellucid.losses.base import Loss
 from pellucid.runtime.threads import Workers
 from pellucid.wording.conditions import condition_text
@@ -50,7 +49,7 @@ class OneRClassifier(RuleClassifier):
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Rules, Validation | None]:
+    ) -> Learning:
         most, columns = self._limit("max_rules"), self._binned(training, rng, workers)
         found, names = candidates(training, columns, most), training.schema.names
         errors = np.array([one.errors(one.table) for one in found])

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pellucid.algorithms.learning import Learning
 from pellucid.algorithms.rules.ripper import RipperSettings, learn_ripper
 from pellucid.data.training import Training
 from pellucid.estimators.rules import SHARED_DOC, RuleClassifier
-from pellucid.forms.fitted import Validation
-from pellucid.forms.rules import Rules
 from pellucid.losses.base import Loss
 from pellucid.runtime import checks
 from pellucid.runtime.threads import Workers
@@ -47,7 +46,7 @@ class RipperClassifier(RuleClassifier):
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Rules, Validation | None]:
+    ) -> Learning:
         settings = RipperSettings(
             self._limit("max_rules"),
             self._limit("max_conditions"),

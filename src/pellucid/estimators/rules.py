@@ -10,6 +10,7 @@ from pellucid.algorithms.discretize.strategies import STRATEGIES
 from pellucid.algorithms.evidence import evidence_weights, observations, repeats
 from pellucid.algorithms.finishing.privacy import without_unused
 from pellucid.algorithms.folds import on_eval_set
+from pellucid.algorithms.learning import Learning
 from pellucid.algorithms.rules.binning import RuleBins, bin_columns
 from pellucid.algorithms.rules.counts import rule_form, without_class_weights
 from pellucid.algorithms.rules.pruning import truncated_on_eval_set, without_thin
@@ -22,9 +23,9 @@ from pellucid.estimators import docstrings
 from pellucid.estimators.base import Classifier
 from pellucid.evaluation.stability import with_histograms
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.fitted import Fitted, Record, Validation
+from pellucid.forms.fitted import Fitted, Record
 from pellucid.forms.output import Output
-from pellucid.forms.rules import Conflict, Rules
+from pellucid.forms.rules import Conflict
 from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.losses.registry import usual_loss
@@ -94,11 +95,11 @@ class RuleClassifier(Classifier):
         conflict: Conflict = Conflict.FIRST,
         prior: float | None = None,
         notes: tuple[str, ...] = (),
-    ) -> tuple[Rules, Validation | None]:
-        self._notes = (*_weight_notes(training), *notes)
+    ) -> Learning:
         rules = without_thin(training, rules, conflict is not Conflict.FIRST)
         form = rule_form(training, truncated_on_eval_set(training, rules), conflict, prior)
-        return form, on_eval_set(form, training, objective)
+        validation = on_eval_set(form, training, objective)
+        return Learning(form, validation, (*_weight_notes(training), *notes))
 
 
 def rule_model(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.folds import on_eval_set
+from pellucid.algorithms.learning import Learning
 from pellucid.algorithms.optimal_trees.tree import OptimalCart, Proof
 from pellucid.algorithms.trees.pruning import fit_tree
 from pellucid.algorithms.trees.rare_targets import larger_leaf
@@ -147,15 +148,21 @@ class _Tree(TreeEstimator):
     def _wants_caps(self) -> bool:
         return self._chooses_size
 
+    @property
+    def _scores_are_final(self) -> bool:
+        """Leaves that hold the means of the true targets already add up to them."""
+        return not (self._wants_caps or self.shrinkage or self._is_timed)
+
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
-    ) -> tuple[Trees, Validation | None]:
+    ) -> Learning:
         if objective.is_timed:
-            counted, validation = self._learn(as_counts(training), Poisson(), rng, workers)
-            self._scores_are_final = False  # they are yet to be centred
+            counted, validation, notes = self._learn(as_counts(training), Poisson(), rng, workers)
+            assert isinstance(counted, Trees)
             is_bound = self.shrinkage or any(hints.direction for hints in training.hints)
             form = of_hazards(counted, training.sample, refits=not is_bound)
-            return form, by_partial_deviance(validation, counted, form, training, objective)
+            validation = by_partial_deviance(validation, counted, form, training, objective)
+            return Learning(form, validation, notes)
         checks.choice("search", self.search, ("greedy", "optimal"))
         given = checks.number("ccp_alpha", 0 if self.ccp_alpha is None else self.ccp_alpha, 0)
         alpha = None if self._chooses_size else given
@@ -163,8 +170,6 @@ class _Tree(TreeEstimator):
         fold = checks.flag("fold_leaves", getattr(self, "fold_leaves", False))
         if shrinkage and any(hints.direction for hints in training.hints):
             raise ParameterError("shrinkage could undo monotone_constraints. Use one or the other.")
-        # Leaves that hold the means of the true targets already add up to them.
-        self._scores_are_final = not (self._wants_caps or shrinkage)
         cart = functools.partial(self._cart, training, objective, given, workers)
         pruned, validation = best_fit(
             lambda one, own: fit_tree(cart(one), alpha, own, workers),
@@ -172,14 +177,14 @@ class _Tree(TreeEstimator):
             rng,
         )
         self.ccp_alpha_, self.pruning_path_ = pruned.alpha, pd.DataFrame(pruned.path)
-        self._keep_proof(pruned.cart)
+        notes = self._keep_proof(pruned.cart)
         record(lambda: pruned.cart)
         tree = shrunk(pruned.tree, shrinkage, objective.link) if shrinkage else pruned.tree
         form = pruned.cart.form([folded(tree) if fold else tree])
         if training.evaluation is not None:
-            return form, on_eval_set(form, training, objective)
+            return Learning(form, on_eval_set(form, training, objective), notes)
         # The folds' loss is the pruned tree's, and would misdescribe one changed since.
-        return form, None if shrinkage or fold else validation
+        return Learning(form, None if shrinkage or fold else validation, notes)
 
     def _cart(
         self,
@@ -201,10 +206,11 @@ class _Tree(TreeEstimator):
         limit = None if limit is None else checks.number("time_limit", limit, 0)
         return OptimalCart(training, objective, _small(settings), workers, alpha, limit)
 
-    def _keep_proof(self, cart: Cart) -> None:
-        self.is_optimal_, self.searched_splits_, self._notes = False, None, ()
+    def _keep_proof(self, cart: Cart) -> tuple[str, ...]:
+        """And say what it shows."""
+        self.is_optimal_, self.searched_splits_ = False, None
         if not isinstance(cart, OptimalCart):
-            return
+            return ()
         proof, names = cart.proof, cart.training.schema.names
         possible = [count if count < 2**63 else None for count in proof.possible.values()]
         self.searched_splits_ = pd.DataFrame(
@@ -215,7 +221,7 @@ class _Tree(TreeEstimator):
             }
         )
         self.is_optimal_ = proof.is_complete
-        self._notes = (_proof_note(proof, is_priced=bool(self.ccp_alpha)),)
+        return (_proof_note(proof, is_priced=bool(self.ccp_alpha)),)
 
     def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each subtree's validation loss, or else its price, against its number of leaves.

@@ -74,7 +74,7 @@ def _histograms(fitted: Fitted, training: Training, floor: int) -> Histograms | 
     rows = _Counted(*(None if (one == 1).all() else one for one in amounts))
     scores = [
         _of_numbers(at, rates, Kind.NUMERIC, (), rows, floor)
-        for at, rates in enumerate(outcomes.rates.T)
+        for at, rates in enumerate(np.ascontiguousarray(outcomes.rates.T))
     ]
     columns = []
     for at in sorted(fitted.form.used_columns - set(fitted.schema.given)):
@@ -138,8 +138,9 @@ def _bin_of_code(levels: Integers, count: int) -> Integers:
 def _rounded_rows(bins: Integers, size: int, rows: _Counted, floor: int) -> tuple[int, ...]:
     """Exact counts, less those of a model's leaves or rules, could leave those of a few rows."""
     mass, counted = (np.bincount(bins, amounts, size) for amounts in rows)
-    steps = np.rint(mass / mass.sum() * counted.sum() / floor) * (counted >= floor)
-    return tuple(floor * int(one) for one in steps.tolist())
+    whole, total = float(mass.sum()), float(counted.sum())
+    each = zip(mass.tolist(), counted.tolist(), strict=True)
+    return tuple([floor * round(own / whole * total / floor) * (n >= floor) for own, n in each])
 
 
 def against_rows(earlier: Population, rows: Population, groupings: list[Grouping]) -> pd.DataFrame:

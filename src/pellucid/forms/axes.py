@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class Intervals:
 
     def bins_of(self, finer: "Intervals") -> Integers:
         """The bin that holds each bin of an axis that has all of these cuts and special values."""
+        if finer is self:
+            return np.arange(self.n_bins)
         regular = self.cuts.searchsorted(np.concatenate([[-np.inf], finer.cuts]), "right")
         special = [self.bins(np.array(finer.special))] if finer.special else []
         return np.concatenate([regular, *special, [self.n_bins - 1]])
@@ -78,7 +81,7 @@ class LevelGroups:
     def __post_init__(self) -> None:
         object.__setattr__(self, "group_of_level", read_only(self.group_of_level, np.intp))
 
-    @property
+    @cached_property
     def n_regular(self) -> int:
         """How many of the bins are groups of levels."""
         return int(self.group_of_level.max(initial=-1)) + 1
@@ -87,9 +90,10 @@ class LevelGroups:
     def n_bins(self) -> int:
         return self.n_regular + 2
 
-    @property
+    @cached_property
     def bin_of_code(self) -> Integers:
-        return np.concatenate([self.group_of_level, self.n_regular + np.arange(2)])
+        others = self.n_regular, self.n_regular + 1
+        return read_only(np.concatenate([self.group_of_level, others]), np.intp)
 
     def bins(self, column: Array) -> Integers:
         return self.bin_of_code[column]

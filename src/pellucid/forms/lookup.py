@@ -99,14 +99,14 @@ def _finest_intervals(axes: Sequence[Axis]) -> dict[int, Intervals]:
     for axis in dict.fromkeys(axes):
         if isinstance(axis, Intervals):
             by_feature.setdefault(axis.feature, []).append(axis)
-    return {
-        feature: Intervals(
-            feature,
-            np.unique(np.concatenate([axis.cuts for axis in group])),
-            tuple({value for axis in group for value in axis.special}),
-        )
-        for feature, group in by_feature.items()
-    }
+    return {feature: _finest(group) for feature, group in by_feature.items()}
+
+
+def _finest(axes: list[Intervals]) -> Intervals:
+    if len(axes) == 1:
+        return axes[0]
+    cuts = np.unique(np.concatenate([axis.cuts for axis in axes]))
+    return Intervals(axes[0].feature, cuts, tuple({one for axis in axes for one in axis.special}))
 
 
 def _bin_of(cuts: list[float], special: tuple[float, ...], value: float) -> int:

@@ -17,6 +17,7 @@ A term with one score in each bin gets most of them from `_Stepwise`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -103,7 +104,7 @@ class _Stepwise:
     def coefficients(self) -> Floats:
         return self.scores
 
-    @property
+    @cached_property
     def is_flat(self) -> bool:
         return _is_constant(self.scores)
 

@@ -8,13 +8,19 @@ _course: ContextVar[list[object] | None] = ContextVar("course", default=None)
 
 
 @contextmanager
-def recording(course: list[object] | None) -> Iterator[None]:
-    """Append what is recorded inside the block to this list, if there is one."""
+def recording(course: list[object]) -> Iterator[None]:
+    """Append what is recorded inside the block to this list."""
     token = _course.set(course)
     try:
         yield
     finally:
         _course.reset(token)
+
+
+def start_again() -> None:
+    """Forget the steps so far, which led to no model that is kept."""
+    if (course := _course.get()) is not None:
+        course.clear()
 
 
 def is_recording() -> bool:

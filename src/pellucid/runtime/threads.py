@@ -125,5 +125,8 @@ def shared_if_long(
     function: Callable[[Item], Result], items: Sequence[Item], rows: int, threads: int
 ) -> list[Result]:
     """As `Workers.map`, but in this thread for a table too short to be worth starting others."""
-    with Workers(threads if rows > BLOCK_ROWS else 1) as workers:
+    if threads == 1 or rows <= BLOCK_ROWS:
+        check_interrupt()
+        return [function(item) for item in items]
+    with Workers(threads) as workers:
         return workers.map(function, items)

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from pellucid.algorithms.ebm.fit import EBMCourse
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Lesson
 from pellucid.algorithms.trees.boosting import BoostingCourse
 from pellucid.algorithms.trees.tree import Cart
 from pellucid.data.frames import refuse_dask
@@ -23,6 +23,7 @@ from pellucid.render.charts.courses.rounds import ShapeCourse, StageCourse
 from pellucid.render.charts.courses.splits import SplitCourse
 from pellucid.render.text.layout import head_text, visible
 from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.recording import recording
 from pellucid.wording.notebook import html_view
 
 if TYPE_CHECKING:
@@ -127,8 +128,8 @@ def replay(
     check_replayed(estimator)
     refuse_dask(X)
     own: Estimator = clone(estimator)
-    own._course = entries = list[object]()
-    own.fit(X, y, sample_weight, groups, eval_set)
+    with recording(entries := list[object]()):
+        own.fit(X, y, sample_weight, groups, eval_set)
     return Replay(_course_of(own, entries))
 
 

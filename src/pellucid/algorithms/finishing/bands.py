@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from pellucid.algorithms.finishing.baseline import as_rates, widened_for_baseline
 from pellucid.algorithms.finishing.cells import AllCells, FineCells, Subsets, flat_term
 from pellucid.algorithms.finishing.posterior import CURVE_RANK, Posterior, of_curves, of_levels
 from pellucid.algorithms.finishing.readings import Readings, Residuals
-from pellucid.data.training import Training
+from pellucid.algorithms.learning import Task
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
 from pellucid.forms.terms import Learned, Piecewise
 from pellucid.losses.base import Loss
 from pellucid.runtime.arrays import Array, Floats, Integers
-from pellucid.runtime.parts import Parts
 from pellucid.runtime.threads import check_interrupt, single_threaded
 
 _RANK = 8  # of the factor that is kept; what it leaves of a bin's error is taken as independent
@@ -58,22 +58,26 @@ class _Errors(NamedTuple):
     unshrunk: Floats  # (cells,): the error of a flat shape that rules out no real effect
 
 
-def with_bands(
-    learned: tuple[Additive, Validation | None],
-    training: Training,
-    parts: Parts[Training],
-    loss: Loss,
-    threads: int = 1,
+def with_bands(form: Additive, validation: Validation | None, task: Task, loss: Loss) -> Additive:
+    """The form with every term's errors. It scores as before."""
+    if not loss.is_timed:
+        return _from_residuals(form, validation, task, loss)
+    exposed, counted, of_counts = as_rates(form, task.training)
+    banded = _from_residuals(exposed, validation, Task.in_memory(counted, task.threads), of_counts)
+    return widened_for_baseline(replace(form, terms=banded.terms[:-1]), task.training)
+
+
+def _from_residuals(
+    form: Additive, validation: Validation | None, task: Task, loss: Loss
 ) -> Additive:
-    """The rows are those of `parts`."""
-    form, validation = learned
+    training = task.training
     terms = {at: one for at, one in form.learned_terms.items() if len(one.axes) < 2}
     if all(map(_is_declared, terms.values())):
         return form
     shaped = {term.features[0] for term in terms.values() if term.axes}
     absent = [flat_term(training, c, loss.outputs) for c in training.predictors if c not in shaped]
     with single_threaded():
-        residuals = Residuals(form, [*terms.values(), *absent], loss, parts, threads)
+        residuals = Residuals(form, [*terms.values(), *absent], loss, task.parts, task.threads)
         optimism, banded = _optimism(residuals, validation, loss), list[Learned]()
         outputs = [
             residuals.readings(at, optimism, training.min_rows) for at in range(loss.outputs)

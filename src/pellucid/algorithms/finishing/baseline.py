@@ -7,19 +7,18 @@ import numpy as np
 
 from pellucid.algorithms.bins import runs
 from pellucid.algorithms.evidence import observations
-from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.gam.margins import has_many_levels
 from pellucid.algorithms.kaplan_meier import KaplanMeier
 from pellucid.data.follow_up import FollowUp
 from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Form, Validation
+from pellucid.forms.fitted import Form
 from pellucid.forms.hazard import BaselineHazard, HazardCurve
 from pellucid.forms.terms import Learned, Offset, Piecewise
 from pellucid.forms.trees import Trees
+from pellucid.losses.base import Loss
 from pellucid.losses.cox import PartialLikelihood
 from pellucid.runtime.arrays import Array, Floats, Integers
-from pellucid.runtime.parts import Parts
 from pellucid.runtime.threads import single_threaded
 
 _STEPS = 100  # at least, of the grid of round times
@@ -145,18 +144,24 @@ def _round_times(start: float, end: float, earliest: float) -> Floats:
     return np.array([0, *even, *early], float)
 
 
-def with_timed_bands(learned: tuple[Additive, Validation | None], training: Training) -> Additive:
-    """The bands of a model of counts, widened by what the baseline could explain as well."""
-    (form, validation), sample = learned, training.sample
+def as_rates(form: Additive, training: Training) -> tuple[Additive, Training, Loss]:
+    """The model of counts that has the same gradient. Its last term and column are an exposure."""
+    sample = training.sample
     assert sample.follow_up is not None
-    loss, scores = PartialLikelihood(sample.follow_up, sample.weight), form.scores(sample.columns)
-    of_counts, offset = loss.by_rows(scores)
+    loss = PartialLikelihood(sample.follow_up, sample.weight)
+    of_counts, offset = loss.by_rows(form.scores(sample.columns))
     counted = replace(training, sample=replace(sample, columns=[*sample.columns, np.exp(offset)]))
-    exposed = replace(form, terms=(*form.terms, Offset(len(sample.columns))))
-    terms = with_bands((exposed, validation), counted, Parts(counted), of_counts).terms[:-1]
-    form = replace(form, terms=terms)
+    return replace(form, terms=(*form.terms, Offset(len(sample.columns)))), counted, of_counts
+
+
+def widened_for_baseline(form: Additive, training: Training) -> Additive:
+    """With the bands of a model of counts widened by what the baseline could explain as well."""
     if not (plain := _with_baseline_held(form, training)):
         return form
+    sample = training.sample
+    assert sample.follow_up is not None
+    loss, scores = PartialLikelihood(sample.follow_up, sample.weight), form.scores(sample.columns)
+    offset = loss.by_rows(scores)[1]
     directions = np.column_stack([_direction(one, sample.columns) for one in plain.values()])
     expected = sample.weight * np.exp(scores[:, 0] + offset)
     with single_threaded():

@@ -149,12 +149,11 @@ def _fine_intervals(
     term: Learned, axis: Intervals, column: Floats, chosen: Sequence[float] | None
 ) -> FineCells:
     column = term.bases[0].wrapped(column) if term.bases else column
-    known = np.sort(column[is_ordinary(column, axis.special)])
-    known = known if len(known) else np.zeros(1)
+    known = column[is_ordinary(column, axis.special)]
+    known = np.sort(known) if len(known) else np.zeros(1)
     cuts = known[(_QUANTILES * len(known)).astype(np.intp)]
-    cuts = np.unique(
-        np.concatenate([cuts[cuts > known[0]] if chosen is None else chosen, axis.cuts])
-    )
+    own = cuts[cuts > known[0]].tolist() if chosen is None else chosen
+    cuts = np.array(sorted({*own, *axis.cuts.tolist()}))
     finer = Intervals(axis.feature, cuts, axis.special)
     starts = np.concatenate([[0], known.searchsorted(cuts), [len(known)]])
     middles = known.take((starts[:-1] + starts[1:]) // 2, mode="clip")

@@ -13,6 +13,7 @@ from pellucid.data.description import rounded_outward
 from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
+from pellucid.forms.fitted import Form
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Evidence, Learned, Piecewise, Profile, Term, offsets_of
 from pellucid.runtime.arrays import Array, Floats, Integers, batches
@@ -150,8 +151,10 @@ def bin_evidence(training: Training, term: Learned) -> Evidence:
     )
 
 
-def with_events(form: Additive, parts: Parts[Training]) -> Additive:
+def with_events(form: Form, parts: Parts[Training]) -> Form:
     """With the sums of these rows' targets, in place of those that it was fitted to."""
+    if not isinstance(form, Additive):
+        return form
     terms = form.learned_terms
     found = parts.total(
         lambda part: {at: bin_evidence(part, one).events for at, one in terms.items()}

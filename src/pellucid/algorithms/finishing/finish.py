@@ -10,6 +10,7 @@ from pellucid.algorithms.finishing.baseline import hazard_of
 from pellucid.algorithms.finishing.centring import curve_extremes
 from pellucid.algorithms.finishing.privacy import withheld, without_unused
 from pellucid.algorithms.folds import without_scores
+from pellucid.algorithms.learning import Learning, Task
 from pellucid.algorithms.moments import Mean, mean_loss
 from pellucid.data.schema import Kind, Schema
 from pellucid.data.training import Training
@@ -30,52 +31,54 @@ class Finished(NamedTuple):
     schema: Schema
     form: Form
     validation: Validation | None
+    notes: tuple[str, ...]
     noise: Noise | None
-    hazard: BaselineHazard | None = None
+    hazard: BaselineHazard | None
 
 
 def finished(
-    training: Training,
-    parts: Parts[Training],
-    held: Parts[Training] | None,
-    objective: Loss,
-    learned: tuple[Form, Validation | None],
-    threads: int,
-    keeps_scores: bool = False,
-    noise: Noise | None = None,
-    hides: bool = True,
+    learning: Learning, task: Task, objective: Loss, keeps_scores: bool, noise: Noise | None = None
 ) -> Finished:
-    """The rows are those of `parts`, and `held` has any eval_set's.
-
-    Only a form that nobody will see may keep the counts that would tell of a few rows.
-    """
-    form, validation = learned
-    if isinstance(form, Additive) and not keeps_scores:
-        form = without_thin_effects(form, training.schema, training.min_rows)
-    form = form if keeps_scores else _balanced(form, objective, parts, threads)
-    if form is not learned[0] and held and validation and validation.source == "eval_set":
-        loss = held.total(
-            lambda own: mean_loss(objective, form.scores(own.sample.columns), own.sample)
-        )
-        validation = replace(validation, loss=float(loss.value))
+    """Even and balanced, unless it `keeps_scores`, and without what it does not use."""
+    form, validation, notes = learning if keeps_scores else _adjusted(learning, task, objective)
+    training, hazard = task.training, None
     if isinstance(form, Additive) and training.ids:
-        terms = (
-            term for term in form.terms if not (term.features[0] in training.ids and term.is_flat)
-        )
+        terms = (one for one in form.terms if not (one.features[0] in training.ids and one.is_flat))
         form = replace(form, terms=tuple(terms))
     kept = [at for at, hints in enumerate(training.hints) if hints.is_listed]
-    hazard = None
     if objective.is_timed:
         form, hazard = _with_hazard(form, objective, training, keeps_scores)
         kept += [] if training.schema.strata is None else [training.schema.strata]
     if noise:
         kept += noise.by_columns.used_columns
-        noise = replace(noise, shift=noise.shift + float(learned[0].baseline[0] - form.baseline[0]))
-    schema, bare = without_unused(training.schema, form, kept)
-    if hides and isinstance(bare, Additive):
+        moved = float(learning.form.baseline[0] - form.baseline[0])
+        noise = replace(noise, shift=noise.shift + moved)
+    schema, form = without_unused(training.schema, form, kept)
+    return Finished(schema, form, without_scores(validation), notes, noise, hazard)
+
+
+def made_private(done: Finished, task: Task) -> Finished:
+    """Without the counts that would tell of a few rows. Every model that anyone sees needs this."""
+    if not isinstance(done.form, Additive):
+        return done
+    training, columns = task.training, None
+    if task.parts.in_memory:
         columns = [column[:: training.pieces] for column in training.sample.columns]
-        bare = withheld(bare, training.min_rows, columns if parts.in_memory else None)
-    return Finished(schema, bare, without_scores(validation), noise, hazard)
+    return done._replace(form=withheld(done.form, training.min_rows, columns))
+
+
+def _adjusted(learning: Learning, task: Task, objective: Loss) -> Learning:
+    """With thin bins evened out and the total balanced, and any eval_set judged again."""
+    form, validation, notes = learning
+    if isinstance(form, Additive):
+        form = without_thin_effects(form, task.training.schema, task.training.min_rows)
+    form = _balanced(form, objective, task.parts, task.threads)
+    if form is not learning.form and task.held and validation and validation.source == "eval_set":
+        loss = task.held.total(
+            lambda own: mean_loss(objective, form.scores(own.sample.columns), own.sample)
+        )
+        validation = replace(validation, loss=float(loss.value))
+    return Learning(form, validation, notes)
 
 
 def _with_hazard(

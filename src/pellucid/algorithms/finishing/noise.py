@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 from scipy.special import betainc, chdtrc, expit, logit, ndtr, ndtri
 
-from pellucid.algorithms.bins import level_axis, readable_cuts, runs
+from pellucid.algorithms.bins import level_axis, readable_cuts, starts_of_runs
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.folds import HeldOutValidation
 from pellucid.data.schema import Kind
@@ -33,6 +33,7 @@ _CHANCE = 0.05  # that a score which says nothing of the errors' size gets a fac
 _COLUMNS_CHANCE = 0.001  # that any such column does, and so becomes needed
 _BAND_ROWS, _MOST_BANDS, _BAND_ERRORS = 500, 8, 40
 _FAR = 3.0  # times the errors' median distance from their middle
+_FLAT = 0.2  # times that distance: a range of scores that is too narrow to divide
 _WILD = 3.0  # times the mean root of an error's size
 _BLOCK_LEVELS = expit(np.linspace(-7, 7, 41))
 
@@ -83,7 +84,8 @@ def _thinned(count: int) -> Integers:
 
 def _noise(training: Training, loss: Loss, rows: Integers, scores: Floats) -> Noise | None:
     sample, least = training.sample, max(training.min_rows, 2)
-    y, weight = sample.y[rows], sample.weight[rows] / sample.weight[rows].max()
+    y, weight = sample.y[rows], sample.weight[rows]
+    weight = weight / weight.max()
     has_error = y > 0 if loss.link.multiplies else np.ones(len(y), bool)
     with np.errstate(over="ignore", invalid="ignore"):
         errors = (loss.link.scores(y) - scores)[has_error]
@@ -93,6 +95,8 @@ def _noise(training: Training, loss: Loss, rows: Integers, scores: Floats) -> No
         return _noise_of_counts(training, rows, loss.link.mean(scores), weight, least, loss)
     shift = _common_error(errors, least)
     sizes, scores = _Sizes(training, rows[has_error], errors - shift), scores + shift
+    if scores.max() / 2 - scores.min() / 2 < _FLAT / 2 * sizes.unit:
+        scores = np.zeros(len(scores))  # they differ by fold, which says nothing of a new row
     cuts = _cuts(scores[has_error], 2 * sizes.bins, least)
     by_score = sizes.divide(Intervals(0, cuts).bins(scores[has_error]), len(cuts) + 1, _CHANCE)
     by_columns = sizes.divide_by_columns()
@@ -253,7 +257,7 @@ def _bands(
     """Their cuts and quantiles. A band in which few targets are above zero joins its neighbour."""
     cuts = _cuts(scores, min(len(scores) // _BAND_ROWS, _MOST_BANDS), least)
     errors = np.bincount(cuts.searchsorted(scores, "right"), scaled > -np.inf, len(cuts) + 1)
-    cuts = cuts[np.diff(runs(errors, max(_BAND_ERRORS, 2 * least))) > 0]
+    cuts = cuts[starts_of_runs(errors, max(_BAND_ERRORS, 2 * least))[1:] - 1]
     band = cuts.searchsorted(scores, "right")
     members = (band == number for number in range(len(cuts) + 1))
     return _plain(cuts), tuple(_band(scaled[own], weight[own], least) for own in members)
@@ -282,14 +286,10 @@ def _points(
     levels = (worth * (share.cumsum() - share / 2) + 0.5) / (worth + 1)
     if count >= 4 * least:
         rising, levels, count = rising[1:-1], levels[1:-1], count - 2
-    edges = np.unique([0, *(count * _BLOCK_LEVELS).astype(int), count])
-    starts = edges[:-1][np.diff(runs(np.diff(edges), least), prepend=-1) > 0]
+    edges = np.unique(np.concatenate([[0], (count * _BLOCK_LEVELS).astype(int), [count]]))
+    starts = edges[starts_of_runs(edges[1:] - edges[:-1], least)]
     starts = starts if len(starts) > 1 else np.array([0, count // 2])
-    logits, values = (
-        np.add.reduceat(one, starts) / np.diff(starts, append=count)
-        for one in (
-            logit(levels),
-            np.arcsinh(rising),
-        )  # so that a wild error moves its block little
-    )
+    sizes = np.append(starts[1:], count) - starts
+    logits = np.add.reduceat(logit(levels), starts) / sizes
+    values = np.add.reduceat(np.arcsinh(rising), starts) / sizes  # so a wild error moves it little
     return _plain(np.sort(logits).round(4)), _plain(np.sort(np.sinh(values)).round(4))

@@ -3,6 +3,7 @@
 Trees and rule lists have no counts to withhold, as their learners make no leaf or rule so small.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import assert_never
 
 import numpy as np
 
-from pellucid.algorithms.bins import middles_of_runs
+from pellucid.algorithms.bins import middles_of_runs, sums_by_bin
 from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
@@ -60,7 +61,8 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
             else len(term.axes) == 1 or _adds_nothing(term, on_column, apart, least)
         )
         events = seen.events if is_safe and seen.rows.sum() >= least else None
-        pooled[at] = replace(term, evidence=_pooled(term, seen, events, least))
+        if (shown := _pooled(term, seen, events, least)) is not seen:
+            pooled[at] = replace(term, evidence=shown)
     return form.with_terms(pooled)
 
 
@@ -109,7 +111,7 @@ def _adds_nothing(
 
 def _is_coarser(axis: Axis, finer: Axis) -> bool:
     if isinstance(axis, Intervals):
-        return isinstance(finer, Intervals) and bool(np.isin(axis.cuts, finer.cuts).all())
+        return isinstance(finer, Intervals) and set(axis.cuts.tolist()) <= set(finer.cuts.tolist())
     assert isinstance(finer, LevelGroups)
     both = finer.group_of_level * axis.n_regular + axis.group_of_level
     return len(np.unique(both)) == finer.n_regular
@@ -118,8 +120,8 @@ def _is_coarser(axis: Axis, finer: Axis) -> bool:
 def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) -> Evidence:
     assert seen.rows is not None
     rows, shape = seen.rows.ravel(), seen.rows.shape
-    if not len(thin := np.flatnonzero(_is_thin(rows, least))):
-        return replace(seen, events=events)
+    if not len(thin := _is_thin(rows, least).nonzero()[0]):
+        return seen if events is seen.events else replace(seen, events=events)
     host = np.arange(len(rows))
     if is_pair := len(shape) > 1:
         host[thin] = thin[middles_of_runs(rows[thin], least)]
@@ -127,9 +129,7 @@ def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) ->
         host[thin] = _nearest_in_score(term.scores.reshape(len(rows), -1), thin, rows, least)
 
     def moved(values: Array) -> Array:
-        if values.ndim > len(shape):
-            return np.stack([moved(values[..., at]) for at in range(values.shape[-1])], axis=-1)
-        return np.bincount(host, values.ravel(), len(rows)).reshape(shape)
+        return sums_by_bin(host, values.reshape(len(rows), -1), len(rows)).reshape(values.shape)
 
     shown, events = moved(seen.rows).astype(np.int64), None if events is None else moved(events)
     # Which cells of a pair have any row at all would tell where the rows lie.
@@ -137,8 +137,9 @@ def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) ->
     weight, known = moved(seen.weight), seen.distributions
     if known and known[0] and not term.bases and isinstance(axis := term.axes[0], Intervals):
         known = (_with_added(known[0], axis, weight - seen.weight),) if not is_pair else ()
-    seen = replace(seen, weight=weight, rows=shown, events=events)
-    return replace(seen, withheld=marks, distributions=known)
+    return replace(
+        seen, weight=weight, rows=shown, events=events, withheld=marks, distributions=known
+    )
 
 
 def _with_added(known: Distribution, axis: Intervals, added: Floats) -> Distribution:
@@ -254,27 +255,30 @@ def _flat_table(term: Table | Piecewise, unused: set[int]) -> Table:
         for axis in term.axes
     ]
     axes = tuple(axis for axis, _ in sides)
-    shape, places = tuple(axis.n_bins for axis in axes), np.ix_(*(bins for _, bins in sides))
-    scores = np.tile(term.scores.reshape(-1, term.scores.shape[-1])[0], (*shape, 1))
+    shape = tuple(axis.n_bins for axis in axes)
+    cell = sides[0][1]  # the new one of each old one
+    for axis, bins in sides[1:]:
+        cell = (cell[:, None] * axis.n_bins + bins).ravel()
+    scores = np.empty((*shape, term.scores.shape[-1]))
+    scores[...] = term.scores.reshape(-1, scores.shape[-1])[0]
+    return Table(axes, scores, term.evidence and _merged_evidence(term.evidence, cell, shape))
 
-    def summed(values: Array | None) -> Array | None:
-        if values is None:
-            return None
-        sums = np.zeros((*shape, *values.shape[len(shape) :]), values.dtype)
-        np.add.at(sums, places, values)
-        return sums
 
-    if (seen := term.evidence) is None:
-        return Table(axes, scores)
-    weight, rows, marks = summed(seen.weight), summed(seen.rows), summed(seen.withheld)
-    assert weight is not None
-    marks = None if marks is None else marks & (weight == 0)
-    evidence = Evidence(weight, rows, summed(seen.events), edited=summed(seen.edited))
-    spread = seen.spread
+def _merged_evidence(seen: Evidence, cell: Integers, shape: tuple[int, ...]) -> Evidence:
+    def summed(values: Array) -> Array:
+        sums = sums_by_bin(cell, values.reshape(len(cell), -1), math.prod(shape))
+        return sums.reshape(shape + values.shape[len(shape) :]).astype(values.dtype)
+
+    weight, spread = summed(seen.weight), seen.spread
+    rows, events, edited, marks = (
+        None if one is None else summed(one)
+        for one in (seen.rows, seen.events, seen.edited, seen.withheld)
+    )
     if spread is not None:  # a merged bin's band is that of one of its rows, taken at random
-        share, unit = (seen.weight / seen.weight.sum())[..., None], spread.max() or 1.0
-        squares, total = summed(share * (spread / unit) ** 2), summed(share)
-        assert squares is not None and total is not None
-        spread = unit * np.sqrt(squares / np.where(total > 0, total, 1))
-    evidence = replace(evidence, spread=spread, edf=seen.edf, withheld=marks, within=seen.within)
-    return Table(axes, scores, evidence)
+        total, unit = weight.sum(), spread.max() or 1.0
+        squares = summed((seen.weight / total)[..., None] * (spread / unit) ** 2)
+        spread = unit * np.sqrt(squares / np.where(weight > 0, weight / total, 1)[..., None])
+    marks = None if marks is None else marks & (weight == 0)
+    return Evidence(
+        weight, rows, events, spread, edited, edf=seen.edf, withheld=marks, within=seen.within
+    )

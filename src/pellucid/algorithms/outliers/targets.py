@@ -14,7 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, gammaln, logsumexp
 
+from pellucid.algorithms.finishing.centring import with_events
 from pellucid.algorithms.folds import row_folds
+from pellucid.algorithms.learning import Learning
+from pellucid.algorithms.offsets import net_of_offset, with_offset
 from pellucid.algorithms.trees.binning import BinnedColumns
 from pellucid.algorithms.trees.grower import TreeGrower
 from pellucid.algorithms.trees.state import TreeSettings
@@ -24,6 +27,7 @@ from pellucid.forms.trees import find_leaves, read_columns
 from pellucid.losses.base import Loss
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, Integers, typical_size
+from pellucid.runtime.parts import Parts
 from pellucid.runtime.threads import Workers, check_interrupt
 
 _FAR = 8.0  # times the median distance from the median, which is 5.4 deviations of normal noise
@@ -93,20 +97,24 @@ def _is_far_out(training: Training, rows: Sample) -> Array:
     return is_far
 
 
-def restated(
-    validation: Validation | None,
-    form: Form,
-    capped_training: Training,
-    training: Training,
-    objective: Loss,
-) -> Validation | None:
-    """A validation on the `capped_training` targets, with what the true ones add to each loss."""
-    if validation is None or capped_training is training:
-        return validation
-    true, capped = (
-        training.evaluation or training.sample,
-        capped_training.evaluation or capped_training.sample,
+def uncapped(learning: Learning, capped: Training, training: Training, objective: Loss) -> Learning:
+    """What was learned on `capped` targets, less any offset, in terms of the true ones."""
+    if capped.sample is training.sample:
+        return learning
+    form, net = with_events(learning.form, Parts(training)), net_of_offset(training, objective)
+    validation = learning.validation and _restated(
+        learning.validation, form, capped, net, objective
     )
+    return Learning(form, with_offset(validation, training, objective), learning.notes)
+
+
+def _restated(
+    validation: Validation, form: Form, given: Training, training: Training, objective: Loss
+) -> Validation:
+    """A validation on the `given` targets, with what the true ones add to each loss."""
+    true, capped = (one.evaluation or one.sample for one in (training, given))
+    if np.array_equal(true.y, capped.y):
+        return validation
     own = training.sample
     level = objective.best_shift(own.y, training.offset(own)[:, None], own.weight)
 

@@ -13,12 +13,12 @@ import numpy as np
 from pellucid.algorithms.compact.assemble import Rounding
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.bands import with_bands
-from pellucid.algorithms.finishing.baseline import with_timed_bands
 from pellucid.algorithms.finishing.centring import measured_form
 from pellucid.algorithms.gam.design import GAMDesign, dense_function_count, is_wide
 from pellucid.algorithms.gam.fit import least_dispersion
 from pellucid.algorithms.gam.rows import GAMRows, GAMSource, TimedRows
 from pellucid.algorithms.gam.solver import GAMSolution, solve
+from pellucid.algorithms.learning import Task
 from pellucid.algorithms.outliers.targets import with_capped_targets
 from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
 from pellucid.algorithms.refit.items import as_items
@@ -194,11 +194,7 @@ class _Problem:
         for at, place in zip(self._changes, design.coefficients[1:], strict=True):
             if len(form.terms[at].axes) == 2:  # whose errors the bands only widen
                 form = self._with_errors(form, at, self._factor(place, found.covariances))
-        if loss.is_timed:
-            form = with_timed_bands((form, None), _on_own_bins(form, training))
-        else:
-            capped = _on_own_bins(form, capped)
-            form = with_bands((form, None), capped, Parts(capped), loss)
+        form = with_bands(form, None, Task.in_memory(_on_own_bins(form, capped)), loss)
         result = self._result(form, freedom, found.converged)
         return replace(result, unmoved=unmoved)
 

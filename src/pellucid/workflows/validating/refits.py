@@ -59,10 +59,10 @@ class Refit:
         Without them it gives the same scores, but has no bands, intervals or counts to monitor by.
         """
         estimator, (sample, notes) = clone(estimator), given or (screened.sample, ())
-        estimator._is_throwaway = given is None
-        training, recode = estimator._described(screened, rng)
+        training, recode = estimator._described(screened, rng, threads)
         seen = Seen.of(recode.of(sample), notes)
-        return cls(estimator._fit_described(training, objective, seen, rng, threads), recode)
+        fit = estimator._fit_for_scores if given is None else estimator._fit_described
+        return cls(fit(training, objective, seen, rng, threads), recode)
 
     def columns(self, sample: Sample) -> list[Array]:
         return known_columns(self.fitted, self.recode.of(sample).columns)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Lesson
 from pellucid.data.options import position_of
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.importances import importances

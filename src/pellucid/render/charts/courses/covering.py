@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Lesson
 from pellucid.algorithms.rules.covering import CoveringStep
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.fitted import Fitted

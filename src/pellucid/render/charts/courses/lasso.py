@@ -1,6 +1,6 @@
 """A lasso's path of penalties."""
 
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Lesson
 from pellucid.algorithms.linear.trace import Trace
 from pellucid.forms.fitted import Fitted
 from pellucid.inspection.lasso_path import path_frame

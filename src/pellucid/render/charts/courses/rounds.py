@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.ebm.fit import EBMCourse
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Lesson
 from pellucid.algorithms.trees.boosting import BoostingCourse
 from pellucid.forms.fitted import Fitted
 from pellucid.render.charts.courses.base import Course, View, spaced_rounds

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.gains import Gains, NodeSplits
-from pellucid.algorithms.lesson import Lesson
+from pellucid.algorithms.learning import Lesson
 from pellucid.algorithms.optimal_trees.tree import OptimalCart
 from pellucid.algorithms.trees.state import ENTROPY, ERROR, POISSON
 from pellucid.algorithms.trees.tree import Cart
