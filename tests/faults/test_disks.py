@@ -85,6 +85,14 @@ def test_a_kernel_runs_whatever_befalls_its_cache(new_kernel, caplog):
     assert homeless(21) == 42
 
 
+def test_a_file_that_holds_another_signature_is_not_run(new_kernel):
+    (first := new_kernel())(21)
+    first(0.25)
+    whole, fraction = sorted(Path(first.stats.cache_path).glob("*.nbc"))
+    shutil.copy(whole, fraction)
+    assert new_kernel()(0.25) == 0.5
+
+
 def test_a_change_to_a_neighbouring_file_outdates_the_cache(new_kernel, tmp_path):
     new_kernel()(21)
     (tmp_path / "helpers.py").write_text("STEP = 2")

@@ -60,6 +60,7 @@ def test_a_kernel_with_nowhere_to_cache_still_runs_and_reports_compiling(caplog)
 def test_kernels_count_no_references():
     with pytest.raises(numba.TypingError, match="NRT"):
         jit.kernel(lambda size: np.empty(size).size)(1)
+    assert numba.types.Function.get_call_type is jit._call_type  # others compile as ever
 
 
 def test_a_watch_that_starts_during_a_compilation_still_leaves_out_the_next(monkeypatch):

@@ -7,6 +7,7 @@ To raise that bound, run tests/runtime and tests/faults on the new version.
 import functools
 import hashlib
 import logging
+import operator
 import signal
 import threading
 import traceback
@@ -17,11 +18,13 @@ from types import FrameType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
 from numba.core import event
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
 from numba.core.runtime import rtsys
+from numba.core.sigutils import normalize_signature
 from numba.extending import is_jitted, register_jitable
 
 from pellucid.runtime.garbage import collecting_later
@@ -36,11 +39,11 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 @functools.cache
 def _digest(folder: Path) -> str:
-    """numba's cache watches only a kernel's own file. This covers its helpers' files too.
+    """numba's cache watches only a kernel's own file. This covers its helpers' and the options.
 
     It goes in the kernel's `__qualname__`, after which numba names the cache's files.
     """
-    sources = [Path(__file__).with_name("lanes.py"), *sorted(folder.glob("*.py"))]
+    sources = [Path(__file__), Path(__file__).with_name("lanes.py"), *sorted(folder.glob("*.py"))]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:8]
 
 
@@ -64,7 +67,8 @@ def helper(function: Function) -> Function:
     return cast(Function, register(function))
 
 
-# These classes only shorten compilation. If numba stops calling a method, it is slower, not wrong.
+# From here to `_HelperCompiler`, all only shortens compilation. If numba stops calling a method, it
+# is slower, not wrong.
 class _QuickFlags(Flags):
     """numba compares its flags for each overload that it tries, in a fifth of its whole time."""
 
@@ -74,10 +78,46 @@ class _QuickFlags(Flags):
         return self._DEFAULTS | self._values
 
 
+_call_type = types.Function.get_call_type
+
+
+@functools.cache
+def _operator_type(function: Any, context: Any, arguments: tuple[Any, ...]) -> Any:
+    return _call_type(function, context, arguments, {})
+
+
+def _remembered_call_type(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    if keywords or getattr(function.typing_key, "__module__", None) != operator.add.__module__:
+        return _call_type(function, context, arguments, keywords)
+    return _operator_type(function, context, tuple(arguments))
+
+
+@contextmanager
+def _remembering_operators() -> Iterator[None]:
+    """numba tries dozens of templates anew for each `+` or `[]`, in an eighth of its time.
+
+    Its lock is held meanwhile, so nobody else's code is compiled in this way.
+    """
+    before, types.Function.get_call_type = types.Function.get_call_type, _remembered_call_type
+    try:
+        yield
+    finally:
+        types.Function.get_call_type = before
+
+
 class _KernelCompiler(Compiler):
+    # They serve closures and expressions of whole arrays, which kernels do not have.
+    _IDLE_PASSES = ("inline_closure_likes", "nopython_rewrites")
+
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.flags = _QuickFlags(self.state.flags)
-        return super().compile_extra(function)
+        with _remembering_operators():
+            return super().compile_extra(function)
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [one for one in pipeline.passes if one[0].name() not in self._IDLE_PASSES]
+        return [pipeline]
 
 
 class _HelperLibrary(JITCodeLibrary):
@@ -101,6 +141,11 @@ class _HelperCompiler(_KernelCompiler):
 _held: list[int] = []  # signals for the main thread to raise again
 
 
+def has_cache() -> bool:
+    """Whether what one process compiles can reach another."""
+    return not isinstance(_cache_for(has_cache), _NoCache)
+
+
 def _cache_for(function: Callable[..., Any]) -> Any:
     """What `cache=True` would give a kernel, but that raises if no folder is writable."""
     try:
@@ -117,11 +162,15 @@ class _OptionalCache(FunctionCache):
         """numba's own would first import all that it can compile, and SciPy's linear algebra."""
         rtsys.initialize(context)  # which is all that compiled code may need
         try:
-            return self._load_overload(signature, context)
+            found = self._load_overload(signature, context)
+            # Processes that save two signatures at once can give both the same file.
+            if found is None or found.signature.args == normalize_signature(signature)[0]:
+                return found
         except Exception:  # a damaged pickle can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
+            pass
+        with suppress(OSError):
+            self.flush()
+        return None
 
     def save_overload(self, *arguments: Any) -> None:
         try:
