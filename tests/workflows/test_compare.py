@@ -1,4 +1,6 @@
+import pickle
 import time
+from contextlib import contextmanager
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,7 +17,8 @@ from pellucid import DataError, ParameterError, compare
 from pellucid.estimators import ebm
 from pellucid.estimators.families import FAMILIES
 from pellucid.runtime import progress
-from pellucid.workflows.comparing.trials import entrants
+from pellucid.workflows.comparing import schedule
+from pellucid.workflows.comparing.entrants import entrants
 
 
 def spy(calls, seconds=0.0):
@@ -264,3 +267,31 @@ def test_an_estimator_may_keep_the_name_of_a_later_family_or_size():
     own = {name: pellucid.TreeRegressor() for name in ("compact", "tree-4")}
     found = entrants(None, own, 0, {}, budget=4)
     assert [one.family for one in found if one.name in own] == [None, None]
+
+
+@pytest.mark.parametrize(("n_jobs", "has_cache"), [(2, True), (2, False), (1, True)])
+def test_a_second_process_compiles_from_the_other_end(simple, monkeypatch, n_jobs, has_cache):
+    asked, stages, fit = [], [], ebm.fit_ebm
+
+    def compiling(*given):
+        progress.report(progress.COMPILING)
+        return fit(*given)
+
+    @contextmanager
+    def in_background(tasks, on_done):
+        asked.append({name: pickle.loads(pickle.dumps(one))() for name, one in tasks.items()})
+        on_done("tree")
+        yield
+
+    monkeypatch.setattr(ebm, "fit_ebm", compiling)
+    monkeypatch.setattr(schedule, "in_background", in_background)
+    monkeypatch.setattr(schedule, "has_cache", lambda: has_cache)
+    with progress.listening(lambda stage, _: stages.append(stage)):
+        found = compare(*simple, models=["ebm", "tree", "oner"], n_folds=2, n_jobs=n_jobs)
+    order = [one.split()[1] for one in dict.fromkeys(stages) if one.startswith("Comparing")]
+    assert set(found.results["status"]) == {"done"}
+    if n_jobs == 2 and has_cache:
+        assert [list(one) for one in asked] == [["tree", "oner"]]
+        assert asked[0]["tree"].n_jobs == 1 and order == ["ebm", "tree", "oner"]
+    else:
+        assert not asked and order == ["ebm", "oner", "tree"]

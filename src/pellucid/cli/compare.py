@@ -45,7 +45,7 @@ def compare(
     with showing_progress("Reading"):
         with importing():
             from pellucid.cli.inputs import TrainingFile, client_at
-            from pellucid.workflows.comparing.trials import CONSTANT
+            from pellucid.workflows.comparing.entrants import CONSTANT
 
         chosen = options.parse_settings(settings, positive_class)
         _check_settings(chosen)

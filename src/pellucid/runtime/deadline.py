@@ -19,8 +19,8 @@ class Stopwatch(event.Listener):
 
     def on_start(self, _: object) -> None:
         if self._depth == 0:
-            report(COMPILING, "only the first time on this machine")
             self._paused = time.monotonic()
+            report(COMPILING, "only the first time on this machine")
         self._depth += 1
 
     def on_end(self, _: object) -> None:

@@ -28,6 +28,18 @@ def relay(stage: str, detail: str) -> Listener:
     return lambda own, more: outer(own, more) if own == COMPILING else outer(stage, detail)
 
 
+def when_compiling(action: Callable[[], None]) -> Listener:
+    """A listener that passes on every report, and acts on each of compilation."""
+    outer = _listener.get() or (lambda *_: None)
+
+    def listener(stage: str, detail: str) -> None:
+        outer(stage, detail)
+        if stage == COMPILING:
+            action()
+
+    return listener
+
+
 def is_heard() -> bool:
     return _listener.get() is not None
 

@@ -47,15 +47,8 @@ from pellucid.workflows.comparing.cross_validation import (
     standard_error,
     time_folds,
 )
-from pellucid.workflows.comparing.trials import (
-    CONSTANT,
-    READABLE,
-    Trial,
-    check_client,
-    entrants,
-    run_trials,
-    run_trials_on_dask,
-)
+from pellucid.workflows.comparing.entrants import CONSTANT, READABLE, entrants
+from pellucid.workflows.comparing.trials import Trial, check_client, run_trials, run_trials_on_dask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -181,8 +174,8 @@ class Comparison:
                 f"{name!r} gives no Model: {entrant.unsuited or 'it is not ours'}."
             )
         if name not in self._refitted:
-            fitted = entrant.fitted(self._validation, np.arange(len(sample.y)), sample.weight)
-            self._refitted[name] = fitted.model_
+            fit = entrant.fitting(self._validation, np.arange(len(sample.y)), sample.weight)
+            self._refitted[name] = fit().model_
         return self._refitted[name]
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
@@ -365,13 +358,15 @@ def compare(
         Run the fits side by side on its workers, each of which gets a copy of the table.
     random_state : int, generator or None, default 0
     n_jobs : int, default -1
+        Threads for each fit. With more than one, a first comparison after installing also
+        compiles in a second process, which ends with the call.
     verbose : bool, default True
         Report progress on standard error.
     """
     given = dict(locals())
     seconds = None if time_limit is None else checks.number("time_limit", time_limit, 0.001)
     budget = None if max_items is None else checks.whole_number("max_items", max_items, 1)
-    parameters.thread_count(n_jobs)
+    threads = parameters.thread_count(n_jobs)
     if client is not None:
         check_client(client, seconds)
     if objective is None and has_two_columns(y):
@@ -390,7 +385,7 @@ def compare(
     found = entrants(models, estimators, classes, _shared_parameters(given, whole.training), budget)
     with showing(verbose):
         if client is None:
-            trials = run_trials(whole, found, seconds)
+            trials = run_trials(whole, found, seconds, threads)
         else:
             trials = run_trials_on_dask(whole, found, client)
     method = "time-ordered" if time is not None else "stratified" if groups is None else "grouped"

@@ -29,7 +29,7 @@ from pellucid.runtime.progress import showing
 from pellucid.scoring import input_schema
 from pellucid.wording.caveats import risk_caveats
 from pellucid.workflows.comparing.cross_validation import Fold, random_folds
-from pellucid.workflows.comparing.trials import with_defaults
+from pellucid.workflows.comparing.entrants import with_defaults
 from pellucid.workflows.distilling.teacher import Answers, ask
 
 _PARTS = 5  # one of which is held out
