@@ -32,6 +32,10 @@ def _skipped(owner: object, name: str, result: object = None) -> AbstractContext
     return mock.patch.object(owner, name, lambda *_: result)
 
 
+def _shuffled(rounds: fit._Rounds, due: np.ndarray) -> np.ndarray:
+    return rounds._rng.random(len(due))
+
+
 class _Recompiled:
     """Kernels freeze their constants, so this needs a process that has not compiled them."""
 
@@ -58,7 +62,7 @@ MECHANISMS: dict[str, AbstractContextManager] = {
     "jumps": _Recompiled(JUMP_GAIN=_NEVER),
     "single values": _Recompiled(SPIKE_ROWS=_NEVER),
     "levels stepping together": _Recompiled(MOST_SHARING_LEVELS=1),
-    "strongest first": mock.patch.object(fit._Rounds, "_in_order", lambda _, shuffled: shuffled),
+    "strongest first": mock.patch.object(fit._Rounds, "_turns", _shuffled),
     "resting": _constants(REST=1),
     "raised thresholds": _constants(SETBACK=1.0),
     "less raised on few rows": _constants(SCANT_INFORMATION=0.0),

@@ -24,7 +24,8 @@ def _fit(G, H, regions, ridge):
 
 def _blend(fits, softness, faintest=0):
     values, gains = map(np.array, zip(*fits, strict=True))
-    weights = np.exp((gains / gains.max() - 1) / softness) * (gains >= faintest * gains.max())
+    weights = np.maximum(1 + (gains / gains.max() - 1) / softness / 32, 0) ** 32
+    weights *= gains >= faintest * gains.max()
     return np.average(values, axis=0, weights=weights), gains.max()
 
 

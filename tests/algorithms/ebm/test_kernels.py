@@ -135,8 +135,8 @@ def boosted(histogram, table, layout, pace, rate, members=1.0):
     schedule = Schedule.of(due := np.array([0]), np.ones(1), np.array([rate]))
     rows, entries = random_rows(np.random.default_rng(0), 1, [1]), np.zeros((1, 1), np.uint16)
     scratch = entries, histogram, lanes.zeros(3 * len(table))
-    visit_terms(due, NOTHING, True, schedule, pace, rows, terms, *scratch)
-    return terms.updates[:-1], schedule.gain[0]
+    visit_terms(due, NOTHING, True, 0.0, 0.0, schedule, pace, rows, terms, *scratch)
+    return terms.updates[:-1], schedule.gains[0]
 
 
 @pytest.mark.parametrize(

@@ -69,13 +69,19 @@ class BaggedTerm:
             bags -= bags.mean(axis=1, keepdims=True)  # what classes share changes no probability
         cell = np.maximum(grid.cell_of_bin, 0)
         share = np.bincount(cell.ravel(), weight.ravel() / weight.sum(), grid.cells)
-        bags -= (bags * share).sum(axis=2, keepdims=True)
-        mean, first = bags.mean(axis=0), grid.sides[0]
+        bags -= np.einsum("boc,c->bo", bags, share)[..., None]
+        mean, first = np.add.reduce(bags) / len(bags), grid.sides[0]
+        bags -= mean
+        deviation = np.sqrt(np.einsum("boc,boc->co", bags, bags) / len(bags))
         if first.direction:  # undo float32's rounding, which can leave a dip of 1e-8
             ordered = first.direction * mean[0, : first.ordered]
             mean[0, : first.ordered] = first.direction * np.maximum.accumulate(ordered)
-        scores, spread = unit * mean.T[cell], unit * _JACKKNIFE * bags.std(axis=0).T[cell]
-        scores[grid.cell_of_bin < 0] = spread[grid.cell_of_bin < 0] = 0.0
+        scores, spread = (
+            (unit * mean.T).take(cell, 0),
+            (unit * _JACKKNIFE * deviation).take(cell, 0),
+        )
+        has_none = grid.cell_of_bin < 0
+        scores[has_none] = spread[has_none] = 0.0
         rows, events = self.totals[..., _ROWS].astype(np.int64), self.totals[..., _EVENTS:]
         evidence = Evidence(weight, rows, events, spread, distributions=self.distributions)
         return Table(tuple(side.axis for side in grid.sides), scores, evidence)

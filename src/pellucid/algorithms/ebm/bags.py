@@ -53,6 +53,7 @@ class Bags:
         self._start = np.broadcast_to(loss.start.T, shape)[:, :, None]
         self._shifts = None if rows.groups is None or shares_start else self._own_shifts()
         self._visitor = Visitor(self.rows, 1, rows.workers)
+        self._reserve([])
         self.restart()
 
     def _own_shifts(self) -> Array:
@@ -82,8 +83,8 @@ class Bags:
         """Recompute the true gradients, `loss` and `noise`."""
         self.loss, squares = self._loss.refresh(self._targets, self._state)
         count = self._rows.training
-        hessians = self._state.hessian[:, :count].sum(axis=1)
-        self._row_hessian: list[float] = (hessians / count).tolist()
+        hessians = np.add.reduce(self._state.hessian[:, :count], axis=1).tolist()
+        self._row_hessian: list[float] = [one / count for one in hessians]
         row_squares = squares / (WIDTH - 1) / count
         self.noise = float(row_squares / sum(self._row_hessian))
         if self._rows.groups is not None:  # a bag's own groups would hide how their errors agree
@@ -130,12 +131,13 @@ class Bags:
         terms, triples, visitor = self._terms.terms, self._terms.triples, self._visitor
         may_focus = self.outputs > 1 and self.rows >= tuning.FOCUS_ROWS
         draws = rng.random(self.rows, np.float32) if may_focus else None
-        schedule.has_moved[:] = schedule.held_out[:] = 0
+        schedule.has_moved.fill(False)
+        schedule.support.fill(0.0)
         for output, hessian in enumerate(self._row_hessian):
             own = due[due % self.outputs == output] if self.outputs > 1 else due
             if not len(own):
                 continue
-            rows = self._problem(output)
+            rows = self._trained[output]
             seen = rows if draws is None else self._focused(rows, draws)
             pace = Pace(output, threshold, smoothing, self.noise, hessian)
             pending = visitor.visit(own, schedule, pace, seen, terms, triples, deadline)
@@ -155,22 +157,22 @@ class Bags:
 
     def first_gains(self, pairs: list[TermGrid], deadline: Deadline) -> Array:
         """Each bag's gain from each pair's best step, for all outputs. Zero if time ran out."""
-        self._reserve(pairs)
         terms, due, ones = self._terms.on_trial(pairs), np.arange(len(pairs)), np.ones(len(pairs))
+        self._reserve(pairs)
         gains = lanes.zeros(len(pairs))
         for output, hessian in enumerate(self._row_hessian):
             schedule, pace = Schedule.of(due, ones, ones), Pace(output, np.inf, 0.0, 0.0, hessian)
-            self._visitor.visit(due, schedule, pace, self._problem(output), terms, {}, deadline)
-            gains += schedule.gain
+            self._visitor.visit(due, schedule, pace, self._trained[output], terms, {}, deadline)
+            gains += schedule.gains
         return gains
 
     def histogram(self, grid: TermGrid, output: int) -> Array:
         """The term's histogram on the rows that each bag trains on."""
-        return self._histogram(grid, self._problem(output))
+        return self._histogram(grid, self._trained[output])
 
     def held_out_histogram(self, grid: TermGrid, output: int) -> Array:
         """The term's histogram on the fold that each bag holds out."""
-        return self._histogram(grid, self._problem(output, _OWN_FOLD))
+        return self._histogram(grid, self._held_out[output])
 
     def move_to(self, tables: Mapping[TermGrid, Array]) -> None:
         """Replace these terms' tables. The rows follow, but `loss` waits for a refresh."""
@@ -222,22 +224,22 @@ class Bags:
         scores = scores.astype(np.float64) / WIDTH - self._rows.offset[trained]
         return self._loss.true_scores(np.average(scores, axis=1, weights=self._rows.exposed))
 
-    def _problem(self, output: int, counts: Array | None = None) -> Rows:
-        state, targets = self._state, self._targets
-        own = state.residual[output], state.hessian[output], targets.fold
-        return Rows(self._rows.cells.lines, *own, targets.trains if counts is None else counts)
-
     def _histogram(self, grid: TermGrid, rows: Rows) -> Array:
         self._visitor.sweep(rows, self._terms.terms, self._terms.numbers[grid], NOTHING)
         return self._visitor.histogram
 
     def _move(self, output: int, tables: Mapping[TermGrid, Array]) -> None:
         moved = self._terms.replace(output, tables)
-        self._visitor.apply(self._problem(output), self._terms.terms, moved)
+        self._visitor.apply(self._trained[output], self._terms.terms, moved)
 
     def _reserve(self, grids: Iterable[TermGrid]) -> None:
+        """Make ready for passes over these terms, whose sides have their lines of cells by now."""
         if (cells := max((grid.cells for grid in grids), default=0)) > self._visitor.capacity:
             self._visitor = Visitor(self.rows, cells, self._rows.workers)
+        lines, targets = self._rows.cells.lines, self._targets
+        outputs = list(zip(self._state.residual, self._state.hessian, strict=True))
+        self._trained = [Rows(lines, *own, targets.fold, targets.trains) for own in outputs]
+        self._held_out = [Rows(lines, *own, targets.fold, _OWN_FOLD) for own in outputs]
 
 
 def _split(rows: BinnedRows, y: Array, rng: np.random.Generator) -> FoldedTargets:
@@ -246,12 +248,12 @@ def _split(rows: BinnedRows, y: Array, rng: np.random.Generator) -> FoldedTarget
     fold = np.full(len(y), _EVAL_SET_FOLD, np.uint8)
     fold[:count] = row_folds(rows.y[:count], rows.groups, WIDTH, rng)
     weight = rows.weight.copy()
-    for part in np.split(weight, [count]):
+    for part in (weight[:count], weight[count:]):
         part /= part.mean() if len(part) else 1
     trains, holds_out = lanes.zeros(2, WIDTH + 1)
-    trains[:WIDTH] = 1 - np.eye(WIDTH)
+    trains[:WIDTH] = 1 - _OWN_FOLD[:WIDTH]
     if count < len(y):
         holds_out[_EVAL_SET_FOLD] = 1 / WIDTH
     else:
-        holds_out[:WIDTH] = np.eye(WIDTH)
+        holds_out[:] = _OWN_FOLD
     return FoldedTargets(y, weight.astype(np.float32), fold, trains, holds_out)

@@ -309,12 +309,12 @@ class _Rounds:
         hurdle = np.array([1.0, tuning.PAIR_HURDLE, tuning.TRIPLE_HURDLE])[columns - 1]
         rates = np.where(columns > 1, min(tuning.PAIR_RATE * rate, 1.0), rate)
         self._schedule = bags.schedule(grids, hurdle, rates)
-        self._hurdle, columns = self._schedule.hurdle, columns.repeat(bags.outputs)
-        # Terms of fewer columns go first, or the others would take their effects.
-        self._parts = [columns == count for count in range(1, columns.max(initial=1) + 1)]
-        self._rounds_rested = np.zeros(len(columns), np.intp)
+        self._gain, self._hurdle = self._schedule.gain, self._schedule.hurdle
+        self._columns = columns.repeat(bags.outputs)
+        self._is_shape = self._columns == 1
+        self._number, self._rests_until = 0, np.zeros(len(self._columns), np.intp)
         self.threshold = np.inf  # a first look, in which nothing steps
-        self._visit(np.arange(len(columns)), 0.0)
+        self._visit(np.arange(len(self._columns)), 0.0)
         self.threshold = float((self._gain / self._hurdle).max(initial=0.0))
 
     @property
@@ -325,20 +325,20 @@ class _Rounds:
         noise = self._bags.noise
         self.threshold *= next(by for by, above in tuning.DECAYS if self.threshold > above * noise)
         smoothing = self._smoothing_step()
-        self._rounds_rested += 1
-        is_near = self._gain > tuning.RESTING_BELOW * self.threshold * self._hurdle
-        due = is_near | (self._rounds_rested >= tuning.REST)
-        due |= self._parts[0] & bool(smoothing)
-        shuffled = (self._rng.permutation(np.flatnonzero(due & part)) for part in self._parts)
-        self._visit(np.concatenate([self._in_order(part) for part in shuffled]), smoothing)
+        self._number += 1
+        is_due = self._gain > tuning.RESTING_BELOW * self.threshold * self._hurdle
+        is_due |= self._rests_until <= self._number
+        if smoothing:
+            is_due |= self._is_shape
+        due = is_due.nonzero()[0]
+        # Terms of fewer columns go first, or the others would take their effects.
+        self._visit(due[np.lexsort((self._turns(due), self._columns[due]))], smoothing)
         if self.is_near_noise:
             self._raise_failing_thresholds()
 
-    def _in_order(self, shuffled: Array) -> Array:
+    def _turns(self, due: Array) -> Floats:
         """The first of two like columns takes most of their effect, so that is the stronger."""
-        if self.is_near_noise:
-            return shuffled
-        return shuffled[np.argsort(-self._gain[shuffled], kind="stable")]
+        return self._rng.random(len(due)) if self.is_near_noise else -self._gain[due]
 
     def _smoothing_step(self) -> float:
         """This round's, saved up until it is worth a visit to every shape.
@@ -354,15 +354,12 @@ class _Rounds:
         return owed
 
     def _visit(self, due: Array, smoothing: float) -> None:
-        self._rounds_rested[due] = 0
+        self._rests_until[due] = self._number + tuning.REST
         self._bags.visit(self._schedule, due, self.threshold, smoothing, self._rng, self._deadline)
-        self._gain: Array = self._schedule.gain.max(axis=1)
 
     def _raise_failing_thresholds(self) -> None:
         """Of the terms whose last steps fared badly on the held-out rows."""
         information = self._bags.information
         if information > tuning.INFORMATION_PER_TERM * self._term_count:
             setback = tuning.SETBACK ** (information / (information + tuning.SCANT_INFORMATION))
-            agreement, size = self._schedule.held_out.T
-            error = np.sqrt(size * self._bags.noise)
-            self._hurdle[agreement + size / 2 < tuning.FAILING * error] *= setback
+            self._hurdle[self._schedule.support < tuning.FAILING] *= setback

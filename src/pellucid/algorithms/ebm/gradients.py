@@ -81,6 +81,7 @@ class WorkingLoss:
         self, loss: Loss, rows: BinnedRows, whole: tuple[Floats, Floats, Floats] | None = None
     ) -> None:
         self.loss, self._rows = loss, rows
+        self._blocks = row_blocks(len(rows.y))
         self._loss_unit = 0.0  # of a loss without a kernel, which its first refresh sets
         self.origin, self.unit = np.zeros(loss.outputs), 1.0
         self._true_y = y = rows.y
@@ -141,7 +142,7 @@ class WorkingLoss:
         refresh, parameters = KERNELS[type(of)]
         last = parameters(of, self.y[: self._rows.training], state, self.origin)
         sums = self._rows.workers.map(
-            lambda block: refresh(targets, state, *block, *last), row_blocks(len(self.y))
+            lambda block: refresh(targets, state, *block, *last), self._blocks
         )
         loss, squares = map(sum, zip(*sums, strict=True))
         return loss, squares
@@ -154,7 +155,7 @@ class WorkingLoss:
         shares[WIDTH] = 1 / WIDTH  # the eval_set has a baseline of its own
         self._rows.workers.map(
             lambda block: _mean_ratios(targets.fold, shares, state, *block, ratio),
-            row_blocks(len(ratio)),
+            self._blocks,
         )
         hazards = timed.hazards(ratio)
         rate, weight = self.y / hazards.exposure, targets.weight * hazards.exposure

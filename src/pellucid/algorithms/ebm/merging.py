@@ -63,7 +63,9 @@ def _marks(side: GridSide, hints: Hints, in_pair: bool) -> Integers:
     if isinstance(axis, LevelGroups):
         is_free[axis.group_of_level[np.array(hints.special, np.intp)]] = False
         is_free &= in_pair
-    return np.append(_STAYS, np.where(is_free[:-1] & is_free[1:], _MAY_JOIN, _STAYS))
+    marks = np.full(len(is_free), _STAYS)
+    marks[1:][is_free[:-1] & is_free[1:]] = _MAY_JOIN
+    return marks
 
 
 def _mark_joins(
@@ -71,10 +73,11 @@ def _mark_joins(
 ) -> Floats:
     """Take one term through all the passes, and return what each would cost."""
     table = scores.reshape(weight.size, -1).copy()
-    height = np.ptp(table[weight.ravel() > 0], axis=0).max()
+    met = table.compress(weight.ravel() > 0, axis=0)
+    height = max((np.maximum.reduce(met) - np.minimum.reduce(met)).tolist())
     steps = tuning.PAIR_STEPS if len(marks) > 1 else tuning.SHAPE_STEPS
     widest, costs = max(height / steps, tuning.INVISIBLE * error), np.zeros(len(prices))
-    joined, starts = np.concatenate(marks), np.cumsum([0, *weight.shape])
+    joined, starts = np.concatenate(marks), np.array([0, *itertools.accumulate(weight.shape)])
     _join_in_passes(table, shares(weight).ravel(), joined, starts, prices, widest, costs)
     marks[:] = [joined[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
     return costs

@@ -81,9 +81,9 @@ class PairRanker:
         return np.array(list(map(live.issuperset, pairs)), bool)
 
     def _main_effects(self, column: int, grid: TermGrid) -> Floats:
-        scores = self._bags.tables[grid].mean(axis=2)[:, grid.sides[0].cell_of_code]
+        scores = np.einsum("ocb->oc", self._bags.tables[grid])[:, grid.sides[0].cell_of_code]
         weight = self._binnings[column].weight
-        return scores - np.average(scores, axis=1, weights=weight, keepdims=True)
+        return (scores - (scores * weight).sum(axis=1, keepdims=True) / weight.sum()) / WIDTH
 
 
 class PairGrids:
@@ -152,7 +152,9 @@ class PairGrids:
 
     def _side(self, column: int, limits: tuple[int, ...]) -> GridSide:
         if (column, limits) not in self._sides:
-            self._sides[column, limits] = self._new_side(column, limits)
+            has_few = len(self._binnings[column].weight) <= min(limits) and limits != _FINE
+            found = self._side(column, _FINE) if has_few else self._new_side(column, limits)
+            self._sides[column, limits] = found
         return self._sides[column, limits]
 
     def _new_side(self, column: int, limits: tuple[int, ...]) -> GridSide:
@@ -215,7 +217,8 @@ def _ordered_levels(
     starts = _cell_starts(np.bincount(place, binning.weight[filled]), limits)
     cell_of_code = np.full(fine.n_bins, -1)
     cell_of_code[filled] = starts.searchsorted(place, "right")
-    cells, group = np.unique(cell_of_code[: fine.n_regular], return_inverse=True)
+    cells = np.unique(cell_of_code[: fine.n_regular])
+    group = cells.searchsorted(cell_of_code[: fine.n_regular])
     return GridSide(
         LevelGroups(fine.feature, group[fine.group_of_level]),
         np.concatenate([group, len(cells) + np.arange(2)]),

@@ -41,7 +41,7 @@ class _Support(NamedTuple):
 def held_out_support(bags: Bags, grid: TermGrid) -> _Support:
     size, agreement, centred = 0.0, 0.0, bags.tables[grid].copy()
     for output, table in enumerate(centred):
-        if bags.noise and table.any():
+        if bags.noise and np.count_nonzero(table):
             _centre(table, histogram := bags.held_out_histogram(grid, output))
             squares, products = _weigh(table, histogram)
             size += squares / bags.noise
@@ -152,7 +152,7 @@ def _step_to_credibility(bags: Bags, grid: TermGrid) -> None:
         _credibility_step(bags.histogram(grid, output), table, step, bags.noise)
         size, agreement = _weigh(step, bags.held_out_histogram(grid, output))
         trust = tuning.TRUST * bags.noise
-        step *= np.clip((agreement + trust) / (size + trust), 0, 1)
+        step *= min(max((agreement + trust) / (size + trust), 0.0), 1.0)
     bags.move_to({grid: bags.tables[grid] + steps})
 
 

@@ -14,7 +14,6 @@ from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper
 from pellucid.runtime.lanes import (
     Lanes,
-    exp,
     if_greater,
     largest,
     load,
@@ -25,6 +24,7 @@ from pellucid.runtime.lanes import (
 )
 
 _Quadrants = tuple[Lanes, Lanes, Lanes, Lanes]  # low-low, low-high, high-low, high-high
+_Halves = tuple[Lanes, Lanes]  # the sums up to a row, and after it
 
 
 @helper
@@ -136,7 +136,7 @@ def _ramp_gain(
         square += own_hessian * ramp * ramp
         if cell < ordered - 1:
             rise = load(stumps, 3 * cell + 2) - load(stumps, 3 * cell + 1)
-            ramp += exp((load(stumps, 3 * cell) - best) * sharpness) * rise
+            ramp += _blend_weight(load(stumps, 3 * cell), best, sharpness) * rise
     product -= gradient * moment / hessian
     square -= moment * moment / hessian
     return gradient * gradient / hessian + product * product / square
@@ -155,7 +155,7 @@ def _blend_stumps(
     """Take a step of the stumps' weighted mean. With no sharpness, all cuts weigh the same."""
     all_weight = step = splat(0.0)
     for cut in range(ordered - 1):
-        weight = exp((load(stumps, 3 * cut) - best) * sharpness)
+        weight = _blend_weight(load(stumps, 3 * cut), best, sharpness)
         below, above = load(stumps, 3 * cut + 1), load(stumps, 3 * cut + 2)
         all_weight += weight
         step += weight * below
@@ -165,6 +165,15 @@ def _blend_stumps(
     for cell in range(ordered):
         _move(histogram, update, cell, size * step)
         step += load(stumps, 3 * cell)
+
+
+@helper
+def _blend_weight(gain: Lanes, best: Lanes, sharpness: Lanes) -> Lanes:
+    """Nearly exp((gain - best) * sharpness), at a third of the cost, and never subnormal."""
+    weight = maximum(1 + (gain - best) * (sharpness * (1 / 32)), 0.4)
+    for _ in range(5):
+        weight *= weight
+    return weight
 
 
 @helper
@@ -216,14 +225,9 @@ def boost_pair(
     ridge = splat(tuning.PAIR_RIDGE_ROWS * row_hessian)
     best = splat(0.0)
     steps = 0
+    _accumulate(histogram, sums, height, width)
     while steps < int(tuning.PAIR_BUDGET / rate):
-        _accumulate(histogram, sums, height, width)
-        best = splat(0.0)
-        for x in range(height - 1):
-            for y in range(width - 1):
-                gain = _fit(sums, height, width, x, y, ridge)[0]
-                store(corners, (x + 1) * width + y + 1, gain)
-                best = maximum(gain, best)
+        best = _find_gains(sums, corners, height, width, ridge)
         sizes = if_greater(best, threshold, rate, 0) * members
         if total(sizes) == 0:
             break
@@ -231,7 +235,7 @@ def boost_pair(
             store(update, cell, 0.0)
         least = if_greater(sizes, 0, best * tuning.FAINTEST, np.inf)
         sizes /= _blend_fits(sums, corners, height, width, best, least, ridge) + 1e-30
-        _take_step(histogram, update, corners, height, width, sizes)
+        _take_step(histogram, update, sums, corners, height, width, sizes)
         steps += 1
     return best * members, steps > 0
 
@@ -248,24 +252,44 @@ def _accumulate(histogram: Array, sums: Array, height: int, width: int) -> None:
 
 
 @helper
-def _quadrants(sums: Array, height: int, width: int, x: int, y: int, entry: int) -> _Quadrants:
-    """Sums of gradients (entry 0) or hessians (entry 1) for cuts after row x and column y."""
-    corner = load(sums, 2 * (x * width + y) + entry)
-    low_x = load(sums, 2 * (x * width + width - 1) + entry)
-    low_y = load(sums, 2 * ((height - 1) * width + y) + entry)
-    whole = load(sums, 2 * (height * width - 1) + entry)
-    return corner, low_x - corner, low_y - corner, (whole - low_x) - (low_y - corner)
+def _halves(sums: Array, height: int, width: int, x: int, entry: int) -> _Halves:
+    """Of gradients (entry 0) or hessians (entry 1), for a cut after row x."""
+    low = load(sums, 2 * (x * width + width - 1) + entry)
+    return low, load(sums, 2 * (height * width - 1) + entry) - low
 
 
 @helper
-def _fit(
-    sums: Array, height: int, width: int, x: int, y: int, ridge: Lanes
-) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
-    """The gain of cutting after row x and column y, and the quadrants' values."""
-    g, h = _quadrants(sums, height, width, x, y, 0), _quadrants(sums, height, width, x, y, 1)
-    a, b = g[0] / (h[0] + ridge), g[1] / (h[1] + ridge)
-    c, d = g[2] / (h[2] + ridge), g[3] / (maximum(h[3], 0) + ridge)
-    return a * g[0] + b * g[1] + c * g[2] + d * g[3], a, b, c, d
+def _quadrants(sums: Array, halves: _Halves, corner: int, bottom: int) -> _Quadrants:
+    """Cut the halves again. The sums up to that cut lie at `corner`, and in the last row."""
+    low_low = load(sums, corner)
+    high_low = load(sums, bottom) - low_low
+    return low_low, halves[0] - low_low, high_low, halves[1] - high_low
+
+
+@helper
+def _cut(
+    sums: Array, halves: tuple[_Halves, _Halves], corner: int, bottom: int, ridge: Lanes
+) -> tuple[_Quadrants, _Quadrants]:
+    """The quadrants' gradients, and their hessians with the ridge."""
+    h = _quadrants(sums, halves[1], 2 * corner + 1, 2 * bottom + 1)
+    held_back = h[0] + ridge, h[1] + ridge, h[2] + ridge, maximum(h[3], 0) + ridge
+    return _quadrants(sums, halves[0], 2 * corner, 2 * bottom), held_back
+
+
+@helper
+def _find_gains(sums: Array, corners: Array, height: int, width: int, ridge: Lanes) -> Lanes:
+    """Store each two cuts' gain where their last quadrant starts, and return the best."""
+    best = splat(0.0)
+    for x in range(height - 1):
+        halves = _halves(sums, height, width, x, 0), _halves(sums, height, width, x, 1)
+        for y in range(width - 1):
+            g, h = _cut(sums, halves, x * width + y, (height - 1) * width + y, ridge)
+            # Divisions are slow, so two quadrants share one.
+            gain = (g[0] * g[0] * h[1] + g[1] * g[1] * h[0]) / (h[0] * h[1])
+            gain += (g[2] * g[2] * h[3] + g[3] * g[3] * h[2]) / (h[2] * h[3])
+            store(corners, (x + 1) * width + y + 1, gain)
+            best = maximum(gain, best)
+    return best
 
 
 @helper
@@ -281,6 +305,7 @@ def _blend_fits(
     for y in range(width):
         store(corners, y, 0.0)
     for x in range(height - 1):
+        halves = _halves(sums, height, width, x, 0), _halves(sums, height, width, x, 1)
         origin = edge = splat(0.0)
         for y in range(width - 1):
             corner = (x + 1) * width + y + 1
@@ -288,8 +313,9 @@ def _blend_fits(
             if largest(gain - least) < 0:
                 store(corners, corner, 0.0)
                 continue
-            _, a, b, c, d = _fit(sums, height, width, x, y, ridge)
-            weight = if_greater(least, gain, 0, exp((gain - best) * sharpness))
+            g, h = _cut(sums, halves, x * width + y, (height - 1) * width + y, ridge)
+            a, b, c, d = g[0] / h[0], g[1] / h[1], g[2] / h[2], g[3] / h[3]
+            weight = if_greater(least, gain, 0, _blend_weight(gain, best, sharpness))
             all_weight += weight
             origin += weight * a
             edge += weight * (c - a)
@@ -302,20 +328,29 @@ def _blend_fits(
 
 @helper
 def _take_step(
-    histogram: Array, update: Array, corners: Array, height: int, width: int, size: Lanes
+    histogram: Array,
+    update: Array,
+    sums: Array,
+    corners: Array,
+    height: int,
+    width: int,
+    size: Lanes,
 ) -> None:
-    """A two-way running total turns the jumps into a step for every cell."""
+    """A two-way running total turns the jumps into a step for every cell. `sums` follow."""
     for x in range(height):
-        running = splat(0.0)
+        running = gradient = splat(0.0)
         for cell in range(x * width, (x + 1) * width):
             running += load(corners, cell)
             step = running + load(corners, cell - width) if x else running
             store(corners, cell, step)
-            _move(histogram, update, cell, step * size)
+            gradient += _move(histogram, update, cell, step * size)
+            store(sums, 2 * cell, gradient + load(sums, 2 * (cell - width)) if x else gradient)
 
 
 @helper
-def _move(histogram: Array, update: Array, cell: int, step: Lanes) -> None:
+def _move(histogram: Array, update: Array, cell: int, step: Lanes) -> Lanes:
     """A step of Δ changes a cell's gradient sum to G − H·Δ, so the rows are not needed again."""
+    gradient = load(histogram, 2 * cell) - step * load(histogram, 2 * cell + 1)
+    store(histogram, 2 * cell, gradient)
     store(update, cell, load(update, cell) + step)
-    store(histogram, 2 * cell, load(histogram, 2 * cell) - step * load(histogram, 2 * cell + 1))
+    return gradient

@@ -51,10 +51,13 @@ class Sweeper:
         self.histogram, self.entries = self._histograms[0], self._entries[0]
         self._is_reversed = False
 
+    def is_shared(self, rows: Rows) -> bool:
+        return len(self._histograms) > 1 and len(row_blocks(len(rows.fold))) > 1
+
     def sweep(self, rows: Rows, terms: Terms, term: int, last: int) -> tuple[float, float]:
         """As the kernel `sweep`, which leaves the term's sums in `histogram`."""
         layout, updates, count = terms.layout, terms.updates, len(rows.fold)
-        if len(self._histograms) == 1:
+        if not self.is_shared(rows):
             return sweep(rows, 0, count, layout, updates, term, last, self.entries, self.histogram)
 
         def one(block: tuple[int, tuple[int, int]]) -> tuple[float, float]:
@@ -68,15 +71,14 @@ class Sweeper:
 
     def apply(self, rows: Rows, terms: Terms, moved: Integers) -> None:
         """Let the residuals follow these terms' updates."""
-
-        def one(block: tuple[int, tuple[int, int]]) -> None:
-            entries = self._entries[block[0]]
-            apply_updates(rows, *block[1], terms.layout, terms.updates, moved, entries)
-
-        if len(moved) and len(self._histograms) == 1:
-            one((0, (0, len(rows.fold))))
+        arguments, count = (terms.layout, terms.updates, moved), len(rows.fold)
+        if len(moved) and self.is_shared(rows):
+            self._workers.map(
+                lambda block: apply_updates(rows, *block[1], *arguments, self._entries[block[0]]),
+                self._blocks(count),
+            )
         elif len(moved):
-            self._workers.map(one, self._blocks(len(rows.fold)))
+            apply_updates(rows, 0, count, *arguments, self.entries)
 
     def _blocks(self, rows: int) -> list[tuple[int, tuple[int, int]]]:
         """Numbered, and starting with those that are still in the cache."""

@@ -14,15 +14,16 @@ NEGLIGIBLE = 3e-5  # of the rows' squared gradients: a change in loss that is no
 # Rounds
 
 MOST_ROUNDS, LEAST_THRESHOLD = 300, 1e-3  # these end a fit that has no noise to stop it
-# The threshold's factor for a round, and the level above which it applies. It falls slowly only
-# near the noise, where the order of the steps matters.
-DECAYS = ((0.3, 100.0), (0.6, 15.0), (0.85, 0.0))
+# The threshold's factor for a round, and the level above which it applies. It falls slowly
+# near the noise, where the order of the steps matters. A fit that gets below the noise has fine
+# detail, and its terms need many turns to share that out.
+DECAYS = ((0.3, 100.0), (0.5, 15.0), (0.7, 1.0), (0.85, 0.03), (0.6, 0.0))
 NEAR_NOISE = 30.0  # above this threshold, no step is chance, and nothing need stop the fit
 # A term whose last gain was under this share of the threshold sits out this many rounds, which
 # saves passes over the rows.
 RESTING_BELOW, REST = 0.95, 5
 # Stop after a few rounds without a new best if the loss has clearly risen, or after more if not.
-SHORT_PATIENCE, LONG_PATIENCE, CLEAR_CHANGE = 4, 8, 5.0
+SHORT_PATIENCE, LONG_PATIENCE, CLEAR_CHANGE = 2, 3, 5.0
 # A term whose steps fail on the held-out rows by this many standard errors has its own threshold
 # raised. Rough shapes can then go on to fine detail without the smooth ones following the noise.
 FAILING, SETBACK = -0.5, 1.5
@@ -43,7 +44,7 @@ SHAPE_RIDGE_ROWS, PAIR_RIDGE_ROWS = 2.0, 5.0  # a leaf of few rows moves less
 # Each round adds this share of the plain mean of all stumps, which does the work of random cuts.
 # It moves every shape, with or without signal. With few rows for each column it would fit noise
 # before the strong columns have had their turn, so it is weakened.
-SMOOTHING, SMOOTHING_ROWS_PER_COLUMN = 0.15, 5
+SMOOTHING, SMOOTHING_ROWS_PER_COLUMN = 0.33, 5
 LEAST_SMOOTHING = 0.05  # a weaker share is saved up, as it costs a visit to every shape
 SMOOTHING_FADES_ABOVE = 20.0  # above this threshold, the strong terms' own steps go first
 SMOOTHING_RIDGE_ROWS = 150.0  # a level has no neighbours to lean on, so a thin one moves less

@@ -24,8 +24,8 @@ from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.deadline import Deadline
 from pellucid.runtime.jit import helper, kernel
-from pellucid.runtime.lanes import load, splat, store
-from pellucid.runtime.threads import Workers, check_interrupt, row_blocks
+from pellucid.runtime.lanes import largest, load, splat, store
+from pellucid.runtime.threads import Workers, check_interrupt
 
 _WORK_PER_CALL = 4_000_000  # rows and steps of a cell; Ctrl-C and time limits wait for this many
 
@@ -36,14 +36,15 @@ class Schedule(NamedTuple):
     term: Integers
     hurdle: Floats  # its own multiple of the threshold
     rate: Floats
-    gain: Array  # lanes: the best that is left
+    gains: Array  # lanes: the best that each bag has left
+    gain: Floats  # the best of those
     has_moved: Array
-    held_out: Floats  # the two sums that `sweep` returned for its steps
+    support: Floats  # in standard errors, how much its steps helped the held-out rows
 
     @classmethod
     def of(cls, term: Integers, hurdle: Floats, rate: Floats) -> "Schedule":
         count = len(term)
-        found = lanes.zeros(count), np.zeros(count, bool), np.zeros((count, 2))
+        found = lanes.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(count)
         return cls(term, hurdle, rate, *found)
 
 
@@ -77,45 +78,39 @@ class Visitor(Sweeper):
 
         Where the rows are shared among threads, or NumPy steps a triple, terms go one by one.
         """
-        one_by_one, last = bool(triples) or len(row_blocks(len(rows.fold))) > 1, NOTHING
-        work = len(rows.fold) + self.capacity / schedule.rate[due[0]]
+        one_by_one = bool(triples) or self.is_shared(rows)
+        work = len(rows.fold) + self.capacity / float(schedule.rate[due[0]])
         batch = 1 if one_by_one else 1 + int(_WORK_PER_CALL / work)
+        last, sums, state = NOTHING, (0.0, 0.0), (schedule, pace, rows, terms, *self._scratch)
         for first in range(0, len(due), batch):
             check_interrupt()
             if deadline.passed():
                 break
-            if one_by_one:
-                self._prepare(due[first], last, schedule, pace, rows, terms, triples)
             now = due[first : first + batch]
-            last = visit_terms(now, last, one_by_one, schedule, pace, rows, terms, *self._scratch)
+            if one_by_one:
+                term, pending = schedule.term[now[0]], schedule.term[last]
+                sums = self.sweep(rows, terms, term, NOTHING if last == NOTHING else pending)
+                if term in triples:
+                    self._boost_triple(triples[term], now[0], schedule, pace, terms)
+            last = visit_terms(now, last, one_by_one, *sums, *state)
         return schedule.term[last : last + 1]
 
-    def _prepare(
-        self,
-        at: int,
-        last: int,
-        schedule: Schedule,
-        pace: Pace,
-        rows: Rows,
-        terms: Terms,
-        triples: dict[int, TermGrid],
+    def _boost_triple(
+        self, grid: TermGrid, at: int, schedule: Schedule, pace: Pace, terms: Terms
     ) -> None:
-        term = schedule.term[at]
-        sums = self.sweep(rows, terms, term, NOTHING if last == NOTHING else schedule.term[last])
-        if last != NOTHING:
-            schedule.held_out[last] = sums
-        if grid := triples.get(term):
-            update = terms.updates[terms.layout[term, START] :][: grid.cells]
-            own = pace.threshold * schedule.hurdle[at], schedule.rate[at], pace.row_hessian
-            found = boost_triple(self.histogram, update, grid.shape, *own)
-            schedule.gain[at], schedule.has_moved[at] = found
+        update = terms.updates[terms.layout[schedule.term[at], START] :][: grid.cells]
+        settings = pace.threshold * schedule.hurdle[at], schedule.rate[at], pace.row_hessian
+        found = boost_triple(self.histogram, update, grid.shape, *settings)
+        schedule.gains[at], schedule.has_moved[at] = found
 
 
 @kernel
 def visit_terms(
     due: Integers,
     last: int,
-    is_prepared: bool,
+    is_swept: bool,
+    agreement: float,
+    size: float,
     schedule: Schedule,
     pace: Pace,
     rows: Rows,
@@ -124,34 +119,47 @@ def visit_terms(
     histogram: Array,
     scratch: Array,
 ) -> int:
-    """`last`, here and as returned, is the entry whose update the rows have yet to follow."""
+    """`last`, here and as returned, is the entry whose update the rows have yet to follow.
+
+    If the one term that is due `is_swept` already, `agreement` and `size` are what that returned.
+    """
     first_row: Any = np.intp(0)  # a literal would compile a sweep of its own
     for at in due:
         term = schedule.term[at]
-        if not is_prepared:
+        if not is_swept:
             pending = NOTHING if last == NOTHING else schedule.term[last]
             arguments = terms.layout, terms.updates, term, pending, entries, histogram
             agreement, size = sweep(rows, first_row, len(rows.fold), *arguments)
-            if last != NOTHING:
-                schedule.held_out[last, 0], schedule.held_out[last, 1] = agreement, size
-        own, outputs = terms.layout[term], len(terms.has_changed)
-        start = own[START] * outputs + pace.output * own[CELLS]
-        table, update = terms.tables[start : start + own[CELLS]], terms.updates[own[START] :]
-        gain, has_moved = load(schedule.gain, at), schedule.has_moved[at]
-        settings = pace.threshold * schedule.hurdle[at], schedule.rate[at], pace.row_hessian
-        if own[SIDES] == 1:
-            shape = own[ORDERED], own[DIRECTION], pace.noise, pace.smoothing
-            gain, has_moved = boost_shape(histogram, table, update, scratch, *shape, *settings)
-        elif own[SIDES] == 2:
-            pair = load(terms.members, term), own[CELLS] // own[STRIDE], own[STRIDE]
-            gain, has_moved = boost_pair(histogram, update, scratch, *pair, *settings)
-        store(schedule.gain, at, gain)
-        schedule.has_moved[at], last = has_moved, at if has_moved else NOTHING
-        if has_moved:
-            is_first = not terms.has_changed[pace.output, term]
-            terms.has_changed[pace.output, term] = True
-            _add_update(table, update, terms.shares[own[START] :], terms.marked[start:], is_first)
+        if last != NOTHING and size * pace.noise > 0:
+            schedule.support[last] = (agreement + size / 2) / (size * pace.noise) ** 0.5
+        last = at if _boost(at, schedule, pace, terms, histogram, scratch) else NOTHING
     return last
+
+
+@helper
+def _boost(
+    at: int, schedule: Schedule, pace: Pace, terms: Terms, histogram: Array, scratch: Array
+) -> bool:
+    """Step an entry's table, and say whether it moved. A triple comes with its update."""
+    term = schedule.term[at]
+    own, outputs = terms.layout[term], len(terms.has_changed)
+    start = own[START] * outputs + pace.output * own[CELLS]
+    table, update = terms.tables[start : start + own[CELLS]], terms.updates[own[START] :]
+    gains, has_moved = load(schedule.gains, at), schedule.has_moved[at]
+    settings = pace.threshold * schedule.hurdle[at], schedule.rate[at], pace.row_hessian
+    if own[SIDES] == 1:
+        shape = own[ORDERED], own[DIRECTION], pace.noise, pace.smoothing
+        gains, has_moved = boost_shape(histogram, table, update, scratch, *shape, *settings)
+    elif own[SIDES] == 2:
+        pair = load(terms.members, term), own[CELLS] // own[STRIDE], own[STRIDE]
+        gains, has_moved = boost_pair(histogram, update, scratch, *pair, *settings)
+    store(schedule.gains, at, gains)
+    schedule.gain[at], schedule.has_moved[at] = largest(gains), has_moved
+    if has_moved:
+        is_first = not terms.has_changed[pace.output, term]
+        terms.has_changed[pace.output, term] = True
+        _add_update(table, update, terms.shares[own[START] :], terms.marked[start:], is_first)
+    return bool(has_moved)
 
 
 @helper
