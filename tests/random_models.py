@@ -87,8 +87,8 @@ def random_model(seed, kind, has_cycles=True):
     exposure, offset = 6 if kind == "counts" else None, 7 if kind in ("severity", "two") else None
     schema = Schema((*features, *given), exposure=exposure, offset=offset)
 
-    def scores(*shape):
-        drawn = rng.normal(0, 0.3, (*shape, outputs))
+    def scores(*shape, source=rng):
+        drawn = source.normal(0, 0.3, (*shape, outputs))
         return drawn if output.points is None else (100 * drawn).round()
 
     terms = []
@@ -105,6 +105,9 @@ def random_model(seed, kind, has_cycles=True):
         axes = [_axis(rng, at, features[at], columns[at][1]) for at in places]
         rule = Conjunction(schema, tuple(_condition(rng, axis) for axis in axes))
         terms.append(RuleTerm(rule, scores(2)))
+    own = np.random.default_rng([seed, 3])
+    axes = tuple(_axis(own, at, features[at], columns[at][1]) for at in (2, 0, 4))
+    terms.insert(7, Table(axes, scores(*(axis.n_bins for axis in axes), source=own)))
     terms += offsets_of(schema)
     form = Additive(scores() + 600 * (kind == "points"), tuple(terms))
     return pellucid.Model(Fitted(schema, form, output, Record("Built", 0, {})))

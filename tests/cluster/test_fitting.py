@@ -303,6 +303,13 @@ class TestEBM:
         assert np.std(np.log(expected / policies["years"]) - policies["truth"] / 2) < 0.15
         assert len(ebm.model_.explain(policies).names) == len(inputs) + 3
 
+    def test_a_triple_beside_the_chosen_pairs(self, rng, parted):
+        rows = pd.DataFrame(rng.choice([-1.0, 1.0], (4000, 4)), columns=list("abcd"))
+        truth = rows.a * rows.b * rows.c + rows.a * rows.d
+        frame = parted(rows.assign(y=truth + rng.normal(0, 0.3, len(rows))))
+        ebm = pellucid.EBMRegressor(interactions=["auto", ("a", "b", "c")])
+        assert np.std(ebm.fit(frame[list("abcd")], frame["y"]).predict(rows) - truth) < 0.1
+
     def test_a_quantile_covers_its_share(self, policies, parted):
         frame = parted(policies)
         ebm = pellucid.EBMRegressor(objective="quantile", quantile=0.9, interactions=0)

@@ -336,7 +336,7 @@ def test_rule_terms_go_by_their_printed_numbers(additive, loans):
         (ScaleEffect("age", float("inf")), "must be finite"),
         (SetEffect("age", "high"), "Expected `float`"),
         (SetEffect("age", 1, toward="yes"), "over two classes"),
-        (SetEffect(["age", "amount", "income"], 1), "one column, or the two"),
+        (SetEffect(["age", "amount", "income", "purpose"], 1), "two or three columns"),
         (SetEffect([Where("age", below=3), "age"], 1), "twice"),
         (SetEffect(Where("purpose", among="boat"), 1), "levels of that column"),
         (ScaleEffect([Where("age", below=30), "amount"], 2), "has no term"),

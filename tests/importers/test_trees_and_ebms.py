@@ -134,13 +134,16 @@ class Doubling(tree.DecisionTreeRegressor):
         (lightgbm.LGBMRegressor(objective="binary", **LIGHT), "not for this task"),
         (make_pipeline(tree.DecisionTreeRegressor()), "the model inside"),
         (Doubling(), "in its own way"),
-        (ExplainableBoostingRegressor(**QUICK | {"interactions": [(0, 1, 2)]}), "more than two"),
+        (
+            ExplainableBoostingRegressor(**QUICK | {"interactions": [(0, 1, 2, 3)]}),
+            "more than three",
+        ),
     ],
     ids=lambda value: str(value).partition("(")[0],
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_what_cannot_be_exact_is_refused_by_name(rng, peer, message):
-    X = rng.integers(6, size=(300, 3))
+    X = rng.integers(6, size=(300, 4))
     with pytest.raises(ParameterError, match=message):
         import_model(peer.fit(X, X.sum(axis=1)))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pellucid.algorithms.bins import readable_cuts, runs
 from pellucid.algorithms.evidence import observations
+from pellucid.algorithms.margins import side_sums
 from pellucid.data.description import rounded_outward
 from pellucid.data.schema import Feature
 from pellucid.data.training import Training
@@ -31,7 +32,7 @@ def distribution(term: Learned, side: int) -> Distribution | None:
         along = np.linspace(0, 1, len(density) + 1)
         edges = np.maximum.accumulate(low * (1 - along) + high * along)
         return Distribution(edges, np.append(0, density.cumsum()), has_range=True)
-    weight = evidence.weight.swapaxes(0, side).reshape(axis.n_bins, -1).sum(axis=1)
+    weight = side_sums(evidence.weight, side)
     return of_bins(axis, weight[: axis.n_regular])
 
 

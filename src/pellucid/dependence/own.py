@@ -1,30 +1,49 @@
 """One of our models as a subject. Its rows stay encoded, and its form saves most predictions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import assert_never
-
 import numpy as np
 import pandas as pd
-
-from pellucid.data.encoding import column_positions, encode_column
+from pellucid.data.encoding import column_positions
+from pellucid.data.encoding import encode_column
 from pellucid.data.frames import Frame
-from pellucid.dependence.leaf_masks import LeafMasks, leaf_masks
-from pellucid.dependence.subject import Points, Pool, PooledColumn, Subject, finite, plain_column
+from pellucid.dependence.leaf_masks import LeafMasks
+from pellucid.dependence.leaf_masks import leaf_masks
+from pellucid.dependence.subject import Points
+from pellucid.dependence.subject import Pool
+from pellucid.dependence.subject import PooledColumn
+from pellucid.dependence.subject import Subject
+from pellucid.dependence.subject import finite
+from pellucid.dependence.subject import plain_column
 from pellucid.dependence.tree_marginals import TreeMarginals
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, rule_conditions, special_values
+from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import rule_conditions
+from pellucid.forms.fitted import special_values
 from pellucid.forms.output import Output
 from pellucid.forms.powers import Powers
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
+from pellucid.forms.terms import Offset
+from pellucid.forms.terms import Piecewise
+from pellucid.forms.terms import RuleTerm
+from pellucid.forms.terms import Table
+from pellucid.forms.terms import Term
 from pellucid.forms.trees import Trees
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import input_columns, input_schema
+from pellucid.scoring import input_columns
+from pellucid.scoring import input_schema
 from pellucid.wording.conditions import unseen_label
-from pellucid.wording.names import event_name, find_output, linked_name, scale_name
+from pellucid.wording.names import event_name
+from pellucid.wording.names import find_output
+from pellucid.wording.names import linked_name
+from pellucid.wording.names import scale_name
+import itertools
 
 
 def affordable_rows(fitted: Fitted, on_response: bool, usual: int) -> int | None:
@@ -193,8 +212,7 @@ class _AdditiveMarginals:
             case _ if all(is_chosen):
                 return term.contribution(points)
             case Table():
-                steps = Piecewise(tuple(map(Powers, term.axes)), term.scores[:, :, None, None])
-                return self._of_pair(steps, is_chosen.index(True)).contribution(points)
+                return self._of_table(term, is_chosen).contribution(points)
             case Piecewise():
                 return self._of_pair(term, is_chosen.index(True)).contribution(points)
             case RuleTerm():
@@ -209,6 +227,15 @@ class _AdditiveMarginals:
 
         chance = holds(True, points) * (self._share @ holds(False, self._columns))
         return term.scores[0] + chance[:, None] * (term.scores[1] - term.scores[0])
+
+    def _of_table(self, term: Table, is_chosen: list[bool]) -> Table:
+        """The others are averaged out together, as the rows combine them."""
+        others = [side for side, own in enumerate(is_chosen) if not own]
+        axes = [term.axes[side] for side in others]
+        shares = np.zeros([axis.n_bins for axis in axes])
+        np.add.at(shares, tuple(one.bins(self._columns[one.feature]) for one in axes), self._share)
+        scores = np.tensordot(shares, term.scores, (range(len(others)), others))
+        return Table(tuple(itertools.compress(term.axes, is_chosen)), scores)
 
     def _of_pair(self, term: Piecewise, kept: int) -> Piecewise:
         """The term in one column that is left when the other is averaged out."""

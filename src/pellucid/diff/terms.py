@@ -8,13 +8,14 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.distributions import distribution, interval_weights, within_span
+from pellucid.algorithms.margins import side_sums
 from pellucid.data.schema import Schema
 from pellucid.diff.alignment import AlignedModel, differs, has_same_scale
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
@@ -199,7 +200,7 @@ def _weight_shares(model: AlignedModel, term: _Binned, probes: Sequence[_Refined
     cells, weight = term.cells(_columns(model, term, probes)), likely_weight(term).ravel()
     masses = [_mass(model, term, one) for one in probes]
     masses = [one / (one.max() or 1.0) + 1e-100 for one in masses]
-    mass = np.outer(*masses).ravel() if len(masses) == 2 else masses[0]
+    mass = reduce(np.multiply.outer, masses).ravel()
     share = weight / weight.sum()
     if term.evidence is not None and term.evidence.estimated is not None:
         share[term.evidence.estimated.ravel() & (share < _NEXT_TO_NONE)] = np.nan
@@ -230,8 +231,7 @@ def _by_cell(values: Array, probes: Sequence[_RefinedAxis]) -> Array:
     """From a line for each combination to (cells, probes, ...)."""
     shape = [size for one in probes for size in one.values.shape]
     values = values.reshape(*shape, *values.shape[1:])
-    if len(probes) == 2:
-        values = values.swapaxes(1, 2)
+    values = np.moveaxis(values, range(0, len(shape), 2), range(len(probes)))
     return values.reshape(math.prod(shape[::2]), -1, *values.shape[len(shape) :])
 
 
@@ -270,7 +270,7 @@ def _where(one: TermChange) -> str:
         return "every row"
     if one.layout.rule is not None:
         return cell_texts(one.schema, one.layout)[int(changed.argmax())]
-    marks = [changed] if changed.ndim == 1 else [changed.any(axis=1), changed.any(axis=0)]
+    marks = [side_sums(changed, side) > 0 for side in range(changed.ndim)]
     sides = [
         " or ".join(clause_text(one.schema, part) for part in _joined(axis, np.asarray(own)))
         for axis, own in zip(one.layout.axes, marks, strict=True)
@@ -279,7 +279,7 @@ def _where(one: TermChange) -> str:
     if changed.ndim == 1:
         return sides[0]
     text = " and ".join(f"({side})" if sides[1:] and " or " in side else side for side in sides)
-    is_block = (changed == np.outer(*marks)).all()
+    is_block = (changed == reduce(np.logical_and.outer, marks)).all()
     return text if is_block else f"parts of {text}" if text else "some cells"
 
 

@@ -202,7 +202,7 @@ def merged(term: _Term, side: int, new_bin: Integers) -> _Term:
 
 def _merged_evidence(evidence: Evidence, side: int, target: Integers) -> Evidence:
     """Counts add up. A mean of standard errors is an upper bound on that of the mean."""
-    arrays = {name: _reduced(np.add, one, side, target) for name, one in evidence.known.items()}
+    arrays = {name: reduced(np.add, one, side, target) for name, one in evidence.known.items()}
     if evidence.withheld is not None:  # a bin that has gained counts shows them
         arrays["withheld"] &= arrays["weight"] == 0
     if evidence.spread is not None:
@@ -215,14 +215,15 @@ def _merged_evidence(evidence: Evidence, side: int, target: Integers) -> Evidenc
 
 def pooled(values: Floats, weight: Floats, side: int, target: Integers) -> Floats:
     """Equal values stay exactly as they are. Bins that are all empty count alike."""
-    is_empty = _reduced(np.add, weight, side, target).take(target, side) == 0
+    is_empty = reduced(np.add, weight, side, target).take(target, side) == 0
     weight = np.where(is_empty, 1.0, weight)[..., None]
-    share = weight / _reduced(np.add, weight, side, target).take(target, side)
-    least = _reduced(np.minimum, values, side, target)
-    return least + _reduced(np.add, share * (values - least.take(target, side)), side, target)
+    share = weight / reduced(np.add, weight, side, target).take(target, side)
+    least = reduced(np.minimum, values, side, target)
+    return least + reduced(np.add, share * (values - least.take(target, side)), side, target)
 
 
-def _reduced(combine: np.ufunc, values: Array, side: int, target: Integers) -> Array:
+def reduced(combine: np.ufunc, values: Array, side: int, target: Integers) -> Array:
+    """Combine the values along one side that have the same new bin."""
     order = np.argsort(target, kind="stable")
     starts = target[order].searchsorted(np.arange(target.max() + 1))
     return combine.reduceat(values.take(order, side), starts, side, values.dtype)

@@ -1,4 +1,4 @@
-"""Merges the bins of a shape, or of a pair along both of its axes, as far as the user allows."""
+"""Merges the bins of a table, along each of its axes, as far as the user allows."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from pellucid.data.options import position_of
 from pellucid.data.schema import Kind
 from pellucid.editing import partition
-from pellucid.editing.bins import bin_examples, merged, numbered_in_order
+from pellucid.editing.bins import bin_examples, merged, numbered_in_order, reduced
 from pellucid.editing.edits import EffectEdit, from_json
 from pellucid.editing.written import place_in
 from pellucid.forms.axes import Axis, LevelGroups
@@ -22,7 +22,7 @@ from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.scoring import declared_codes
 
-_TURNS = 3  # of the two axes, each chosen again given the other
+_TURNS = 3  # of the axes, each chosen again given the others
 _ON_RANGES = {edit.__name__ for edit in get_args(EffectEdit)}
 
 
@@ -144,18 +144,25 @@ def _order(sums: Floats, limits: MergeLimits) -> Integers:
 
 
 def _along(sums: Floats, targets: Sequence[Integers], side: int) -> Floats:
-    """(bins, scores, moments) of one axis, with the other's bins merged."""
-    if len(targets) == 2:
-        sums = partition.added(sums.swapaxes(0, 1 - side), targets[1 - side]).swapaxes(0, 1)
+    """(bins, scores, moments) of one axis, with the others' bins merged."""
+    sums = _others_merged(np.add, sums, targets, side)
     return sums.reshape(len(sums), -1, sums.shape[-1])
 
 
 def _tightest(floors: Floats, targets: Sequence[Integers], side: int) -> Floats:
-    """(bins, scores): the highest floor among those that the other axis has merged."""
-    if len(targets) == 2:
-        parts, other = floors.swapaxes(0, 1 - side), targets[1 - side]
-        floors = np.stack([parts[other == at].max(axis=0) for at in range(other.max() + 1)], 1)
+    """(bins, scores): the highest floor among those that the other axes have merged."""
+    floors = _others_merged(np.maximum, floors, targets, side)
     return floors.reshape(len(floors), -1)
+
+
+def _others_merged(
+    combine: np.ufunc, values: Floats, targets: Sequence[Integers], side: int
+) -> Floats:
+    """With this side first."""
+    for other, target in enumerate(targets):
+        if other != side:
+            values = reduced(combine, values, other, target)
+    return values.swapaxes(0, side)
 
 
 def _target(table: Table, side: int, limits: MergeLimits, new_bin: Integers) -> Integers:

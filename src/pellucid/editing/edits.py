@@ -32,8 +32,8 @@ class SetEffect:
 
     Parameters
     ----------
-    where : Where, name, or a list of two
-        A name means all of a term. Two mean a pair, and its cells that meet both.
+    where : Where, name, or a list of two or three
+        A name means all of a term. Several mean a pair or triple, and its cells that meet all.
     to : float
         On the scale of `Model.table`: log-odds, the logarithm under a log link, or points.
     toward : label, optional
@@ -52,7 +52,7 @@ class ShiftEffect:
 
     Parameters
     ----------
-    where : Where, name, or a list of two
+    where : Where, name, or a list of two or three
         As for `SetEffect`.
     by : float
         On the scale of `Model.table`.
@@ -72,7 +72,7 @@ class ScaleEffect:
 
     Parameters
     ----------
-    where : Where, name, or a list of two
+    where : Where, name, or a list of two or three
         As for `SetEffect`.
     by : float
     toward : label, optional
@@ -108,11 +108,11 @@ class MergeBins:
 
 @dataclass(frozen=True)
 class DropTerm:
-    """Remove every term that uses the column `term`, or else the one pair or rule of that name.
+    """Remove every term that uses the column `term`, or else the one other term of that name.
 
     Parameters
     ----------
-    term : name, or a list of two
+    term : name, or a list of two or three
     intercept_shift : list of float, optional
         What the intercept gains, for each score; nothing else is then adjusted. By default, an
         estimate of what keeps the mean prediction.
@@ -125,7 +125,10 @@ class DropTerm:
 
 @dataclass(frozen=True)
 class PurifyPairs:
-    """Move what each pair says of one column alone into that column's shape. No score changes."""
+    """Move what each pair says of one column alone into that column's shape. No score changes.
+
+    A triple first hands its pairs what they can hold.
+    """
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ def free_steps(
     """
     terms = terms_using(fitted, at)
     others = [one for one in terms if one is not term]
-    if len(term.axes) == 2:
+    if len(term.axes) > 1:
         return None
     if (term.rule or term.bases) and any(_reversal(fitted, [one], at, direction) for one in terms):
         return None

@@ -1,87 +1,87 @@
-"""Moves each pair's row and column means into the shapes (Lengerich and others, 2020)."""
+"""Moves each triple's margins into its pairs, and each pair's into the shapes."""
 
+import itertools
 from dataclasses import replace
-from typing import TypeGuard
 
 import numpy as np
 
 from pellucid.algorithms.distributions import distribution
+from pellucid.algorithms.margins import margins
 from pellucid.editing.bins import common_axis, divided, parent_bins
 from pellucid.editing.history import estimates_text
 from pellucid.editing.rescoring import as_scores, rescored, term_on, transformed, with_term
 from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.terms import Evidence, Learned, Table
+from pellucid.inspection.term_statistics import training_weight
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.limits import MAX_TERM_COLUMNS
 from pellucid.wording.names import term_name
 
-_MOST_ROUNDS, _SETTLED = 10_000, 1e-14
+_SETTLED = 1e-14
 
 
 def purify_pairs(fitted: Fitted) -> tuple[Fitted, str]:
-    pairs = [term for term in fitted.form.learned_terms.values() if len(term.axes) == 2]
-    movable = [pair for pair in pairs if _is_movable(pair, fitted)]
+    joint = [term for term in fitted.form.learned_terms.values() if len(term.axes) > 1]
+    movable = [term for term in joint if _is_movable(term, fitted)]
     if not movable:
         raise ParameterError(
             "The model has no pair to purify. That needs a table of two columns with counts, such "
             "as an EBM's."
         )
-    for pair in movable:
-        fitted = _purified(fitted, pair)
-    words = f"Purified {', '.join(term_name(fitted.schema, pair) for pair in movable)}."
-    if left := [term_name(fitted.schema, pair) for pair in pairs if pair not in movable]:
+    for columns in range(MAX_TERM_COLUMNS, 1, -1):  # a triple changes its pairs, or adds them
+        for term in additive_form(fitted, "terms").tables.values():
+            if len(term.axes) == columns and _is_movable(term, fitted):
+                fitted = _purified(fitted, term)
+    words = f"Purified {', '.join(term_name(fitted.schema, term) for term in movable)}."
+    if left := [term_name(fitted.schema, term) for term in joint if term not in movable]:
         words += f" Left {', '.join(left)}, which cannot be."
     return fitted, words + estimates_text(fitted, movable)
 
 
-def _is_movable(pair: Learned, fitted: Fitted) -> TypeGuard[Table]:
-    """A cyclic shape reads its column in another way than a table does."""
-    shapes = [term_on(fitted, [at]) for at in pair.features]
-    is_cyclic = any(shape is not None and shape.is_cyclic for shape in shapes)
-    return isinstance(pair, Table) and pair.evidence is not None and not is_cyclic
+def _is_movable(term: Learned, fitted: Fitted) -> bool:
+    """A cyclic term reads its column in another way than a table does."""
+    fewer = itertools.combinations(term.features, len(term.features) - 1)
+    is_cyclic = any(one.is_cyclic for own in fewer if (one := term_on(fitted, list(own))))
+    return isinstance(term, Table) and term.evidence is not None and not is_cyclic
 
 
-def _purified(fitted: Fitted, pair: Table) -> Fitted:
+def _purified(fitted: Fitted, table: Table) -> Fitted:
     """A scorecard moves whole points, so that its totals stay exactly."""
-    assert pair.evidence is not None
-    parts = _additive_parts(pair.scores, pair.evidence.weight / pair.evidence.weight.sum())
-    mean, *sides = (as_scores(fitted, part) for part in parts)
-    rest = pair.scores - mean - sides[0][:, None] - sides[1]
-    fitted = with_term(fitted, pair, rescored(fitted, pair, rest))
-    for side, effects in enumerate(sides):
-        fitted = _added_to_shape(fitted, _margin(pair, pair.evidence, side), effects)
+    weight = training_weight(table)
+    mean = np.tensordot(weight / weight.sum(), table.scores, weight.ndim)
+    parts = [as_scores(fitted, part) for part in margins(table.scores - mean, weight, _SETTLED)]
+    mean = as_scores(fitted, mean)
+    rest = table.scores - mean - sum(np.expand_dims(part, side) for side, part in enumerate(parts))
+    fitted = with_term(fitted, table, rescored(fitted, table, rest))
+    for left_out in reversed(range(len(parts))):
+        fitted = _added(fitted, _margin(table, left_out), parts[left_out])
     return replace(fitted, form=additive_form(fitted, "terms").shifted(mean))
 
 
-def _additive_parts(scores: Floats, share: Floats) -> tuple[Floats, Floats, Floats]:
-    """The weighted least-squares mean, row effects and column effects, by taking turns."""
-    mean = np.einsum("rc,rco->o", share, scores)
-    in_row, in_column = (share / np.maximum(share.sum(n, keepdims=True), 1e-300) for n in (1, 0))
-    row_means = np.einsum("rc,rco->ro", in_row, scores - mean)
-    column_means = np.einsum("rc,rco->co", in_column, scores - mean)
-    rows = row_means
-    for _ in range(_MOST_ROUNDS):
-        columns = column_means - np.einsum("rc,ro->co", in_column, rows)
-        last, rows = rows, row_means - np.einsum("rc,co->ro", in_row, columns)
-        if np.abs(rows - last).max() <= _SETTLED * np.abs(scores).max():
-            break
-    return mean, rows, columns
+def _margin(table: Table, left_out: int) -> Table:
+    """A flat term on all of a table's axes but one, with its counts."""
+    assert table.evidence is not None
+    sides = [side for side in range(len(table.axes)) if side != left_out]
+    known = {n: one for n, one in table.evidence.known.items() if n not in ("spread", "edited")}
+    counts = {name: one.sum(axis=left_out, dtype=one.dtype) for name, one in known.items()}
+    distributions = tuple(distribution(table, side) for side in sides)
+    return Table(
+        tuple(table.axes[side] for side in sides),
+        np.zeros_like(table.scores.take(0, left_out)),
+        Evidence(**counts, edf=None, distributions=distributions),
+    )
 
 
-def _margin(pair: Table, evidence: Evidence, side: int) -> Table:
-    """A flat shape on one of a pair's axes, with its counts."""
-    known = {n: one for n, one in evidence.known.items() if n not in ("spread", "edited")}
-    counts = {name: one.sum(axis=1 - side, dtype=one.dtype) for name, one in known.items()}
-    summed = Evidence(**counts, edf=None, distributions=(distribution(pair, side),))
-    axis = pair.axes[side]
-    return Table((axis,), np.zeros((axis.n_bins, pair.scores.shape[-1])), summed)
-
-
-def _added_to_shape(fitted: Fitted, margin: Table, effects: Floats) -> Fitted:
+def _added(fitted: Fitted, margin: Table, effects: Floats) -> Fitted:
+    """To the model's term on the margin's columns, or else to the margin itself."""
     if not effects.any():
         return fitted
-    [axis], original = margin.axes, term_on(fitted, list(margin.features))
-    shape = original or margin
-    shape = divided(shape, 0, common_axis(shape.axes[0], axis))
-    added = effects[parent_bins(axis, shape.axes[0])]
-    return with_term(fitted, original, transformed(fitted, shape, 1.0, added))
+    original = term_on(fitted, list(margin.features))
+    term, parents = original or margin, []
+    order = [margin.features.index(at) for at in term.features]
+    for side, axis in enumerate(margin.axes[own] for own in order):
+        term = divided(term, side, common_axis(term.axes[side], axis))
+        parents.append(parent_bins(axis, term.axes[side]))
+    added = effects.transpose(*order, -1)[np.ix_(*parents)]
+    return with_term(fitted, original, transformed(fitted, term, 1.0, added))

@@ -22,7 +22,7 @@ _Term = TypeVar("_Term", bound=Learned)
 
 
 def term_on(fitted: Fitted, features: list[int]) -> Binned | None:
-    """The shape or pair on exactly these columns."""
+    """The shape, pair or triple on exactly these columns."""
     for term in fitted.form.learned_terms.values():
         if term.rule is None and sorted(term.features) == sorted(features):
             return term
@@ -100,7 +100,7 @@ def as_scores(fitted: Fitted, values: Floats) -> Floats:
 
 
 def marked(evidence: Evidence, changed: Array) -> Evidence:
-    """A standard error, and the degrees of own_limits, were those of the fitted scores."""
+    """A standard error, and the degrees of freedom, were those of the fitted scores."""
     spread = evidence.spread
     return replace(
         evidence,

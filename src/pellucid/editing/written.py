@@ -10,6 +10,7 @@ from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.condition import Condition, Conjunction
 from pellucid.forms.fitted import Fitted
 from pellucid.runtime.errors import ParameterError
+from pellucid.runtime.limits import MAX_TERM_COLUMNS
 from pellucid.scoring import declared_codes
 
 _ENDS = ("at_least", "above", "below", "at_most")
@@ -153,8 +154,8 @@ def conjunction_in(fitted: Fitted, rule: Rule) -> Conjunction:
 def place_in(fitted: Fitted, place: Place) -> tuple[list[str], list[Condition]]:
     """The columns that it names, and its conditions on any of them."""
     parts = [place] if isinstance(place, str | Where) else place
-    if not 0 < len(parts) <= 2:
-        raise ParameterError("where takes one column, or the two of a pair. For more, use AddRule.")
+    if not 0 < len(parts) <= MAX_TERM_COLUMNS:
+        raise ParameterError("where takes one, two or three columns. For more, use AddRule.")
     names = [one if isinstance(one, str) else one.column for one in parts]
     return names, [_condition_in(fitted, one) for one in parts if isinstance(one, Where)]
 

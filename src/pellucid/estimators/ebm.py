@@ -26,7 +26,7 @@ from pellucid.losses.registry import OBJECTIVES
 from pellucid.runtime import checks
 from pellucid.runtime.deadline import Deadline, stopwatch
 from pellucid.runtime.errors import ParameterError, warn
-from pellucid.runtime.limits import MAX_BAGS, MAX_BINS
+from pellucid.runtime.limits import MAX_BAGS, MAX_BINS, MAX_TERM_COLUMNS
 from pellucid.runtime.threads import Workers
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ def _named_term(item: Any, training: Training) -> tuple[int, ...]:
             f"interactions lists {item!r}, which is not a pair like ['age', 'income'], nor three "
             "columns, nor 'auto'."
         )
-    if len(item) > 3:
+    if len(item) > MAX_TERM_COLUMNS:
         raise ParameterError(
             f"interactions lists {item!r}, but a term has at most three columns, as a table of "
             "more could not be read. Name three of them, or join two into one column first."

@@ -16,17 +16,20 @@ A term with one score in each bin gets most of them from `_Stepwise`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Self
-
+from typing import ClassVar
+from typing import Self
 import numpy as np
-
 from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.powers import Powers
-from pellucid.runtime.arrays import Array, Floats, Integers, read_only
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -266,7 +269,7 @@ class Piecewise:
 
 def constants(coefficients: Floats, columns: int) -> Floats:
     """A view of the coefficients of power zero."""
-    return coefficients[:, 0] if columns == 1 else coefficients[:, :, 0, 0]
+    return coefficients[(slice(None),) * columns + (0,) * columns]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from pellucid.losses.links import Link
 from pellucid.losses.registry import usual_loss
 from pellucid.losses.robust import PseudoHuber
 from pellucid.runtime.arrays import Integers
+from pellucid.runtime.limits import MAX_TERM_COLUMNS
 
 _LINKS = {"identity": Link.IDENTITY, "log": Link.LOG, "logit": Link.LOGIT, "mlogit": Link.SOFTMAX}
 _UNITS, _DURATION_LENGTH = ("seconds", "milliseconds", "microseconds", "nanoseconds"), 21
@@ -36,8 +37,8 @@ _LOSSES: dict[str, Callable[..., Loss]] = {  # each takes the objective's option
 def import_interpret(peer: Any) -> Import:
     if peer.link_ not in _LINKS:
         raise refusal(peer, f"its link is {peer.link_!r}")
-    if any(len(features) > 2 for features in peer.term_features_):
-        raise refusal(peer, "it has a term of more than two columns")
+    if any(len(features) > MAX_TERM_COLUMNS for features in peer.term_features_):
+        raise refusal(peer, "it has a term of more than three columns")
     texts = {
         at: list(bins[0]) if bins else []  # it keeps no bins for a column in no term
         for at, (bins, kind) in enumerate(zip(peer.bins_, peer.feature_types_in_, strict=True))

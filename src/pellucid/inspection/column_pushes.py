@@ -142,7 +142,7 @@ def _least_at(term: Learned, at: int, feature: Feature, values: Array, sign: int
         holds = term.rule.conditions[side].holds(feature, values)[:, None]
         return np.maximum(np.where(holds, pushes[1], pushes[0]), least)
     pushes = np.where(has_rows(term)[..., None], pushes, np.inf)
-    if len(term.axes) == 2:
-        pushes = pushes.min(axis=1 - side)
+    if others := tuple(other for other in range(len(term.axes)) if other != side):
+        pushes = pushes.min(axis=others)
         pushes = np.where(np.isinf(pushes), least, pushes)  # a pair withholds its thin cells
     return pushes[term.axes[side].bins(values)]

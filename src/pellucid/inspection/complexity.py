@@ -22,7 +22,7 @@ class Complexity:
         Rules apart from a default, and the conditions in them. For trees, leaves and the tests
         on the way to each.
     bins : int
-        The bins of all shapes and the cells of all pairs. A piece of a line or curve is a bin.
+        The bins of all shapes and the cells of pairs and triples. A piece of a curve is a bin.
     items : int
         The lines that a reader has to apply: slopes, rules and leaves, and each of a term's
         different effects but one.

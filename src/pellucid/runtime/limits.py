@@ -6,6 +6,7 @@ MAX_QUANTILES = 25  # in one model
 MAX_BINS = 4_096
 MAX_LEVEL_BINS = 60_000  # for the commonest levels, so that bins can be numbered in 16 bits
 MAX_SPECIAL_VALUES = 100  # in one column; with it, a pair's cells can be numbered in 16 bits
+MAX_TERM_COLUMNS = 3  # a table of more could not be read
 MAX_TERM_CELLS = 2**22  # effects in a term that is edited, combined or read from a table
 MAX_BAGS = 256
 MAX_TREES = 100_000

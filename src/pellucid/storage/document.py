@@ -15,6 +15,7 @@ from pellucid.forms.rules import Conflict
 from pellucid.forms.trees import Combine
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array
+from pellucid.runtime.limits import MAX_TERM_COLUMNS
 
 LATEST_SECOND = 9e12  # about as far from 1970 as 64 bits of microseconds reach
 
@@ -99,7 +100,9 @@ class EvidencePart(Part, omit_defaults=True):
 
 
 class TablePart(Part, tag="table"):
-    axes: Annotated[list[IntervalsPart | LevelGroupsPart], Meta(min_length=1, max_length=2)]
+    axes: Annotated[
+        list[IntervalsPart | LevelGroupsPart], Meta(min_length=1, max_length=MAX_TERM_COLUMNS)
+    ]
     scores: list[float]
     evidence: EvidencePart | None = None
 

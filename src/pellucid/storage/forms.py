@@ -165,7 +165,7 @@ def _term(part: document.TermPart, schema: Schema, outputs: int) -> Term:
             return Offset(part.feature, is_log=part.feature != schema.offset)
         case _:
             assert_never(part)
-    require(len(set(term.features)) == len(term.features), "a pair repeats its column")
+    require(len(set(term.features)) == len(term.features), "a term repeats a column")
     if part.evidence is None:
         return term
     return replace(term, evidence=_evidence(part.evidence, term.scores.shape))

@@ -31,6 +31,11 @@ def term_name(schema: Schema, term: Term) -> str:
     return " & ".join(schema.features[feature].name for feature in term.features)
 
 
+def table_noun(term: Learned) -> str:
+    """By its number of axes."""
+    return ("shape", "pair", "triple")[len(term.axes) - 1]
+
+
 def offset_text(schema: Schema, offset: Offset) -> str:
     """What it adds to a score."""
     name = schema.names[offset.feature]
@@ -56,7 +61,7 @@ def _term_names(fitted: Fitted) -> list[str]:
 
 
 def find_term(fitted: Fitted, name: object) -> Learned:
-    """The learned term with this name. A pair may be given as two names, in either order."""
+    """The learned term with this name. Its columns' names may also be listed, in any order."""
     schema, terms = worded_schema(fitted), additive_form(fitted, "terms").learned_terms.values()
     wanted = tuple(map(str, name)) if isinstance(name, tuple | list) else str(name)
     known = [term_name(schema, term) for term in terms]

@@ -1,4 +1,4 @@
-"""Multiplies models under a log link into one, with a single term for each column or pair."""
+"""Multiplies models under a log link into one, with a single term for each set of columns."""
 
 import itertools
 import math

@@ -19,6 +19,7 @@ from pellucid.algorithms.gam.margins import (
     wide_margin,
     with_indicators,
 )
+from pellucid.algorithms.margins import side_sums
 from pellucid.algorithms.refit.pieces import ControlPoints
 from pellucid.data.schema import Kind
 from pellucid.data.training import Training
@@ -165,9 +166,11 @@ class Changes:
 
     def _blocks(self, pair: Learned, rows: Array, most: float) -> Integers:
         """The first cell of each cell's block. Of levels, the rarer go together."""
+        if sum(axis.n_regular >= most for axis in pair.axes) > 2:  # no more than a pair may have
+            most = max(round(most ** (2 / 3)), 2)
         sides = []
         for side, axis in enumerate(pair.axes):
-            own = rows.reshape(pair.scores.shape[:-1]).sum(axis=1 - side)[: axis.n_regular]
+            own = side_sums(rows.reshape(pair.scores.shape[:-1]), side)[: axis.n_regular]
             host = np.arange(axis.n_bins)
             if len(own) > most and self._ordered(axis):
                 run = runs(own, int(own.sum() / most))

@@ -6,34 +6,49 @@ actuary takes the current rate for the complement of credibility.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-
+from dataclasses import dataclass
+from dataclasses import field
+from dataclasses import replace
 import numpy as np
-
 from pellucid.algorithms.compact.assemble import Rounding
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.finishing.centring import measured_form
-from pellucid.algorithms.gam.design import GAMDesign, dense_function_count, is_wide
+from pellucid.algorithms.gam.design import GAMDesign
+from pellucid.algorithms.gam.design import dense_function_count
+from pellucid.algorithms.gam.design import is_wide
 from pellucid.algorithms.gam.fit import least_dispersion
-from pellucid.algorithms.gam.rows import GAMRows, GAMSource, TimedRows
-from pellucid.algorithms.gam.solver import GAMSolution, solve
+from pellucid.algorithms.gam.rows import GAMRows
+from pellucid.algorithms.gam.rows import GAMSource
+from pellucid.algorithms.gam.rows import TimedRows
+from pellucid.algorithms.gam.solver import GAMSolution
+from pellucid.algorithms.gam.solver import solve
 from pellucid.algorithms.learning import Task
 from pellucid.algorithms.outliers.targets import with_capped_targets
-from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
+from pellucid.algorithms.refit.changes import Changes
+from pellucid.algorithms.refit.changes import Restrictions
+from pellucid.algorithms.refit.changes import TermChange
+from pellucid.algorithms.refit.changes import too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Sample
+from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
-from pellucid.forms.terms import Learned, Piecewise, constants
+from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Piecewise
+from pellucid.forms.terms import constants
 from pellucid.losses.base import Loss
 from pellucid.losses.links import TargetScale
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 from pellucid.runtime.parts import Parts
-from pellucid.runtime.threads import Workers, single_threaded
+from pellucid.runtime.threads import Workers
+from pellucid.runtime.threads import single_threaded
+from pellucid.algorithms.finishing.baseline import with_timed_bands
+
 
 _PAIR_RUNS = (8, 4, 2)  # along a column, tried in turn until the coefficients are few enough
 _ENOUGH_COEFFICIENTS = 1_000
@@ -192,7 +207,7 @@ class _Problem:
         if self._rounding:
             form = replace(form, intercept=self._rounding.effects(form.intercept, finer=1))
         for at, place in zip(self._changes, design.coefficients[1:], strict=True):
-            if len(form.terms[at].axes) == 2:  # whose errors the bands only widen
+            if len(form.terms[at].axes) > 1:  # whose errors the bands only widen
                 form = self._with_errors(form, at, self._factor(place, found.covariances))
         form = with_bands(form, None, Task.in_memory(_on_own_bins(form, capped)), loss)
         result = self._result(form, freedom, found.converged)
@@ -219,7 +234,7 @@ class _Problem:
         training, sample = self._training, self._training.sample
         count = float(observations(training).clip(max=1).sum())
         weight, y = sample.weight * (count / len(sample.y)), self._scale.working(sample.y)
-        is_pair = [False, *(len(one.term.axes) == 2 for one in self._changes.values())]
+        is_pair = [False, *(len(one.term.axes) > 1 for one in self._changes.values())]
         loss = self._loss.among(sample.follow_up, weight)
         glm = PlainGLM(self._design, loss, y, self._offset, weight, is_pair)
         found = glm.fit(count, training.groups)
@@ -275,7 +290,7 @@ def _with_exact_errors(term: Learned, factor: Floats, unit: float) -> Learned:
     heights = constants(factor, len(term.bases)) if term.bases else factor
     errors = np.sqrt((heights**2).sum(axis=-1))
     evidence = replace(term.evidence, spread=unit * errors)
-    if len(term.axes) == 2:
+    if len(term.axes) > 1:
         return replace(term, evidence=evidence)
     if not isinstance(term, Piecewise):
         loadings = factor / np.where(errors > 0, errors, 1)[..., None]

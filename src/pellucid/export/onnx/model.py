@@ -256,9 +256,10 @@ def _contribution(graph: Graph, term: Term) -> Tensor:
 
 
 def _cells(graph: Graph, axes: Sequence[Axis], bins: Sequence[Tensor]) -> Tensor:
-    if len(axes) == 1:
-        return bins[0]
-    return graph.add("Add", graph.add("Mul", bins[0], axes[1].n_bins), bins[1])
+    cells = bins[0]
+    for axis, own in zip(axes[1:], bins[1:], strict=True):
+        cells = graph.add("Add", graph.add("Mul", cells, axis.n_bins), own)
+    return cells
 
 
 def _offset(graph: Graph, offset: Offset) -> Tensor:

@@ -1,6 +1,7 @@
 """A model as an Excel workbook, from which a person can score a row."""
 
 import itertools
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -256,7 +257,7 @@ def _reading_notes(fitted: Fitted, source: str, has_lists: bool) -> list[str]:
 
 
 def _of_terms(fitted: Fitted, form: Additive, words: _CellTexts) -> _Content:
-    """A line for each bin, and a sheet for each table of two columns."""
+    """A line for each bin, and a sheet for each table of several columns."""
     name, start = _names(fitted)
     terms = form.learned_terms.values()
     listed = (term for term in terms if term.bases or len(term.axes) < 2)
@@ -268,7 +269,7 @@ def _of_terms(fitted: Fitted, form: Additive, words: _CellTexts) -> _Content:
     for term in terms:
         title, scores = term_name(fitted.schema, term), _scores(fitted, term.scores)
         match term:
-            case Table(axes=(_, _)):
+            case Table(axes=(_, _, *_)):
                 own = sheet_name(title, [*_RESERVED, name, *(grid.name for grid in grids)])
                 grids.append(_grid(own, term, scores + _evidence(fitted, term, False), words))
                 block = [
@@ -309,10 +310,17 @@ def _listed_at(sheet: str, first: int, scores: list[_SheetColumn]) -> ScoreCells
 def _grid_at(sheet: str, scores: list[_SheetColumn]) -> ScoreCells:
     """As `_grid` lays them out: each output's grid has a line of titles, and a blank line below."""
     values = np.stack([column.values for column in scores], axis=-1)
-    down, across, outputs = map(np.asarray, np.indices(values.shape))
-    if values.shape[1] > values.shape[0]:
-        down, across = across, down
-    return ScoreCells(sheet, 1 + down + outputs * (int(down.max()) + 3), 1 + across, values)
+    *sides, across = _grid_order(values.shape[:-1])
+    *bins, outputs = map(np.asarray, np.indices(values.shape))
+    sizes = [values.shape[side] for side in sides]
+    down = np.asarray(np.ravel_multi_index([bins[side] for side in sides], sizes))
+    return ScoreCells(sheet, 1 + down + outputs * (math.prod(sizes) + 2), 1 + bins[across], values)
+
+
+def _grid_order(shape: Sequence[int]) -> list[int]:
+    """The sides that run down the page, and last the one across it, which is second in size."""
+    longest, second, *others = sorted(range(len(shape)), key=lambda side: -shape[side])
+    return [*others, longest, second]
 
 
 def _risk_sheets(fitted: Fitted) -> list[Sheet]:
@@ -347,7 +355,8 @@ def _term_steps(fitted: Fitted, sheet: str, has_grids: bool) -> list[str]:
     ]
     if has_grids:
         grid = f"each {output.label_noun}'s grid" if output.loss.outputs > 1 else "the first grid"
-        steps.append(f"For a pair, take the cell that the row meets in {grid} on its sheet.")
+        kinds = "pair" + " or triple" * any(term.axes[2:] for term in fitted.form.terms)
+        steps.append(f"For a {kinds}, take the cell that the row meets in {grid} on its sheet.")
     if has_curves:
         use = "add that to its effect"
         if output.link.multiplies:
@@ -532,14 +541,15 @@ def _code_sheets(fitted: Fitted, others: list[Sheet]) -> list[Sheet]:
     return [_listing(sheet_name("Reason codes", (one.name for one in others)), [block])]
 
 
-def _grid(name: str, pair: Table, columns: list[_SheetColumn], words: _CellTexts) -> Sheet:
-    """The axis with more bins runs down the page. The counts follow in grids of the same shape."""
-    is_turned = pair.axes[1].n_bins > pair.axes[0].n_bins
-    down, across = (words.bins(axis) for axis in pair.axes[:: -1 if is_turned else 1])
+def _grid(name: str, table: Table, columns: list[_SheetColumn], words: _CellTexts) -> Sheet:
+    """The counts follow the scores, in grids of the same shape."""
+    order = _grid_order(table.scores.shape[:-1])
+    *sides, last = (table.axes[side] for side in order)
+    down, across = words.cells(sides), words.bins(last)
     check_size(name, (len(down) + 2) * len(columns), len(across) + 1)
     sheet = Sheet(name, frozen=(1, 1))
     for column in columns:
-        values = np.transpose(column.values, (1, 0) if is_turned else (0, 1)).tolist()
+        values = np.transpose(column.values, order).reshape(len(down), -1).tolist()
         sheet.lines += [[]] * bool(sheet.lines)
         sheet.lines.append(
             [

@@ -18,7 +18,7 @@ from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.wording.conditions import shortest_end
-from pellucid.wording.names import term_name
+from pellucid.wording.names import table_noun, term_name
 
 BOUNDS, CURVES = "Bounds", "Curves"
 _DAY, _DAYS_TO_1970 = 86_400, 25_569
@@ -101,7 +101,7 @@ class Bounds:
             found.append(self._add_axis(name, axis, bins))
         if len(term.axes) > 1:
             link = SheetCell(f"see the sheet {scores.sheet}", link=scores.sheet)
-            self._add(name, {"kind": SheetCell("pair"), self._score_titles[0]: link})
+            self._add(name, {"kind": SheetCell(table_noun(term)), self._score_titles[0]: link})
         return found
 
     def _add_condition(self, name: str, condition: Condition) -> Banding:

@@ -9,6 +9,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
+import numpy as np
+
 from pellucid.data.schema import Feature, Kind, level_text
 from pellucid.export.workbook.baseline import baseline_cells, baseline_sheet
 from pellucid.export.workbook.bounds import (
@@ -28,6 +30,7 @@ from pellucid.forms.fitted import Fitted
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
 from pellucid.losses.links import Link
+from pellucid.runtime.arrays import Integers
 from pellucid.wording.names import term_name
 
 CALCULATOR = "Calculator"
@@ -210,7 +213,7 @@ class _Calculator:
         return f"IF({number}>{len(rows)},0,({value}-{origin})/{unit})"
 
     def _polynomial(self, term: Learned, output: int, bins: list[str], distances: list[str]) -> str:
-        cell = bins[0] if len(bins) == 1 else f"({bins[0]}-1)*{term.axes[1].n_bins}+{bins[1]}"
+        cell = _place(bins, np.arange(term.scores[..., 0].size).reshape(term.scores.shape[:-1]))
         products = (
             [f"INDEX({self._curves.cells(term, output, one)},{cell})", *factors(one, distances)]
             for one in powers_of(term)
@@ -320,11 +323,19 @@ def _looked_up(scores: ScoreCells, bins: list[str], output: int) -> str:
     rows, columns = scores.rows[..., output], scores.columns[..., output]
     corner = int(rows.max()), int(columns.max())
     block = address(scores.sheet, int(rows.min()), int(columns.min()), corner)
-    if len(bins) == 2 and columns.min() == columns.max():  # a list of cells, line after line
-        bins = [f"({bins[0]}-1)*{rows.shape[1]}+{bins[1]}"]
-    elif len(bins) == 2 and rows[0, 0] == rows[1, 0]:  # a grid with its second column downward
-        bins = bins[::-1]
-    return f"INDEX({block},{','.join(bins)})"
+    places = filter(None, (_place(bins, rows), _place(bins, columns)))
+    return f"INDEX({block},{','.join(places)})"
+
+
+def _place(bins: list[str], places: Integers) -> str:
+    """The formula of a cell's place, from one. It is empty if all cells have the same."""
+    steps = [int(np.diff(places, axis=side).flat[0]) for side in range(places.ndim)]
+    parts = (
+        bin if step == 1 else f"({bin}-1)*{step}"
+        for bin, step in zip(bins, steps, strict=True)
+        if step
+    )
+    return "+".join(parts)
 
 
 def _is_level(feature: Feature, levels: str, value: str) -> str:

@@ -228,7 +228,20 @@ class Chart(_Titled):
     is_diagram: bool = False  # it has no axes, and its words need its whole `size`
 
 
-def legend(chart: Chart | Listing) -> list[Mark]:
+@dataclass(frozen=True, eq=False)
+class Panels(_Titled):
+    """Small multiples: heat maps with the same axes and colours, each under its own title."""
+
+    charts: Sequence[Chart]
+    across: int  # in a row
+
+
+Drawing = Chart | Listing | Panels
+
+
+def legend(chart: Drawing) -> list[Mark]:
+    if isinstance(chart, Panels):
+        return []
     right = [chart.right[1]] if isinstance(chart, Chart) and chart.right else []
     return [mark for mark in (*chart.marks, *right) if mark.name]
 

@@ -1,13 +1,16 @@
 """Draws a chart's description with matplotlib."""
 
+import math
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, assert_never
 
 import matplotlib
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
@@ -22,11 +25,13 @@ from pellucid.render.charts.description import (
     Chart,
     ChartAxis,
     Dots,
+    Drawing,
     HeatMap,
     Labels,
     Line,
     Listing,
     Mark,
+    Panels,
     Ranges,
     legend,
     told_apart,
@@ -46,11 +51,12 @@ _INDENT, _DEEPEST_SHARE = 0.022, 0.3  # of the axes: for a level of an outline, 
 _STRIPE = "#f2f2f2"
 _LONG_LEGEND = 30  # in characters; a longer one goes under the chart
 _NOTE_ROOM, _TITLE_WIDTH = 16, 1.7  # in a note's characters: an inch, and a character of the title
+_CAPTION_ROOM = 0.36  # above a panel, in inches
 _SPACE = 4  # between a label and its point, in points
 _MARKERS = {"dot": "o", "box": "s", "peak": "^", "diamond": "D", "dip": "v", "cross": "P"}
 
 
-def draw(chart: Chart | Listing, ax: Axes | None = None) -> Axes:
+def draw(chart: Drawing, ax: Axes | None = None) -> Axes:
     """On these axes or new ones. In all text, `$` and `_` are characters, not mathematics."""
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
         if ax is None:
@@ -62,6 +68,8 @@ def draw(chart: Chart | Listing, ax: Axes | None = None) -> Axes:
         notes = [chart.aside, *chart.notes]
         if isinstance(chart, Chart):
             artists = _draw_chart(ax, chart)
+        elif isinstance(chart, Panels):
+            artists = _draw_panels(ax, chart)
         else:
             shown, rest = chart.split(chart.most)
             artists = _draw_listing(ax, shown)
@@ -117,19 +125,46 @@ def _draw_chart(ax: Axes, chart: Chart) -> list[Any]:
     return artists
 
 
+def _draw_panels(ax: Axes, panels: Panels) -> list[Any]:
+    """Only the outer ones name their axes, and all share one key."""
+    count, across = len(panels.charts), panels.across
+    width, height = 1 / across, 1 / math.ceil(count / across)
+    headroom = _CAPTION_ROOM / panels.size[1]
+    ax.set_axis_off()
+    for at, chart in enumerate(panels.charts):
+        row, column = divmod(at, across)
+        box = column * width, 1 - (row + 1) * height, 0.96 * width, height - headroom
+        unkeyed = [replace(one, title="") for one in chart.heat_maps]
+        _draw_chart(panel := ax.inset_axes(box), replace(chart, heat_maps=unkeyed))
+        panel.set_title(clipped(chart.title, 100 // across), fontsize=9, pad=3)
+        panel.spines[["top", "right"]].set_visible(False)
+        is_lowest, is_first = at + across >= count, not column
+        panel.tick_params(labelsize=7.5, labelbottom=is_lowest, labelleft=is_first)
+        panel.set(xlabel=chart.x.title * is_lowest, ylabel=chart.y.title * is_first)
+    _draw_key(ax, [one for chart in panels.charts for one in chart.heat_maps])
+    return []
+
+
 def _draw_heat_map(ax: Axes, heat_map: HeatMap) -> None:
-    values, (low, high) = heat_map.table.to_numpy().T, heat_map.limits
-    mesh = ax.pcolormesh(values, cmap=colour_map(heat_map), norm=colour_scale(heat_map))
+    values = heat_map.table.to_numpy().T
+    ax.pcolormesh(values, cmap=colour_map(heat_map), norm=colour_scale(heat_map))
     if (veiled := heat_map.is_veiled) is not None and veiled.any():
         veil = np.ma.masked_array(values, ~veiled.T)
         ax.pcolormesh(veil, cmap=ListedColormap([VEIL]), alpha=VEIL_OPACITY)
     if heat_map.title:
-        extend = "both" if ((values < low) | (values > high)).any() else "neither"
-        key = ax.figure.colorbar(mesh, ax=ax, label=heat_map.title, extend=extend)
-        key.ax.set_yscale("linear")
-        axis = ChartAxis(scale="ratio" if heat_map.is_ratio else "linear")
-        key.locator, key.formatter = round_ticks(axis, heat_map.limits)
-        key.outline.set_visible(False)
+        _draw_key(ax, [heat_map])
+
+
+def _draw_key(ax: Axes, alike: Sequence[HeatMap]) -> None:
+    first, values = alike[0], np.array([one.table for one in alike])
+    low, high = first.limits
+    extend = "both" if ((values < low) | (values > high)).any() else "neither"
+    colours = ScalarMappable(colour_scale(first), colour_map(first))
+    key = ax.figure.colorbar(colours, ax=ax, label=first.title, extend=extend)
+    key.ax.set_yscale("linear")
+    axis = ChartAxis(scale="ratio" if first.is_ratio else "linear")
+    key.locator, key.formatter = round_ticks(axis, first.limits)
+    key.outline.set_visible(False)
 
 
 def _draw_side(ax: Axes, side: Listing) -> None:

@@ -22,6 +22,7 @@ from pellucid.render.charts.description import (
     Chart,
     ChartAxis,
     Dots,
+    Drawing,
     Labels,
     Line,
     Listing,
@@ -46,7 +47,7 @@ _LINE_INCHES, _MARGIN_INCHES, _WIDTH_INCHES = 0.2, 1.1, 10.0
 _SHARES = (-0.05, 1.05)
 
 
-def model_chart(fitted: Fitted, term: object, toward: object = None) -> Chart | Listing:
+def model_chart(fitted: Fitted, term: object, toward: object = None) -> Drawing:
     """What `Model.plot` is asked for."""
     form = (fitted := as_shown(fitted)).form
     if term == "survival" and (tree := survival_tree(fitted)):

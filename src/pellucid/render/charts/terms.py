@@ -1,13 +1,15 @@
-"""A term of an additive model: a curve, a line for each bin, or a pair's heat map."""
+"""A term of an additive model: a curve, a line for each bin, or heat maps."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import maximum_filter1d
 
 from pellucid.algorithms.intervals import LEVEL, normal_reach
+from pellucid.algorithms.margins import side_sums
 from pellucid.algorithms.outliers.lines import shortened
 from pellucid.data.schema import Feature, Kind, Schema, level_text
 from pellucid.forms.axes import Axis, Intervals
@@ -16,6 +18,7 @@ from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
 from pellucid.inspection.term_statistics import in_use, is_withheld, mean_size, training_weight
 from pellucid.render.charts.description import (
     BLACK,
+    FIGURE_SIZE,
     GREY,
     MOST_SERIES,
     TRAINING_DATA,
@@ -24,11 +27,13 @@ from pellucid.render.charts.description import (
     Chart,
     ChartAxis,
     Dots,
+    Drawing,
     HeatMap,
     Labels,
     Line,
     Listing,
     Mark,
+    Panels,
     Ranges,
     column_axis,
     density_band,
@@ -42,12 +47,13 @@ from pellucid.render.charts.sampling import sampled
 from pellucid.render.text.layout import clipped, counted, percent, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.wording.caveats import density_text, fewest_rows, is_estimated
-from pellucid.wording.conditions import bin_label, brief_labels, value_text
+from pellucid.wording.conditions import bin_label, brief_labels, condition_text, value_text
 from pellucid.wording.names import effect_title, factor_title, scale_name, term_name
 
 _BANDS_IN_VIEW = 0.98
 _FEW_INTERVALS = 6  # up to this many read better as a list than as a curve
 _MOST_BINS, _MOST_LEVELS = 28, 24  # in a figure's list, and on a side of a heat map
+_MOST_PANELS, _PANELS_ACROSS, _PANEL_HEIGHT = 12, 4, 2.1  # the last in inches
 _WILD, _RARE = 8, 0.01  # times the usual effect, and a share of the weight
 _DENSITY_BARS, _DENSITY_HEIGHT = 40, 0.17
 _SQUASHED = 0.15  # an even axis is given up when nine rows in ten fall in this share of it
@@ -89,21 +95,21 @@ def _exponential(logs: Floats) -> Floats:
 
 def term_chart(
     fitted: Fitted, term: Learned, toward: int | None = None, scale: str = ""
-) -> Chart | Listing:
+) -> Drawing:
     """`toward` is the position of the class to draw. `scale` replaces the effects' full name."""
     schema, table = fitted.schema, _as_steps(fitted.schema, term)
     series = _chosen_series(fitted, table, toward)
-    drawn = series[:1] if len(table.axes) == 2 else series
+    drawn = series[:1] if len(table.axes) > 1 else series
     score = scale_name(fitted, series[0].label if len(drawn) == 1 else None)
     if factor := series[0].factor:
         subject = score.removeprefix("log of ").removeprefix(f"log {factor} for ")
         scale = factor if scale else f"{factor} for {clipped(subject, 45)}"
     scale = scale or "effect on the " * (fitted.output.points is None) + clipped(score, 45)
-    chart: Chart | Listing
+    chart: Drawing
     if table.rule is not None:
         chart = _bins(table, series, np.array([1, 0]), ["met", "not met"], scale)
-    elif len(table.axes) == 2:
-        chart = _pair(schema, table, series, scale, is_smooth=bool(term.bases))
+    elif len(table.axes) > 1:
+        chart = _heat_maps(schema, table, series, scale, is_smooth=bool(term.bases))
     elif isinstance(axis := table.axes[0], Intervals) and axis.n_regular > _FEW_INTERVALS:
         chart = _curve(fitted, table, axis, series, scale, is_smooth=bool(term.bases))
     else:
@@ -142,7 +148,7 @@ def _chosen_series(fitted: Fitted, table: Table | RuleTerm, toward: int | None) 
         labels, sign = output.rivals.tolist()[:1], -1
     elif outputs > 1 and toward is not None:
         chosen = [toward]
-    elif outputs > (1 if len(table.axes) == 2 else MOST_SERIES):
+    elif outputs > (1 if len(table.axes) > 1 else MOST_SERIES):
         chosen = np.argsort(-mean_size(table), kind="stable")[:MOST_SERIES].tolist()
     is_trace = np.abs(table.scores) < _TRACE * np.abs(fitted.form.baseline).max()
     scores = np.where(is_trace, 0.0, sign * table.scores)
@@ -166,7 +172,7 @@ def _chosen_series(fitted: Fitted, table: Table | RuleTerm, toward: int | None) 
 def _drawn_bins(table: Table, side: int = 0) -> Integers:
     """One axis's bins, without the special values, gaps and unseen levels that no row had."""
     axis = table.axes[side]
-    is_used = in_use(table).swapaxes(0, side).reshape(axis.n_bins, -1).any(axis=1)
+    is_used = side_sums(in_use(table), side) > 0
     return np.flatnonzero(is_used | (np.arange(axis.n_bins) < axis.n_regular))
 
 
@@ -357,57 +363,94 @@ def _rough_text(feature: Feature, value: float) -> str:
     return f"{value:.6g}" if feature.kind is Kind.NUMERIC else value_text(feature, round(value))
 
 
-def _pair(
+def _heat_maps(
     schema: Schema, table: Table, series: list[_Series], scale: str, is_smooth: bool
-) -> Chart:
-    """Every bin gets the same room, so space goes where the term has detail.
+) -> Chart | Panels:
+    """One for a pair, and for a triple one for each bin of its shortest side.
 
-    The first series is drawn. If `is_smooth`, the cells are samples, which had no rows counted.
+    Every bin gets the same room, so space goes where the term has detail. The first series is
+    drawn. If `is_smooth`, the cells are samples, which had no rows counted.
     """
-    weight, hidden = training_weight(table), 0
-    shown, labels, chart_axes, ends = [], [], [], []
-    for side, axis in enumerate(table.axes):
-        bins, feature = _drawn_bins(table, side), schema.features[axis.feature]
-        if not isinstance(axis, Intervals):
-            heaviest = np.argsort(-weight.sum(axis=1 - side)[bins], kind="stable")
-            hidden += len(heaviest[_MOST_LEVELS:])
-            bins = np.sort(bins[heaviest[:_MOST_LEVELS]])
-        own = np.array(brief_labels(schema, axis), object)[bins].tolist()
-        regular = int((bins < axis.n_regular).sum())
-        shown.append(bins)
-        labels.append(pd.Index(own, name=feature.name))
-        chart_axes.append(_bin_axis(feature, axis, own))
-        ends.append([regular] if regular < len(bins) else [])
-    cells, scores = np.ix_(*shown), series[0].scores
+    sides = _heat_sides(schema, table)
+    order, in_place = [one.side for one in sides], sorted(sides, key=lambda one: one.side)
+    cells = tuple(own.transpose(order) for own in np.ix_(*(one.bins for one in in_place)))
+    weight, scores = training_weight(table), series[0].scores
     usual = np.quantile(
         np.abs(scores).ravel(), _COLOUR_QUANTILE, weights=weight.ravel(), method="inverted_cdf"
     )
-    limit = float(np.abs(scores[cells]).max() or 1.0)
-    is_veiled = ~has_rows_near(weight[cells], table.axes)
-    frame = pd.DataFrame(scores[cells], *labels)
+    values, (*panelled, x, y) = scores[cells], sides
+    limit = float(np.abs(values).max() or 1.0)
+    is_veiled = ~has_rows_near(weight[cells], tuple(table.axes[side] for side in order))
+    counted_in = replace(table, evidence=None) if is_smooth else table
+    figures = _figures(counted_in, series, cells, values.size * len(series) <= _BOUNDED_CELLS)
+
+    def chart(title: str, *panel: int) -> Chart:
+        heat_map = HeatMap(
+            pd.DataFrame(values[panel], x.labels, y.labels),
+            scale,
+            (-limit, limit),
+            is_veiled=is_veiled[panel],
+            bulk=usual / 2 if 0 < 2 * usual < limit else None,
+            is_ratio=bool(series[0].factor),
+            figures={name: own[panel] for name, own in figures.items()},
+        )
+        marks = dividers(x.ends, y.ends, heat_map.table.shape)
+        marks += _cell_labels(heat_map, series[0], values.size // heat_map.table.size)
+        return Chart(title, x.axis, y.axis, marks, heat_maps=[heat_map])
+
+    hidden = sum(one.hidden for one in sides)
     notes = [
         "pale grey: few training rows, or none" if is_veiled.any() else "",
         f"{counted(hidden, 'rarer bin')} not shown" if hidden else "",
     ]
-    counted_in = replace(table, evidence=None) if is_smooth else table
-    heat_map = HeatMap(
-        frame,
-        scale,
-        (-limit, limit),
-        is_veiled=is_veiled,
-        bulk=usual / 2 if 0 < 2 * usual < limit else None,
-        is_ratio=bool(series[0].factor),
-        figures=_figures(counted_in, series, cells, frame.size * len(series) <= _BOUNDED_CELLS),
-    )
-    marks = dividers(ends[0], ends[1], frame.shape) + _cell_labels(heat_map, series[0])
-    return Chart("", chart_axes[0], chart_axes[1], marks, heat_maps=[heat_map], notes=notes)
+    if not panelled:
+        return replace(chart(""), notes=notes)
+    conditions = table.axes[order[0]].conditions()
+    titles = [condition_text(schema, conditions[at]) for at in panelled[0].bins]
+    return _panels([chart(title, at) for at, title in enumerate(titles)], notes)
 
 
-def _cell_labels(heat_map: HeatMap, series: _Series) -> list[Mark]:
+def _panels(charts: list[Chart], notes: list[str]) -> Panels:
+    rows = math.ceil(len(charts) / _PANELS_ACROSS)
+    width, height = FIGURE_SIZE
+    size = 1.4 * width, max(height, _PANEL_HEIGHT * rows + 1.2)
+    return Panels("", charts, math.ceil(len(charts) / rows), notes=notes, size=size)
+
+
+class _HeatSide(NamedTuple):
+    side: int  # of the table
+    bins: Integers  # those that are shown
+    labels: pd.Index
+    axis: ChartAxis
+    ends: list[int]  # where the ordinary bins end, if others follow
+    hidden: int
+
+
+def _heat_sides(schema: Schema, table: Table) -> list[_HeatSide]:
+    """Any that is divided into panels, and then the one across and the one upward."""
+    drawn = {side: _drawn_bins(table, side) for side in range(len(table.axes))}
+    panelled = sorted(drawn, key=lambda side: len(drawn[side]))[:-2]
+    found = []
+    for side in sorted(drawn, key=lambda side: side not in panelled):
+        axis, bins = table.axes[side], drawn[side]
+        most = len(bins) if isinstance(axis, Intervals) else _MOST_LEVELS
+        heaviest = np.argsort(-side_sums(training_weight(table), side)[bins], kind="stable")
+        bins = np.sort(bins[heaviest[: _MOST_PANELS if side in panelled else most]])
+        feature, regular = schema.features[axis.feature], int((bins < axis.n_regular).sum())
+        own = np.array(brief_labels(schema, axis), object)[bins].tolist()
+        labels, ends = pd.Index(own, name=feature.name), [regular] * (regular < len(bins))
+        hidden = len(heaviest) - len(bins)
+        found.append(_HeatSide(side, bins, labels, _bin_axis(feature, axis, own), ends, hidden))
+    return found
+
+
+def _cell_labels(heat_map: HeatMap, series: _Series, panels: int) -> list[Mark]:
     """A few cells have their effects written in. Of many, some have their signs."""
     values, limit = heat_map.table.to_numpy(), heat_map.limits[1]
-    is_written = len(values) <= _WRITTEN_CELLS and values.shape[1] <= 2 * _WRITTEN_CELLS
-    most = 2 * _WRITTEN_CELLS if is_written else _SIGNED_CELLS
+    is_small = panels > 2
+    room = _WRITTEN_CELLS - is_small
+    is_written = len(values) <= room and values.shape[1] <= 2 * room
+    most = 2 * room if is_written else _SIGNED_CELLS // (1 + is_small)
     sides = [
         np.unique(((np.arange(most) + 0.5) * size / most).astype(int)) for size in values.shape
     ]

@@ -55,6 +55,7 @@ class Plot:
     image: str  # a data URI, if there is a heat map
     readings: dict[str, Any] | None  # for the script
     inches: tuple[float, float] | None = None  # of a diagram, whose words need the room
+    caption: str = ""  # if it is one of several panels
 
 
 @dataclass(frozen=True)

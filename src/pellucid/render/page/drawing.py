@@ -23,11 +23,13 @@ from pellucid.render.charts.description import (
     Chart,
     ChartAxis,
     Dots,
+    Drawing,
     HeatMap,
     Labels,
     Line,
     Listing,
     Mark,
+    Panels,
     Ranges,
     legend,
     limits_around,
@@ -61,11 +63,14 @@ _PIXELS = 4 / 3  # in a point
 _LINE_WIDTH = 1.8  # in pixels, as in report.css
 
 
-def chart_card(chart: Chart | Listing, **options: Any) -> Card:
+def chart_card(chart: Drawing, **options: Any) -> Card:
     """`options` are those of a listing's `PageTable`."""
     blocks: list[PageTable | Plot]
     if isinstance(chart, Listing):
         blocks, ramps = [*_tables(chart, **options)], []
+    elif isinstance(chart, Panels):
+        blocks = [replace(_plot(one), caption=one.title) for one in chart.charts]
+        ramps = [_ramp(chart.charts[0].heat_maps[0])]
     else:
         blocks = [_plot(chart), *(_tables(chart.side) if chart.side else ())]
         ramps = [_ramp(one) for one in chart.heat_maps if one.title]

@@ -18,7 +18,7 @@ _TITLES: dict[str | tuple[str, str], str] = {
     "quantile": "The quantile that the line's figures are for.",
     "series": "The line of the chart that the point is on.",
     "group": "The rows that share this value.",
-    "term": "The column, pair of columns or rule that has the effect.",
+    "term": "The column, columns or rule that has the effect.",
     "metric": "A measure of how well the model predicts.",
     # How it was learned
     ("learning", "gain"): "How far a split lowers the mean impurity of the node's rows.",

@@ -57,10 +57,11 @@ from pellucid.wording.names import (
     effect_title,
     scale_name,
     side_text,
+    table_noun,
     term_name,
 )
 
-_NOUNS = ("rule", "line", "curve", "shape", "table", "pair")  # in the order of their mention
+_NOUNS = ("rule", "line", "curve", "shape", "table", "pair", "triple")  # as they are mentioned
 _NAME_LENGTH = 40
 _MOST_BINS, _MOST_LINES, _MOST_CLASSES = 12, 72, 5
 _RIGHT = ("rule", "importance", "edf", "support", "lowest", "highest")
@@ -81,7 +82,7 @@ def _noun(term: Learned, is_plain: bool) -> str:
         case RuleTerm():
             return "rule"
         case Table():
-            return "pair" if term.axes[1:] else "shape" if is_plain else "table"
+            return table_noun(term) if is_plain or term.axes[1:] else "table"
         case Piecewise():
             return "pair" if term.axes[1:] else "line" if is_straight(term) else "curve"
     assert_never(term)

@@ -3,17 +3,19 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
-
 import numpy as np
-
-from pellucid.data.schema import Kind, Level
+from pellucid.data.schema import Kind
+from pellucid.data.schema import Level
 from pellucid.data.values import as_level
 from pellucid.runtime.errors import DataError
-from pellucid.wording.conditions import DURATION_UNITS, unquoted
+from pellucid.wording.conditions import DURATION_UNITS
+from pellucid.wording.conditions import unquoted
+
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d(?::\d\d(?:\.\d+)?)?)?)?(?: UTC)?"
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?|inf)"
@@ -170,10 +172,14 @@ def _on_numbers(text: str, name: str) -> Band | None:
     )
 
 
-def splits(text: str, joint: str) -> Iterator[tuple[str, str]]:
-    """Every way to part it at the joint, which names and levels may also hold."""
+def splits(text: str, joint: str, count: int = 2) -> Iterator[tuple[str, ...]]:
+    """Every way to part it in so many at the joint, which names and levels may also hold."""
+    if count == 1:
+        yield (text,)
+        return
     for found in re.finditer(f"(?={joint})", text):
-        yield text[: found.start()], text[found.start() + len(joint) :]
+        for rest in splits(text[found.start() + len(joint) :], joint, count - 1):
+            yield text[: found.start()], *rest
 
 
 def rule(text: str) -> dict[str, Band] | None:

@@ -4,26 +4,44 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from dataclasses import field
+from dataclasses import replace
 from functools import cache
-
 import numpy as np
-
-from pellucid.data.schema import Feature, Kind, Schema, level_text
+from pellucid.data.schema import Feature
+from pellucid.data.schema import Kind
+from pellucid.data.schema import Schema
+from pellucid.data.schema import level_text
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.terms import Learned, RuleTerm, Table
+from pellucid.forms.terms import Learned
+from pellucid.forms.terms import RuleTerm
+from pellucid.forms.terms import Table
 from pellucid.inspection.table import per_unit
 from pellucid.inspection.term_statistics import slopes
 from pellucid.io.options import hint
 from pellucid.runtime.arrays import Floats
-from pellucid.runtime.errors import DataError, listing
+from pellucid.runtime.errors import DataError
+from pellucid.runtime.errors import listing
 from pellucid.runtime.limits import MAX_TERM_CELLS
-from pellucid.workflows.tariffs import bands, curves
-from pellucid.workflows.tariffs.axes import NO_BAND, Banding, banding, condition_of
-from pellucid.workflows.tariffs.bands import Band, Value
+from pellucid.workflows.tariffs import bands
+from pellucid.workflows.tariffs import curves
+from pellucid.workflows.tariffs.axes import NO_BAND
+from pellucid.workflows.tariffs.axes import Banding
+from pellucid.workflows.tariffs.axes import banding
+from pellucid.workflows.tariffs.axes import condition_of
+from pellucid.workflows.tariffs.bands import Band
+from pellucid.workflows.tariffs.bands import Value
 from pellucid.workflows.tariffs.lines import Line
+from collections import Counter
+from pellucid.runtime.limits import MAX_TERM_COLUMNS
+from pellucid.workflows.tariffs.axes import Binning
+from pellucid.workflows.tariffs.axes import binning
+
 
 _OTHER = Band("other", other=True)
 
@@ -51,7 +69,7 @@ class Draft:
     cycles: dict[int, tuple[Value, Value]] = field(default_factory=dict)
 
     def bands_of(self, side: int) -> list[Band]:
-        """The distinct ones. A pair's line "other" is other on both sides."""
+        """The distinct ones. A pair's line "other" is other on every side."""
         if self.rule:
             return [self.rule[side]]
         found = {cell[side].text: cell[side] for cell, _ in self.cells if cell}
@@ -115,21 +133,25 @@ def _rule_draft(name: str, short: dict[str, Band], lines: list[Line]) -> Draft:
 
 
 def _columns(name: str, lines: list[Line]) -> tuple[str, ...]:
-    """Two, if its name and its bands both say so. A single column's name may hold an & too."""
+    """Several, if its name and its bands both say so. A single column's name may hold an & too."""
     if any(bands.condition(line.band, name) for line in lines):
         return (name,)
-    for pair in bands.splits(name, " & "):
-        if pair[0] != pair[1] and any(_conditions(line.band, pair) for line in lines):
-            return pair
-    pairs = [pair for pair in bands.splits(name, " & ") if pair[0] != pair[1]]
-    return pairs[0] if pairs and any(" & " in line.band for line in lines) else (name,)
+    counts = range(2, MAX_TERM_COLUMNS + 1)
+    ways = [way for count in counts for way in bands.splits(name, " & ", count)]
+    ways = [way for way in ways if len(set(way)) == len(way)]
+    for way in ways:
+        if any(_conditions(line.band, way) for line in lines):
+            return way
+    typed = Counter(line.band.count(" & ") + 1 for line in lines if " & " in line.band)
+    if not (typed and ways):
+        return (name,)
+    return next((way for way in ways if len(way) == typed.most_common(1)[0][0]), ways[0])
 
 
 def _conditions(text: str, names: Sequence[str]) -> tuple[Band, ...] | None:
-    for left, right in bands.splits(text, " and "):
-        first, second = bands.condition(left, names[0]), bands.condition(right, names[1])
-        if first and second:
-            return first, second
+    for parts in bands.splits(text, " and ", len(names)):
+        if len(found := tuple(filter(None, map(bands.condition, parts, names)))) == len(names):
+            return found
     return None
 
 
@@ -141,8 +163,10 @@ def _cell(text: str, names: Sequence[str], notation: Notation) -> tuple[Band, ..
         return ()
     if found := _conditions(text, names):
         return found
-    if len(sides := text.split(" & ")) != 2:
-        raise DataError(f"a pair takes two bands, as in '18-24 & north', and not {text!r}")
+    if len(sides := text.split(" & ")) != len(names):
+        raise DataError(
+            f"a pair takes two bands, as in '18-24 & north', and a triple three, and not {text!r}"
+        )
     return tuple(
         _band(side.strip(), name, notation) for side, name in zip(sides, names, strict=True)
     )
