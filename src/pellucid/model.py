@@ -1,15 +1,13 @@
 """The public face of a fitted model. It forwards, and computes nothing itself."""
 
 import os
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
-from typing import Any
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
 import pandas as pd
-from pellucid.counterfactuals.answers import Question
-from pellucid.counterfactuals.answers import counterfactuals
+
+from pellucid.counterfactuals.answers import Question, counterfactuals
 from pellucid.data.frames import is_dask
 from pellucid.data.schema import Schema
 from pellucid.diff.differences import differences
@@ -20,42 +18,28 @@ from pellucid.editing.recounting import counted_on
 from pellucid.editing.refitting import refitted
 from pellucid.editing.scorecard import scorecard
 from pellucid.editing.simplifying import simplify
-from pellucid.evaluation.evaluate import Request
-from pellucid.evaluation.evaluate import evaluate
-from pellucid.forms.fitted import Fitted
-from pellucid.forms.fitted import Record
+from pellucid.evaluation.evaluate import Request, evaluate
+from pellucid.forms.fitted import Fitted, Record
 from pellucid.importers.dispatch import import_fitted
-from pellucid.inspection.complexity import Complexity
-from pellucid.inspection.complexity import complexity
-from pellucid.inspection.explanation import Explanation
-from pellucid.inspection.explanation import explain
+from pellucid.inspection.complexity import Complexity, complexity
+from pellucid.inspection.explanation import Explanation, explain
 from pellucid.inspection.importances import importances
-from pellucid.inspection.intervals import check_intervals
-from pellucid.inspection.intervals import interval_schema
-from pellucid.inspection.intervals import prediction_intervals
+from pellucid.inspection.intervals import check_intervals, interval_schema, prediction_intervals
 from pellucid.inspection.own_parameters import loss_parameters
 from pellucid.inspection.ratios import ratios
 from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.reasons import reasons
 from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
-from pellucid.inspection.survival import checked_times
-from pellucid.inspection.survival import survival
-from pellucid.inspection.survival import survival_schema
+from pellucid.inspection.survival import checked_times, survival, survival_schema
 from pellucid.inspection.table import model_table
 from pellucid.render.text.difference import Diff
 from pellucid.render.text.evaluation import Evaluation
-from pellucid.render.text.summary import model_view
-from pellucid.render.text.summary import summary
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
+from pellucid.render.text.summary import model_view, summary
+from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import counted_columns
-from pellucid.scoring import input_columns
-from pellucid.scoring import input_schema
-from pellucid.scoring import outcome_columns
+from pellucid.scoring import counted_columns, input_columns, input_schema, outcome_columns
 from pellucid.storage import file
-
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

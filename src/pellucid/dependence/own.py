@@ -1,49 +1,30 @@
 """One of our models as a subject. Its rows stay encoded, and its form saves most predictions."""
 
-from collections.abc import Collection
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import assert_never
+
 import numpy as np
 import pandas as pd
-from pellucid.data.encoding import column_positions
-from pellucid.data.encoding import encode_column
+
+from pellucid.data.encoding import column_positions, encode_column
 from pellucid.data.frames import Frame
-from pellucid.dependence.leaf_masks import LeafMasks
-from pellucid.dependence.leaf_masks import leaf_masks
-from pellucid.dependence.subject import Points
-from pellucid.dependence.subject import Pool
-from pellucid.dependence.subject import PooledColumn
-from pellucid.dependence.subject import Subject
-from pellucid.dependence.subject import finite
-from pellucid.dependence.subject import plain_column
+from pellucid.dependence.leaf_masks import LeafMasks, leaf_masks
+from pellucid.dependence.subject import Points, Pool, PooledColumn, Subject, finite, plain_column
 from pellucid.dependence.tree_marginals import TreeMarginals
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted
-from pellucid.forms.fitted import rule_conditions
-from pellucid.forms.fitted import special_values
+from pellucid.forms.fitted import Fitted, rule_conditions, special_values
 from pellucid.forms.output import Output
-from pellucid.forms.powers import Powers
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Offset
-from pellucid.forms.terms import Piecewise
-from pellucid.forms.terms import RuleTerm
-from pellucid.forms.terms import Table
-from pellucid.forms.terms import Term
+from pellucid.forms.terms import Offset, Piecewise, RuleTerm, Table, Term
 from pellucid.forms.trees import Trees
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
-from pellucid.scoring import input_columns
-from pellucid.scoring import input_schema
+from pellucid.scoring import input_columns, input_schema
 from pellucid.wording.conditions import unseen_label
-from pellucid.wording.names import event_name
-from pellucid.wording.names import find_output
-from pellucid.wording.names import linked_name
-from pellucid.wording.names import scale_name
-import itertools
+from pellucid.wording.names import event_name, find_output, linked_name, scale_name
 
 
 def affordable_rows(fitted: Fitted, on_response: bool, usual: int) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class Additive:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "intercept", read_only(self.intercept))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """What an earlier release had cached is laid out otherwise."""
+        vars(self).update(intercept=state["intercept"], terms=state["terms"])
 
     @cached_property
     def tables(self) -> dict[int, Table]:

@@ -16,20 +16,17 @@ A term with one score in each bin gets most of them from `_Stepwise`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
-from typing import Self
+from typing import ClassVar, Self
+
 import numpy as np
+
 from pellucid.data.schema import Schema
 from pellucid.forms.axes import Axis
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.powers import Powers
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
-from pellucid.runtime.arrays import read_only
+from pellucid.runtime.arrays import Array, Floats, Integers, read_only
 
 
 @dataclass(frozen=True, eq=False)

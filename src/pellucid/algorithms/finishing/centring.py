@@ -1,36 +1,24 @@
 """Finishes an additive form: each term averages zero, and records what training saw."""
 
-from collections.abc import Iterable
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
 import numpy as np
+
 from pellucid.algorithms.bins import middles_of_runs
 from pellucid.algorithms.finishing.outlines import with_outlines
+from pellucid.algorithms.margins import side_sums
 from pellucid.algorithms.moments import Moments
 from pellucid.data.description import rounded_outward
-from pellucid.data.training import Training
-from pellucid.data.training import is_ordinary
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis
-from pellucid.forms.axes import Intervals
+from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.fitted import Form
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Evidence
-from pellucid.forms.terms import Learned
-from pellucid.forms.terms import Piecewise
-from pellucid.forms.terms import Profile
-from pellucid.forms.terms import Term
-from pellucid.forms.terms import offsets_of
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
-from pellucid.runtime.arrays import batches
+from pellucid.forms.terms import Evidence, Learned, Piecewise, Profile, Term, offsets_of
+from pellucid.runtime.arrays import Array, Floats, Integers, batches
 from pellucid.runtime.parts import Parts
-from pellucid.algorithms.margins import side_sums
-from pellucid.algorithms.outliers.bulk import is_ordinary
-
 
 _DENSITY_STEPS = 40
 _CURVE_POINTS = 33  # between two knots

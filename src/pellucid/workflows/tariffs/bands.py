@@ -3,19 +3,17 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
+
 import numpy as np
-from pellucid.data.schema import Kind
-from pellucid.data.schema import Level
+
+from pellucid.data.schema import Kind, Level
 from pellucid.data.values import as_level
 from pellucid.runtime.errors import DataError
-from pellucid.wording.conditions import DURATION_UNITS
-from pellucid.wording.conditions import unquoted
-
+from pellucid.wording.conditions import DURATION_UNITS, unquoted
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d(?::\d\d(?::\d\d(?:\.\d+)?)?)?)?(?: UTC)?"
 NUMBER = r"[-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?|inf)"

@@ -3,45 +3,32 @@
 import itertools
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from dataclasses import field
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
+
 import numpy as np
-from pellucid.data.schema import Feature
-from pellucid.data.schema import Kind
-from pellucid.data.schema import Schema
-from pellucid.data.schema import level_text
+
+from pellucid.data.schema import Feature, Kind, Schema, level_text
 from pellucid.forms.condition import Conjunction
-from pellucid.forms.terms import Learned
-from pellucid.forms.terms import RuleTerm
-from pellucid.forms.terms import Table
+from pellucid.forms.terms import Learned, RuleTerm, Table
 from pellucid.inspection.table import per_unit
 from pellucid.inspection.term_statistics import slopes
 from pellucid.io.options import hint
 from pellucid.runtime.arrays import Floats
-from pellucid.runtime.errors import DataError
-from pellucid.runtime.errors import listing
-from pellucid.runtime.limits import MAX_TERM_CELLS
-from pellucid.workflows.tariffs import bands
-from pellucid.workflows.tariffs import curves
-from pellucid.workflows.tariffs.axes import NO_BAND
-from pellucid.workflows.tariffs.axes import Banding
-from pellucid.workflows.tariffs.axes import banding
-from pellucid.workflows.tariffs.axes import condition_of
-from pellucid.workflows.tariffs.bands import Band
-from pellucid.workflows.tariffs.bands import Value
+from pellucid.runtime.errors import DataError, listing
+from pellucid.runtime.limits import MAX_TERM_CELLS, MAX_TERM_COLUMNS
+from pellucid.workflows.tariffs import bands, curves
+from pellucid.workflows.tariffs.axes import (
+    NO_BAND,
+    Banding,
+    banding,
+    condition_of,
+)
+from pellucid.workflows.tariffs.bands import Band, Value
 from pellucid.workflows.tariffs.lines import Line
-from collections import Counter
-from pellucid.runtime.limits import MAX_TERM_COLUMNS
-from pellucid.workflows.tariffs.axes import Binning
-from pellucid.workflows.tariffs.axes import binning
-
 
 _OTHER = Band("other", other=True)
 
