@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import pellucid
-from pellucid.algorithms.screening.codes import likely_codes
+from pellucid.algorithms.univariate.codes import likely_codes
 from pellucid.render.charts.screening import evidence_chart, information_chart
 
 ROWS = 4000

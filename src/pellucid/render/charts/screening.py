@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pellucid.algorithms.screening.profile import KEEP
+from pellucid.algorithms.univariate.profile import KEEP
 from pellucid.data.schema import level_text
 from pellucid.render.charts.description import (
     GREY,

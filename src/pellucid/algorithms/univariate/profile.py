@@ -6,9 +6,9 @@ import numpy as np
 
 from pellucid.algorithms.bins import quantile_cuts
 from pellucid.algorithms.discretize.values import level_groups, regular_rows
-from pellucid.algorithms.screening.codes import doubtful_codes, likely_codes
-from pellucid.algorithms.screening.duplicates import near_duplicates
-from pellucid.algorithms.screening.information import BinMeans, Signal, Units, information
+from pellucid.algorithms.univariate.codes import doubtful_codes, likely_codes
+from pellucid.algorithms.univariate.duplicates import near_duplicates
+from pellucid.algorithms.univariate.information import BinMeans, Signal, Units, information
 from pellucid.data.schema import Kind
 from pellucid.data.training import MIN_ROWS, Training
 from pellucid.forms.axes import Axis, Intervals
