@@ -186,3 +186,14 @@ def test_new_levels_score_as_the_rare_ones_did_if_those_were_enough(rng, kind, r
     codes = np.r_[np.arange(1000) % 10, 10 + np.arange(rare)]
     model = kind().fit({"x": names(codes)}, rng.normal(5.0 * (codes >= 10), 0.3))
     assert model.predict({"x": names(codes[-1:])}) == pytest.approx(wanted, abs=0.2)
+
+
+def test_a_rare_class_whose_errors_have_another_rank_than_the_others():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(600, 4))
+    x[:, 2], x[:, 3] = np.exp(2 * x[:, 2]), x[:, 3].round()
+    y = np.digitize(x[:, 0] + rng.logistic(size=600), [-4, 0])
+    model = GAMClassifier().fit(x, y).model_
+    assert rms(model.predict_proba(x)[:, 2], expit(x[:, 0])) < 0.08
+    band = model.explain(x, level=0.95)
+    assert (band.lower < band.upper).all()

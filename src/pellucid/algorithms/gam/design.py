@@ -13,16 +13,18 @@ from pellucid.algorithms.gam.margins import Margin, Role
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.lanes import add_scaled_four
+from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 
 # Shrinking several slopes by one learned amount beats not shrinking them, from three up (Stein).
 _POOLED_SPLINES = 3
+_LARGEST_HESSIAN = 2**26  # values, over all outputs
 
 Margins = tuple[Margin, ...]  # one term: none for the intercept, one for a column, two for a pair
 Span = slice | Integers  # of rows
 
 
 class GAMDesign:
-    """GAMRows are summed over the sparse *functions*; the solver sees the centred *coefficients*.
+    """Rows are summed over the sparse *functions*; the solver sees the centred *coefficients*.
 
     A *wide* term has so many levels that no square matrix may be made of them.
     """
@@ -57,6 +59,10 @@ class GAMDesign:
         parts = (self.mixtures[at].T @ sums[self.functions[at]] for at in self._dense)
         return np.concatenate([*parts, sums[self.dense_functions :]])
 
+    def reduced_square(self, products: Floats) -> Floats:
+        """A square matrix of the functions, reduced on both sides and transposed."""
+        return self.reduced(self.reduced(products).T)
+
     def _penalties(self) -> tuple[Floats, Floats]:
         """The diagonal of each penalty whose weight is learned, and of that on steepness.
 
@@ -87,7 +93,7 @@ class GAMDesign:
 
 def _own_penalties(term: Margins) -> list[Floats]:
     if len(term) == 1:
-        return [term[0].roughness * (term[0].roles == role.value) for role in Role]
+        return list(term[0].roughness * (term[0].roles == np.arange(len(Role))[:, None]))
     first, second = (margin.roughness for margin in term)
     return [np.repeat(first, len(second)), np.tile(second, len(first))]
 
@@ -118,6 +124,15 @@ def layout(terms: Sequence[Margins]) -> list[int]:
 
 def dense_function_count(term: Margins) -> int:
     return 0 if is_wide(term) else math.prod(len(margin.free) for margin in term)
+
+
+def largest_hessian(outputs: int) -> int:
+    """The most functions for which a square matrix for each output is held."""
+    return math.isqrt(_LARGEST_HESSIAN // outputs)
+
+
+def most_coefficients(outputs: int) -> int:
+    return min(MAX_GAM_COEFFICIENTS, largest_hessian(outputs))
 
 
 def _slices(sizes: list[int], order: list[int]) -> list[slice]:

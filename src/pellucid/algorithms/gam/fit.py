@@ -15,6 +15,7 @@ from pellucid.algorithms.gam.design import (
     Margins,
     dense_function_count,
     is_wide,
+    most_coefficients,
     pair_numbers,
 )
 from pellucid.algorithms.gam.margins import CurveSpec
@@ -29,12 +30,10 @@ from pellucid.losses.base import Loss
 from pellucid.losses.links import TargetScale
 from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import DataError
-from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 from pellucid.runtime.parts import Parts
 from pellucid.runtime.threads import single_threaded
 
 _PAIR_SPLINES = 8  # at most, along each column of a pair
-_LARGEST_HESSIAN = 2**26  # values, over all classes
 _HEAVY_TAILS, _EXACT = 30, 1e-20  # the errors' kurtosis, unless they are mere rounding
 _WORTHS = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16)  # of a row, among which evaluation rows choose
 
@@ -80,7 +79,7 @@ def _design(
     specs: Mapping[int, CurveSpec],
     pairs: Sequence[tuple[int, int]],
 ) -> GAMDesign:
-    most = min(MAX_GAM_COEFFICIENTS, int((_LARGEST_HESSIAN / objective.outputs) ** 0.5))
+    most = most_coefficients(objective.outputs)
     specs = {at: replace(one, link=objective.link) for at, one in specs.items()}
     coarse = {
         at: replace(one, splines=min(one.splines, _PAIR_SPLINES), in_pair=True)
@@ -90,9 +89,11 @@ def _design(
     wanted += [[(at, coarse[at]) for at in pair] for pair in pairs]
     shared = functools.cache(source.margin)
     terms: list[Margins] = [()]
+    functions = 1
     for sides in wanted:
         terms.append(tuple(shared(*side) for side in sides))
-        if sum(map(dense_function_count, terms)) > most:
+        functions += dense_function_count(terms[-1])
+        if functions > most:
             raise DataError(
                 f"This GAM needs more than its limit of {most:,} splines and levels in all. Lower "
                 "n_splines, list columns in `linear`, leave out columns or pairs, or fit an EBM."
@@ -221,7 +222,8 @@ def _factor(mixture: Floats, covariance: Floats) -> Floats:
     probes = np.concatenate(mixture[:, :2])
     between = probes @ covariance @ probes.T
     root, order, rank, _ = lapack.dpstrf(between, tol=_NEGLIGIBLE * between.max(), lower=True)
-    if not (rank := min(rank, _CURVE_RANK)):
-        return np.zeros((*mixture.shape[:2], 1))
-    chosen = np.linalg.solve(np.tril(root[:rank, :rank]), probes[order[:rank] - 1])
-    return mixture @ (covariance @ chosen.T)
+    factor = np.zeros((*mixture.shape[:2], _CURVE_RANK))  # as wide for each class, to be stacked
+    if rank := min(rank, _CURVE_RANK):
+        chosen = lapack.dtrtrs(root[:rank, :rank], probes[order[:rank] - 1], lower=True)[0]
+        factor[..., :rank] = mixture @ (covariance @ chosen.T)
+    return factor

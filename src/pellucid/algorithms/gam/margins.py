@@ -4,38 +4,44 @@ Its ordered bins get a *curve*: steps, a line or a spline. With an indicator for
 centred, that is its *margin*.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from dataclasses import replace
 from enum import IntEnum
-
 import numpy as np
-from scipy.sparse import eye_array, issparse
-
+from scipy.sparse import eye_array
+from scipy.sparse import issparse
 from pellucid.algorithms.bins import level_axis
-from pellucid.algorithms.gam.knots import (
-    ORDER,
-    Knots,
-    cyclic_knots,
-    equal_knots,
-    pieces,
-    place_knots,
-    straight_coefficients,
-    tangent,
-)
-from pellucid.algorithms.outliers.bulk import Bulk, Wild, bulk_of, special_values
-from pellucid.algorithms.outliers.lines import (
-    bulk_line,
-    line_coefficients,
-    numeric_axis,
-    orders_infinity,
-    unit_for,
-)
+from pellucid.algorithms.gam.knots import ORDER
+from pellucid.algorithms.gam.knots import Knots
+from pellucid.algorithms.gam.knots import cyclic_knots
+from pellucid.algorithms.gam.knots import equal_knots
+from pellucid.algorithms.gam.knots import pieces
+from pellucid.algorithms.gam.knots import place_knots
+from pellucid.algorithms.gam.knots import straight_coefficients
+from pellucid.algorithms.gam.knots import tangent
+from pellucid.algorithms.outliers.bulk import Bulk
+from pellucid.algorithms.outliers.bulk import Wild
+from pellucid.algorithms.outliers.bulk import bulk_of
+from pellucid.algorithms.outliers.bulk import special_values
+from pellucid.algorithms.outliers.lines import bulk_line
+from pellucid.algorithms.outliers.lines import line_coefficients
+from pellucid.algorithms.outliers.lines import numeric_axis
+from pellucid.algorithms.outliers.lines import orders_infinity
+from pellucid.algorithms.outliers.lines import unit_for
 from pellucid.data.schema import Kind
-from pellucid.data.training import MIN_ROWS, Training, is_ordinary
-from pellucid.forms.axes import Intervals, LevelGroups
+from pellucid.data.training import MIN_ROWS
+from pellucid.data.training import Training
+from pellucid.data.training import is_ordinary
+from pellucid.forms.axes import Intervals
+from pellucid.forms.axes import LevelGroups
 from pellucid.forms.powers import Powers
 from pellucid.losses.links import Link
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
 from pellucid.runtime.parts import Parts
+from pellucid.algorithms.outliers.bulk import is_ordinary
+
 
 WIDE_LEVELS = 500  # a column with more is solved for apart; in a pair, the rarer share one effect
 
@@ -197,8 +203,8 @@ def with_indicators(curve: Curve, bins: Integers, distances: Floats, weight: Flo
     moments, weighted = np.empty((count, powers)), weight
     for power in range(powers):
         moments[:, power], weighted = np.bincount(bins, weighted, count), weighted * distances
-    totals = np.zeros(functions)
-    np.add.at(totals, first[:, None] + np.arange(width), np.einsum("bp,bpw->bw", moments, local))
+    places = first[:, None] + np.arange(width)
+    totals: Array = np.bincount(places.ravel(), (moments[:, None] @ local).ravel(), functions)
 
     filled = ordered + np.flatnonzero(moments[on_curve:, 0])
     if np.count_nonzero(moments[:, 0]) == 1:  # what every row has is the intercept
@@ -283,8 +289,9 @@ def _is_level(
 
 
 def _moments(distances: Floats, weight: Floats) -> tuple[float, float]:
-    mean = np.average(distances, weights=weight)
-    deviation = np.sqrt(np.average((distances - mean) ** 2, weights=weight))
+    share = weight / weight.sum()
+    mean = float(share @ distances)
+    deviation = np.sqrt(share @ (distances - mean) ** 2)
     return mean, max(deviation, 1e-6 * np.ptp(distances))
 
 
@@ -336,11 +343,12 @@ def _bends(gaps: Floats) -> tuple[Floats, Floats]:
 
     Between equal gaps, curvature is the sum of squared second differences, and slopes are cosines.
     """
-    widths = gaps / gaps.mean()
+    widths = gaps / (mean := gaps.mean())
     turns = np.diff(np.diag(widths**-0.5), axis=0) / np.sqrt(widths[1:] + widths[:-1])[:, None]
     roughness, slopes = np.linalg.eigh(2 * turns.T @ turns)
-    rises = slopes[:, 1:] * (gaps / np.sqrt(widths))[:, None]
-    return np.insert(rises, 0, 0, axis=0).cumsum(axis=0), roughness[1:] * gaps.mean() ** 2
+    heights = np.zeros((len(gaps) + 1, len(gaps) - 1))
+    heights[1:] = (slopes[:, 1:] * (gaps / np.sqrt(widths))[:, None]).cumsum(axis=0)
+    return heights, roughness[1:] * mean**2
 
 
 def _with_far_bin(curve: Curve, bulk: Bulk, side: int, wild: Wild) -> Curve:

@@ -1,4 +1,4 @@
-"""All that a GAM learns of its rows. GAMSums over any division of the rows add up."""
+"""All that a GAM learns of its rows. Sums over any division of the rows add up."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -47,8 +47,9 @@ class GAMSource:
         self, design: GAMDesign, objective: Loss, scale: TargetScale, worth: float
     ) -> Parts["GAMRows"]:
         weight = self.weight * worth
-        kind = TimedRows if objective.is_timed else GAMRows
-        return Parts(kind(design, objective, self.training, scale, weight, self._workers))
+        return Parts(
+            rows_class(objective)(design, objective, self.training, scale, weight, self._workers)
+        )
 
     def held_out(self) -> Parts[Sample]:
         """The eval_set."""
@@ -104,8 +105,9 @@ class GAMRows:
         """With `by_errors`, each row counts in the hessian by its squared gradient."""
         amounts, design = self._design.amounts(coefficients), self._design
         raw = self._over_blocks(lambda chunks: self._block_sums(chunks, amounts, by_errors))
-        halves = (design.reduced(design.reduced(half).T) for half in raw.hessian)
-        hessian = np.array([half + half.T for half in halves])
+        hessian = np.empty((len(raw.hessian), design.dense_size, design.dense_size))
+        for whole, half in zip(hessian, map(design.reduced_square, raw.hessian), strict=True):
+            np.add(half, half.T, out=whole)
         borders = self._borders(amounts) if design.wide_terms else ()
         return GAMSums(raw.deviance, raw.pearson, design.reduced(raw.gradient), hessian, borders)
 
@@ -212,10 +214,8 @@ class TimedRows(GAMRows):
     def __init__(self, design: GAMDesign, objective: Loss, part: Training, *rest: Any) -> None:
         super().__init__(design, objective, part, *rest)
         assert part.sample.follow_up is not None
-        self._timed, self._given = (
-            PartialLikelihood(part.sample.follow_up, self._weight),
-            self._offset,
-        )
+        self._timed = PartialLikelihood(part.sample.follow_up, self._weight)
+        self._given = self._offset
 
     def sums(self, coefficients: Floats, by_errors: bool = False) -> GAMSums:
         design, amounts = self._design, self._design.amounts(coefficients)
@@ -227,10 +227,18 @@ class TimedRows(GAMRows):
         sums = super().sums(coefficients)
         if not design.wide_terms:  # whose share of the hessian would need a square matrix of them
             taken = self._timed.taken_by_baseline(scores[:, 0], self._expander.rows)
-            # The intercept keeps its information, which makes no difference to the others' errors.
-            [hessian], kept = sums.hessian, sums.hessian[0, 0] / np.sqrt(sums.hessian[0, 0, 0])
-            hessian += np.outer(kept, kept) - design.reduced(design.reduced(taken).T)
+            sums.hessian[0] = less_baseline(sums.hessian[0], design.reduced_square(taken))
         return sums._replace(deviance=2 * float(self._weight @ self._timed.losses(self._y, scores)))
+
+
+def rows_class(objective: Loss) -> type[GAMRows]:
+    return TimedRows if objective.is_timed else GAMRows
+
+
+def less_baseline(hessian: Floats, taken: Floats) -> Floats:
+    """The intercept keeps its information, which makes no difference to the others' errors."""
+    kept = hessian[0] / np.sqrt(hessian[0, 0])
+    return hessian + (np.outer(kept, kept) - taken)
 
 
 def ungrouped_weights(training: Training) -> Floats:

@@ -5,7 +5,6 @@ REML chooses each penalty's weight, its *lambda*, on the same quadratic model of
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy
@@ -238,7 +237,7 @@ class _Smoother:
         is_level = (np.abs(expected - found) < tolerance) & ((wanted > -0.1) | (found < 1e-7))
         is_level |= np.abs(wanted.clip(*limits)) < 1e-6
         turn = np.sign(wanted * self._steps)
-        self._gains *= np.select([turn > 0, turn < 0], [_FASTER, _SLOWER], 1.0)
+        self._gains *= np.where(turn > 0, _FASTER, np.where(turn < 0, _SLOWER, 1.0))
         self._gains = np.minimum(self._gains, np.where(turn < 0, 1.0, _MOST_GAIN))
         steps = (self._gains * wanted).clip(-_LONGEST_STEP, _LONGEST_STEP).clip(*limits)
         self._steps = np.where(is_level & (expected < tolerance), 0.0, steps)
@@ -250,15 +249,21 @@ class _Smoother:
         Of many classes, each less their mean, as if independent. That errs on the wide side.
         """
         widening = np.sqrt(self._design.inflation[: self._design.dense_size])
-        dense = np.array([one.dense for one in self.inverses]) * np.outer(widening, widening)
+        dense = np.empty((len(self.inverses), len(widening), len(widening)))
+        for own, inverse in zip(dense, self.inverses, strict=True):
+            np.multiply(inverse.dense(), self.dispersion * widening, out=own)
+        dense *= widening[:, None]
         variances = np.array([one.diagonal for one in self.inverses]) * self._design.inflation
-        dense, variances = _less_their_mean(dense), _less_their_mean(variances)
-        return self.dispersion * dense, self.dispersion * variances
+        return _less_their_mean(dense), _less_their_mean(self.dispersion * variances)
 
 
 def _less_their_mean(each: Floats) -> Floats:
-    classes = len(each)
-    return each if classes == 1 else (1 - 2 / classes) * each + each.mean(axis=0) / classes
+    """In place, as these are the fit's largest arrays."""
+    if (classes := len(each)) > 1:
+        shared = each.mean(axis=0) / classes
+        each *= 1 - 2 / classes
+        each += shared
+    return each
 
 
 def _inverses(design: GAMDesign, sums: GAMSums, precision: Floats) -> list["_Inverse"]:
@@ -274,10 +279,9 @@ class _Inverse:
     credibility = np.empty(0)
 
     def __init__(self, hessian: Floats, precision: Floats) -> None:
-        self._root, self._hessian = _inverse_root(hessian, precision), hessian
+        self._root, self._hessian = inverse_root(hessian, precision), hessian
         self.diagonal = np.einsum("ij,ij->j", self._root, self._root)
 
-    @cached_property
     def dense(self) -> Floats:
         """Its block for the dense coefficients, which most rounds do without."""
         return self._root.T @ self._root
@@ -312,10 +316,11 @@ class _BorderedInverse(_Inverse):
         for span, rows in self._chunks():
             rows *= np.sqrt(self._shares[span, None])
             explained += rows.T @ rows
-        super().__init__(hessian - design.reduced(design.reduced(explained).T), precision[:dense])
+        super().__init__(hessian - design.reduced_square(explained), precision[:dense])
         overlaps = self._inner[widest:, :widest].power(2)
         self._others = 1 / (pivots[widest:] - overlaps @ self._shares)
-        spread = design.amounts(design.amounts(self.dense).T)
+        self._dense = self.dense()
+        spread = design.amounts(design.amounts(self._dense).T)
         passed_on = np.concatenate([(rows @ spread * rows).sum(1) for _, rows in self._chunks()])
         own = self._shares + self._shares**2 * (passed_on + self._others @ overlaps)
         self.diagonal = np.concatenate([self.diagonal, own, self._others])
@@ -337,9 +342,9 @@ class _BorderedInverse(_Inverse):
 
     def _eliminated(self, vector: Floats) -> Floats:
         """The solution, if no other wide term overlapped the rest."""
-        design, size = self._design, len(self.dense)
+        design, size = self._design, len(self._dense)
         dense, widest, others = np.split(vector, [size, size + len(self._shares)])
-        dense = self.dense @ (dense - design.reduced((widest * self._shares) @ self._edge))
+        dense = self._dense @ (dense - design.reduced((widest * self._shares) @ self._edge))
         widest = self._shares * (widest - self._edge @ design.amounts(dense))
         return np.concatenate([dense, widest, self._others * others])
 
@@ -348,14 +353,17 @@ class _BorderedInverse(_Inverse):
         return self.hessian_times(vector) + self._precision * vector
 
     def hessian_times(self, vector: Floats) -> Floats:
-        dense, wide = np.split(vector, [len(self.dense)])
+        dense, wide = np.split(vector, [len(self._dense)])
         above = self._whole @ dense + self._design.reduced(wide @ self._outer)
         below = self._outer @ self._design.amounts(dense) + self._inner @ wide
         return np.concatenate([above, below])
 
 
-def _inverse_root(hessian: Floats, precision: Floats) -> Floats:
-    """Of the penalised hessian. If rounding has left that indefinite, its diagonal is raised."""
+def inverse_root(hessian: Floats, precision: Floats | float) -> Floats:
+    """R, such that R.T @ R inverts the penalised hessian.
+
+    If rounding has left that indefinite, its diagonal is raised.
+    """
     for lift in (0.0, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
         matrix = hessian.copy()
         matrix.flat[:: len(matrix) + 1] += precision + lift * hessian.diagonal().max()

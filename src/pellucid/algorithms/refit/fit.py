@@ -6,41 +6,58 @@ actuary takes the current rate for the complement of credibility.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-
+from dataclasses import dataclass
+from dataclasses import field
+from dataclasses import replace
 import numpy as np
-
 from pellucid.algorithms.compact.assemble import Rounding
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.finishing.centring import measured_form
-from pellucid.algorithms.gam.design import GAMDesign, dense_function_count, is_wide
+from pellucid.algorithms.gam.design import GAMDesign
+from pellucid.algorithms.gam.design import dense_function_count
+from pellucid.algorithms.gam.design import is_wide
 from pellucid.algorithms.gam.fit import least_dispersion
-from pellucid.algorithms.gam.rows import GAMRows, GAMSource, TimedRows
-from pellucid.algorithms.gam.solver import GAMSolution, solve
+from pellucid.algorithms.gam.rows import GAMRows
+from pellucid.algorithms.gam.rows import GAMSource
+from pellucid.algorithms.gam.rows import TimedRows
+from pellucid.algorithms.gam.solver import GAMSolution
+from pellucid.algorithms.gam.solver import solve
 from pellucid.algorithms.learning import Task
 from pellucid.algorithms.outliers.targets import with_capped_targets
-from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
+from pellucid.algorithms.refit.changes import Changes
+from pellucid.algorithms.refit.changes import Restrictions
+from pellucid.algorithms.refit.changes import TermChange
+from pellucid.algorithms.refit.changes import too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
-from pellucid.data.training import Sample, Training
+from pellucid.data.training import Sample
+from pellucid.data.training import Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
-from pellucid.forms.terms import Learned, Piecewise, constants
+from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Piecewise
+from pellucid.forms.terms import constants
 from pellucid.losses.base import Loss
 from pellucid.losses.links import TargetScale
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 from pellucid.runtime.parts import Parts
-from pellucid.runtime.threads import Workers, single_threaded
+from pellucid.runtime.threads import Workers
+from pellucid.runtime.threads import single_threaded
+from pellucid.algorithms.finishing.baseline import with_timed_bands
+from pellucid.algorithms.gam.design import largest_hessian
+from pellucid.algorithms.gam.design import most_coefficients
+from pellucid.algorithms.gam.rows import rows_class
+
 
 _PAIR_RUNS = (8, 4, 2)  # along a column, tried in turn until the coefficients are few enough
 _ENOUGH_COEFFICIENTS = 1_000
 # Of a row, so that a change must be worth Akaike's price. At full worth, every third term of two
 # bins would move by chance, and an effect in use should move only for a reason.
 _WORTH = 0.5
-_LARGEST_HESSIAN = 2**26  # values, over all classes
 _FEW = 0.01  # of the rows
 _NO_CHANGE = 0.03  # a term's squared change, in standard errors, that is not worth making
 
@@ -83,10 +100,8 @@ def _without_far_rows(form: Additive, training: Training) -> Training:
     for basis in (one for term in form.terms for one in term.bases if one.degree and not one.cycle):
         column = sample.columns[basis.axis.feature]
         low, high = training.schema.features[basis.axis.feature].plausible
-        is_outside = (column < (-np.inf if low is None else low)) | (
-            column > (np.inf if high is None else high)
-        )
-        is_far |= is_outside & ~np.isin(column, basis.special)
+        is_below, is_above = low is not None and column < low, high is not None and column > high
+        is_far |= (is_below | is_above) & ~np.isin(column, basis.special)
     if not 0 < is_far.mean() <= _FEW:
         return training
     rows = np.flatnonzero(~is_far)
@@ -111,9 +126,8 @@ def _changes(
 ) -> dict[int, TermChange]:
     maker, outputs = Changes(training, shrinks), len(form.intercept)
     terms = {at: term for at, term in form.learned_terms.items() if not given[at].held.all()}
-    most = min(MAX_GAM_COEFFICIENTS, int((_LARGEST_HESSIAN / outputs) ** 0.5))
-    if not shrinks:
-        most = MAX_GAM_COEFFICIENTS // max(outputs - 1, 1)
+    # A plain GLM has one square matrix for all classes together.
+    most = most_coefficients(outputs) if shrinks else MAX_GAM_COEFFICIENTS // max(outputs - 1, 1)
     for runs in _PAIR_RUNS if shrinks else [math.inf]:
         changes, size, functions, is_too_large = {}, 0, 0, False
         for at, term in terms.items():
@@ -121,7 +135,7 @@ def _changes(
                 changes[at], margins = change, change.margins
                 size += 0 if is_wide(margins) else math.prod(one.free.shape[1] for one in margins)
                 functions += dense_function_count(margins)
-            if is_too_large := size > most or outputs * functions**2 > _LARGEST_HESSIAN:
+            if is_too_large := size > most or functions > largest_hessian(outputs):
                 break
         if size <= _ENOUGH_COEFFICIENTS and not is_too_large:
             return changes
@@ -180,8 +194,9 @@ class _Problem:
         has_lines = any(one.term.bases for one in self._changes.values())
         with Workers() as workers:
             capped = with_capped_targets(training, loss, workers, has_lines=has_lines)
-            kind = TimedRows if loss.is_timed else GAMRows
-            rows = kind(design, loss, capped, self._scale, weight, workers, self._offset)
+            rows = rows_class(loss)(
+                design, loss, capped, self._scale, weight, workers, self._offset
+            )
             start = np.zeros(loss.outputs)
             found = solve(design, Parts(rows), loss, start, self._least, weight.sum(), len(weight))
         coefficients, unmoved = self._clear_changes(found)

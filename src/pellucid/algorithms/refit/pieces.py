@@ -107,9 +107,8 @@ class ControlPoints:
         ):
             own[: d + 1, : d + 1] = _moved(d, -start / width, 1 / width) @ _bernstein(d)
         penalty = roughness[kept], np.zeros(kept.sum()), np.full(kept.sum(), Role.BEND)
-        return Curve(
-            self._basis, self._first[:-1], local, allowed @ mixtures[:, kept], *penalty
-        ), stays
+        free = allowed @ mixtures[:, kept]
+        return Curve(self._basis, self._first[:-1], local, free, *penalty), stays
 
 
 def _extents(basis: Powers, first: Floats, last: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,8 @@ from scipy.linalg import null_space
 from scipy.sparse import csr_array
 
 from pellucid.algorithms.gam.design import Expander, GAMDesign
-from pellucid.algorithms.gam.solver import monotone_optimum
+from pellucid.algorithms.gam.rows import less_baseline
+from pellucid.algorithms.gam.solver import inverse_root, monotone_optimum
 from pellucid.losses.base import Loss
 from pellucid.losses.cox import PartialLikelihood
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -58,13 +59,8 @@ class PlainGLM:
         is_pair: list[bool],
     ) -> None:
         """`is_pair` is for each of the design's terms."""
-        self._design, self._loss, self._y, self._offset, self._weight = (
-            design,
-            loss,
-            y,
-            offset,
-            weight,
-        )
+        self._design, self._loss = design, loss
+        self._y, self._offset, self._weight = y, offset, weight
         self._expander = Expander(design)
         self._rows = self._expander.rows(slice(0, len(y)))
         self._classes = null_space(np.ones((1, loss.outputs))) if loss.outputs > 1 else np.eye(1)
@@ -87,7 +83,7 @@ class PlainGLM:
         for _ in range(_MOST_ROUNDS):
             gradient, hessian, pearson = self._sums(found)
             dispersion = pearson / (observations - self._size) if has_dispersion else 1.0
-            downhill, root = -gradient - prior @ found, _inverse_root(hessian + prior)
+            downhill, root = -gradient - prior @ found, _inverse_factor(hessian + prior)
             step = self._allowed(found + root @ (root.T @ downhill), root) - found
             # Without a dispersion, the weights' unit must not decide when to stop.
             gain = step @ downhill / max(dispersion * has_dispersion, least)
@@ -127,13 +123,10 @@ class PlainGLM:
         check_interrupt()
         half = np.zeros((self._design.function_count,) * 2)
         self._expander.add_products(self._rows, self._weight * hessian, half)
-        whole = half + half.T
-        if isinstance(self._loss, PartialLikelihood):
-            # The intercept keeps its information, which makes no difference to the others' errors.
-            kept = whole[0] / np.sqrt(whole[0, 0])
-            whole += np.outer(kept, kept)
-            whole -= self._loss.taken_by_baseline(scores[:, 0], self._expander.rows)
-        return whole
+        if not isinstance(self._loss, PartialLikelihood):
+            return half + half.T
+        taken = self._loss.taken_by_baseline(scores[:, 0], self._expander.rows)
+        return less_baseline(half + half.T, taken)
 
     def _sums(self, found: Floats) -> tuple[Floats, Floats, float]:
         """The gradient, the expected hessian, and the sum of squared Pearson residuals."""
@@ -195,11 +188,10 @@ class PlainGLM:
         return root @ vectors * np.sqrt(allowance * values.clip(0))
 
 
-def _inverse_root(hessian: Floats) -> Floats:
-    """A factor of its inverse. A direction whose rows have lost all weight keeps a little."""
+def _inverse_factor(hessian: Floats) -> Floats:
+    """A direction whose rows have lost all weight keeps a little."""
     sizes = np.sqrt(hessian.diagonal().clip(1e-300))
-    values, vectors = np.linalg.eigh(hessian / np.outer(sizes, sizes))
-    return vectors / np.sqrt(values.clip(1e-15)) / sizes[:, None]
+    return (inverse_root(hessian / np.outer(sizes, sizes), 1e-15) / sizes).T
 
 
 def _estimable(design: GAMDesign, products: Floats, is_pair: list[bool]) -> tuple[Floats, Array]:
@@ -208,7 +200,7 @@ def _estimable(design: GAMDesign, products: Floats, is_pair: list[bool]) -> tupl
     Of the changes that fit alike, it holds the least. A pair's is so costly that it is left
     only what no shape can do, which is a convention and no doubt.
     """
-    hessian = design.reduced(design.reduced(products).T)
+    hessian = design.reduced_square(products)
     reach = design.amounts(np.eye(design.size))
     # Rounding leaves a little on the diagonal of a coefficient that moves no row.
     sizes = np.sqrt(np.maximum(hessian.diagonal(), 1e-4 * products.diagonal() @ reach**2).clip(0))
