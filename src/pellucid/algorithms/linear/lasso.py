@@ -26,11 +26,7 @@ from pellucid.algorithms.linear.factors import (
     products_of,
     terms_of,
 )
-from pellucid.algorithms.linear.path import (
-    LassoTask,
-    PathSearch,
-    fit_path,
-)
+from pellucid.algorithms.linear.path import LassoTask, PathSearch, fit_path
 from pellucid.algorithms.linear.solver import LassoSolver
 from pellucid.algorithms.linear.trace import LassoPath, Trace
 from pellucid.data.training import Sample, Training

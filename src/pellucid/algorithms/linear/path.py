@@ -26,7 +26,6 @@ from pellucid.runtime.threads import Workers
 FOLDS = 5
 _ROWS_PER_RARE_ROW = 10  # a table is worth no more than this times its rarest outcome
 
-
 _DEPTH = 1e-4  # the path's last penalty, as a share of its first
 # A few held-out rows are often all classed rightly by chance, and then ask for certainty. So the
 # path for classes ends at the square of this over the rows, which passes _DEPTH at 600 of them.
@@ -125,7 +124,7 @@ class LassoTask:
     def usable(self, outcomes: Array, weight: Floats, folds: list[Floats]) -> list[Floats]:
         """What each fold may hold out of those weights: never the last rows of an outcome."""
         folds = [held * (np.bincount(outcomes, weight - held) > 0)[outcomes] for held in folds]
-        # LassoRows that are all of one class, or without an event, would reward any overfitting.
+        # Rows that are all of one class, or without an event, would reward any overfitting.
         is_held = np.bincount(outcomes, sum(folds, np.zeros(len(weight)))) > 0
         link = self.objective.link
         is_enough = is_held.sum() > 1 if link.has_classes else is_held[-1 if link.multiplies else 0]

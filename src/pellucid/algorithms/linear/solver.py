@@ -235,7 +235,9 @@ class _Quadratic:
 
     def __init__(self, places: Integers, hessian: Floats, outputs: int, is_exact: bool) -> None:
         """`places` is the working set. It rises, so that the intercepts come first."""
-        self.places, self.hessian, self._outputs = places, hessian, outputs
+        self.places, self._outputs = places, outputs
+        # That of many classes is large, and was multiplied in single precision anyway.
+        self.hessian = hessian if outputs == 1 else hessian.astype(np.float32)
         matrix = _damped(hessian, is_exact)
         self._inverse = np.linalg.inv(matrix[:outputs, :outputs])
         self._centres = self._inverse @ matrix[:outputs, outputs:]
@@ -286,7 +288,7 @@ def _glide(
     gram: Array, gradient: Array, coefficients: Array, prices: Array, hint: Array, change: Array
 ) -> None:
     """Go as far along the hint as pays, with those coefficients that it takes nowhere near zero."""
-    fall = hessian = 0.0
+    fall = curvature = 0.0
     for at in range(len(gradient)):
         if hint[at] and coefficients[at] * (coefficients[at] + _LONGEST_GLIDE * hint[at]) > 0:
             price = prices[0, at] if coefficients[at] > 0 else -prices[1, at]
@@ -297,9 +299,9 @@ def _glide(
         else:
             hint[at] = 0.0
     for at in range(len(gradient)):
-        hessian += hint[at] * change[at]
-    if fall > 0 and hessian > 0:
-        length = min(fall / hessian, _LONGEST_GLIDE)
+        curvature += hint[at] * change[at]
+    if fall > 0 and curvature > 0:
+        length = min(fall / curvature, _LONGEST_GLIDE)
         for at in range(len(gradient)):
             coefficients[at] += length * hint[at]
             gradient[at] += length * change[at]
