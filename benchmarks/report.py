@@ -1,5 +1,6 @@
 """Prints measurements as Markdown tables."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
@@ -19,7 +20,7 @@ _QUANTITIES = {
 
 def print_table(title: str, header: Sequence[str], lines: Iterable[Sequence[str]]) -> None:
     print(f"\n### {title}\n")
-    for line in (header, ["---"] * len(header), *lines):
+    for line in itertools.chain([header, ["---"] * len(header)], lines):
         print("|", " | ".join(line), "|", flush=True)
 
 
