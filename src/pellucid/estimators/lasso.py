@@ -1,33 +1,26 @@
 """The lasso, a sparse linear model, and the path of penalties that RuleFit shares with it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
+
 from pellucid.algorithms.folds import without_scores
-from pellucid.algorithms.linear.lasso import Interactions
-from pellucid.algorithms.linear.lasso import fit_lasso
+from pellucid.algorithms.linear.lasso import Interactions, fit_lasso
 from pellucid.algorithms.linear.trace import Trace
 from pellucid.data.options import is_list
 from pellucid.data.training import Training
-from pellucid.estimators import docstrings
-from pellucid.estimators import parameters
-from pellucid.estimators.base import Classifier
-from pellucid.estimators.base import Estimator
-from pellucid.estimators.base import Regressor
-from pellucid.estimators.parameters import COUNT_OBJECTIVES
-from pellucid.estimators.parameters import TIMED_OBJECTIVES
+from pellucid.estimators import docstrings, parameters
+from pellucid.estimators.base import Classifier, Estimator, Regressor
+from pellucid.estimators.parameters import COUNT_OBJECTIVES, TIMED_OBJECTIVES
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Form
-from pellucid.forms.fitted import Validation
-from pellucid.inspection.lasso_path import coefficient_frame
-from pellucid.inspection.lasso_path import path_frame
+from pellucid.forms.fitted import Form, Validation
+from pellucid.inspection.lasso_path import coefficient_frame, path_frame
 from pellucid.losses.base import Loss
 from pellucid.runtime import checks
 from pellucid.runtime.threads import Workers
-
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

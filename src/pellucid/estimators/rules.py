@@ -57,10 +57,8 @@ def _weight_notes(training: Training) -> tuple[str, ...]:
     """How much the rows can prove, where unequal weights have lowered that."""
     if training.sample.sample_weight is None:
         return ()
-    worth, rows = (
-        round(evidence_weights(without_class_weights(training)).sum()),
-        repeats(training).sum(),
-    )
+    worth = round(evidence_weights(without_class_weights(training)).sum())
+    rows = repeats(training).sum()
     return () if worth >= rows - 0.5 else (f"With their weights, the rows are worth {worth:,}.",)
 
 

@@ -55,8 +55,11 @@ class Intervals:
         special = [Condition(self.feature, special=(value,)) for value in self.special]
         return [*regular, *special, Condition(self.feature, missing=True)]
 
-    def condition(self, interval: tuple[float, float] | None, bins: Array) -> Condition:
-        """For an interval, and for those special values and gaps whose `bins` are flagged."""
+    def condition(self, bins: Array, interval: tuple[float, float] | None = None) -> Condition:
+        """For the flagged `bins`. Those of intervals are one run, or stand for this `interval`."""
+        if interval is None and len(run := np.flatnonzero(bins[: self.n_regular])):
+            edges = [-np.inf, *self.cuts.tolist(), np.inf]
+            interval = edges[run[0]], edges[run[-1] + 1]
         special = dict(zip(self.special, bins[self.n_regular : -1], strict=True))
         inside = self.special_within(*interval) if interval else ()
         return Condition(

@@ -39,7 +39,7 @@ class Region:
     def condition(self) -> Condition:
         axis, bins = self.reading.axis, self.bins.copy()
         if isinstance(axis, Intervals):
-            return axis.condition((self.low, self.high) if bins[0] else None, bins)
+            return axis.condition(bins, (self.low, self.high) if bins[0] else None)
         places = np.arange(self.reading.ordered)
         bins[places] &= (self.low <= places) & (places < self.high)
         return axis.condition(bins)

@@ -3,61 +3,36 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from typing import Any
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
 import numpy as np
 import pandas as pd
+
 from pellucid.algorithms.evidence import observations
-from pellucid.algorithms.screening.information import DIRECTIONS
-from pellucid.algorithms.screening.information import BinSums
-from pellucid.algorithms.screening.information import Signal
-from pellucid.algorithms.screening.information import mean_over
-from pellucid.algorithms.screening.information import signals
-from pellucid.algorithms.screening.profile import KEEP
-from pellucid.algorithms.screening.profile import ColumnProfile
-from pellucid.algorithms.screening.profile import profiles
-from pellucid.algorithms.screening.profile import with_codes
+from pellucid.algorithms.univariate.information import (
+    DIRECTIONS,
+    BinSums,
+    Signal,
+    mean_over,
+    signals,
+)
+from pellucid.algorithms.univariate.profile import KEEP, ColumnProfile, profiles, with_codes
 from pellucid.data import options
 from pellucid.data.description import described
-from pellucid.data.frames import as_frame
-from pellucid.data.frames import as_series
-from pellucid.data.preparation import Declarations
-from pellucid.data.preparation import prepare
-from pellucid.data.schema import Kind
-from pellucid.data.schema import Schema
-from pellucid.data.screening import leak_columns
-from pellucid.data.screening import screened
+from pellucid.data.frames import as_frame, as_series
+from pellucid.data.preparation import Declarations, prepare
+from pellucid.data.schema import Kind, Schema
+from pellucid.data.screening import leak_columns, screened
 from pellucid.data.survival import has_two_columns
 from pellucid.data.targets import looks_like_classes
 from pellucid.data.training import Training
-from pellucid.render.text.layout import counted
-from pellucid.render.text.layout import head_text
-from pellucid.render.text.layout import percent
-from pellucid.render.text.layout import visible
+from pellucid.render.text.layout import counted, head_text, percent, visible
 from pellucid.runtime import checks
 from pellucid.runtime.arrays import Array
-from pellucid.runtime.errors import DataError
-from pellucid.runtime.errors import ParameterError
-from pellucid.runtime.errors import noting
-from pellucid.runtime.errors import suggestion
+from pellucid.runtime.errors import DataError, ParameterError, noting, suggestion
 from pellucid.runtime.parts import Parts
-from pellucid.wording.conditions import brief_labels
-from pellucid.wording.conditions import quoted
-from pellucid.wording.conditions import value_text
+from pellucid.wording.conditions import brief_labels, quoted, value_text
 from pellucid.wording.notebook import html_view
-from pellucid.algorithms.univariate.information import DIRECTIONS
-from pellucid.algorithms.univariate.information import BinSums
-from pellucid.algorithms.univariate.information import Signal
-from pellucid.algorithms.univariate.information import mean_over
-from pellucid.algorithms.univariate.information import signals
-from pellucid.algorithms.univariate.profile import KEEP
-from pellucid.algorithms.univariate.profile import ColumnProfile
-from pellucid.algorithms.univariate.profile import profiles
-from pellucid.algorithms.univariate.profile import with_codes
-from pellucid.estimators import parameters
-from pellucid.render.text.layout import frame_text
-
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

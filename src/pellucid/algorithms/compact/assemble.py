@@ -10,10 +10,10 @@ from pellucid.algorithms.compact.items import CODES, CodedColumn, CodedItem, Cod
 from pellucid.algorithms.compact.scan import MOST_LEVELS
 from pellucid.data.schema import TIME_UNITS, Kind, Schema
 from pellucid.forms.axes import Intervals, LevelGroups
-from pellucid.forms.condition import Condition, Conjunction
+from pellucid.forms.condition import Conjunction
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Floats
 
 Effects = list[tuple[CodedItem, Floats]]  # each with what it adds to each output
 
@@ -37,7 +37,7 @@ class Rounding:
         return self.effects(rises / run, math.ceil(math.log10(run) - 0.5))
 
 
-def terms_of(
+def item_terms(
     effects: Effects, rows: CodedRows, schema: Schema, rounding: Rounding
 ) -> list[Learned]:
     """A shape for each column that has items of its own, and a rule for each pair."""
@@ -45,15 +45,14 @@ def terms_of(
     for at in sorted({one.column for one, _ in effects if not one.is_pair}):
         own = [(one, effect) for one, effect in effects if one.column == at and not one.is_pair]
         column = rows.columns[at]
-        steps = rounding.effects(_steps(own, column, rows.sizes[at], rows.least))[
-            column.code_of_bin
-        ]
+        by_code = rounding.effects(_steps(own, column, rows.sizes[at], rows.least))
+        steps = by_code[column.code_of_bin]
         unit = _unit(column, schema.features[column.axis.feature].kind)
         slopes = _slopes(own, column, unit, rounding)
         terms.append(_line(column, steps, slopes, unit) if slopes else _table(column, steps))
     for item, effect in effects:
         if item.is_pair:
-            conditions = tuple(condition_of(rows.columns[at], codes) for at, codes in item.sides)
+            conditions = tuple(rows.columns[at].condition(codes) for at, codes in item.sides)
             scores = np.array([np.zeros(len(effect)), rounding.effects(effect)])
             terms.append(RuleTerm(Conjunction(schema, conditions), scores))
     return [term for term in terms if not term.is_flat]
@@ -132,15 +131,3 @@ def _line(
         regular[:, 0] += np.outer(run / unit, slope) * 2
         regular[(low <= starts) & (starts < high), 1] = slope
     return Piecewise((basis,), coefficients)
-
-
-def condition_of(column: CodedColumn, codes: int) -> Condition:
-    axis = column.axis
-    bins: Array = members(codes).astype(bool)[column.code_of_bin]
-    if not isinstance(axis, Intervals):
-        bins[-2] &= column.code_of_bin[-2] < CODES - 1  # no word of gaps where training had none
-        return axis.condition(bins)
-    bins &= column.code_of_bin < CODES - 1
-    edges = [-math.inf, *axis.cuts.tolist(), math.inf]
-    inside = np.flatnonzero(bins[: axis.n_regular])
-    return axis.condition((edges[inside[0]], edges[inside[-1] + 1]) if len(inside) else None, bins)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pellucid.algorithms.compact import scan
-from pellucid.algorithms.compact.items import CODES, NO_COLUMN, CodedItem, CodedRows
+from pellucid.algorithms.compact.items import ALL_CODES, CODES, NO_COLUMN, CodedItem, CodedRows
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.lanes import WIDTH
 
@@ -17,7 +17,6 @@ _SINGLES, _PAIRS = 20, 30  # the new items of each kind that a scan proposes
 _PARTNERS = 10  # the columns that may join a condition, and the teacher's pairs that are tried
 _PROMISING = 4  # new conditions that are tried with partners, before they are in the model
 _RIDGE = 1e-9
-_ALL_CODES = (1 << CODES) - 1
 
 Parent = tuple[int, int]  # a column and a set of its codes
 
@@ -35,6 +34,7 @@ class Proposer:
         """`pairs` are the columns that act together, strongest first. If `is_free`, others may."""
         self._rows, self._columns, self._pairs = rows, _scanned_columns(rows), pairs
         self._allowed = None if is_free else {frozenset(pair) for pair in pairs}
+        self._each_column = [_Task(at) for at in range(len(rows.columns))]
 
     def candidates(
         self,
@@ -48,11 +48,7 @@ class Proposer:
         found: list[CodedItem] = []
         for channels, arrays in _row_channels(self._rows, items, design, weight, targets):
             scanner = _Scanner(self._columns, channels, arrays, self._rows.least)
-            singles = list(
-                scanner.best(
-                    [_Task(at) for at in range(len(self._rows.columns))], _SINGLES + len(items)
-                )
-            )
+            singles = list(scanner.best(self._each_column, _SINGLES + len(items)))
             moves = [_Task(one.column, None, at) for at, one in enumerate(items) if not one.is_pair]
             found += [*singles, *scanner.best(moves)]
             if has_pairs and (self._allowed is None or self._allowed):
@@ -62,7 +58,7 @@ class Proposer:
     def additions(self, items: list[CodedItem], channels: Array) -> list[CodedItem]:
         """Only each column's best new item, best first, from the rows' channels for a scan."""
         scanner = _Scanner(self._columns, channels, scan.ItemArrays.of(items), self._rows.least)
-        return list(scanner.best([_Task(at) for at in range(len(self._rows.columns))]))
+        return list(scanner.best(self._each_column))
 
     def _pair_items(
         self, scanner: "_Scanner", items: list[CodedItem], singles: list[CodedItem]
@@ -111,7 +107,7 @@ class Proposer:
             return item.sides * item.is_pair
         ordered = (1 << column.ordered) - 1
         codes = item.codes or ordered & -(1 << (item.start + item.stop + 1) // 2)
-        opposite = _ALL_CODES & ~codes
+        opposite = ALL_CODES & ~codes
         if codes & ordered:
             has_one_cut = codes & 1 or codes >> column.ordered - 1
             opposite &= ordered if has_one_cut else 0
@@ -147,7 +143,19 @@ def _scanned_columns(rows: CodedRows) -> scan.ScannedColumns:
 def ridged_gram(weighted: Floats, design: Floats) -> Floats:
     """With a diagonal that is a little larger, so that items which coincide can be solved for."""
     gram = weighted @ design.T
-    return gram + _RIDGE * np.diag(gram.diagonal())
+    return gram + np.diag(_RIDGE * gram.diagonal() + 1e-30)
+
+
+def whitening_of(weighted: Floats, design: Floats) -> Floats:
+    """The mixtures of the design's items that are orthonormal under the weights."""
+    root = np.linalg.cholesky(ridged_gram(weighted, design))
+    return np.asarray(solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False))
+
+
+def blank_channels(rows: int, basis: int) -> Array:
+    """With spare ones, so that each row is whole vectors."""
+    width = scan.BASIS + basis
+    return np.zeros((rows, width + -width % WIDTH), np.float32)
 
 
 def _row_channels(
@@ -156,22 +164,21 @@ def _row_channels(
     """What a scan adds up, for each of the main directions in which the outputs are wrong."""
     weight = weight / weight.sum()
     weighted = design * weight
-    root = np.linalg.cholesky(ridged_gram(weighted, design))
-    whitening = solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)
+    whitening = whitening_of(weighted, design)
     basis = whitening @ weighted
     fitted = basis @ targets
     residuals = targets - design.T @ (whitening.T @ fitted)
     directions = np.linalg.eigh((residuals.T * weight) @ residuals)[1].T[::-1][:_DIRECTIONS]
     unique = (whitening / np.linalg.norm(whitening, axis=0)).T[1:]
-    spare = -(scan.BASIS + len(basis)) % WIDTH  # so that rows are whole vectors
-    arrays = scan.ItemArrays.of(items)._replace(
-        unique=np.pad(unique.copy("C"), [(0, 0), (0, spare)])
-    )
-    found = []
+    shared = blank_channels(len(weight), len(basis))
+    shared[:, scan.COUNT], shared[:, scan.HESSIAN] = rows.counts, weight
+    shared[:, scan.BASIS : scan.BASIS + len(basis)] = basis.T
+    padded = np.zeros((len(unique), shared.shape[1] - scan.BASIS))
+    padded[:, : len(basis)] = unique
+    arrays, found = scan.ItemArrays.of(items)._replace(unique=padded), []
     for direction in directions if len(directions) > 1 else np.ones((1, 1)):
-        channels = np.zeros((len(weight), scan.BASIS + len(basis) + spare), np.float32)
-        channels[:, : scan.BASIS].T[:] = rows.counts, weight, weight * (residuals @ direction)
-        channels[:, scan.BASIS : scan.BASIS + len(basis)] = basis.T
+        channels = shared.copy()
+        channels[:, scan.RESIDUAL] = weight * (residuals @ direction)
         found.append((channels, arrays._replace(weight=unique @ fitted @ direction)))
     return found
 

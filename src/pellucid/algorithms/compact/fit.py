@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from pellucid.algorithms.compact.assemble import Effects, Rounding, terms_of
+from pellucid.algorithms.compact.assemble import Effects, Rounding, item_terms
 from pellucid.algorithms.compact.candidates import Proposer
 from pellucid.algorithms.compact.items import CodedColumn, CodedRows, coded_column
-from pellucid.algorithms.compact.search import ItemSearch, Lesson, SquaredErrors, Student
+from pellucid.algorithms.compact.search import Goal, ItemSearch, SquaredErrors, Student
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.finishing.centring import measured_form
 from pellucid.algorithms.finishing.finish import without_thin_effects
@@ -47,7 +47,7 @@ def fit_compact(
         rounding = Rounding.within(_ROUNDING * teaching.spread)
         if columns:
             rows, student = teaching.search(columns, pairs, any_pair, most)
-            terms = terms_of(teaching.effects(rows, student), rows, training.schema, rounding)
+            terms = item_terms(teaching.effects(rows, student), rows, training.schema, rounding)
     form = measured_form(training, np.zeros(loss.outputs), terms)
     return form.shifted(rounding.effects(teaching.intercept(form), finer=2))
 
@@ -76,11 +76,11 @@ class _Teaching:
         self, training: Training, loss: Loss, scores: Floats, rng: np.random.Generator
     ) -> None:
         self._training, self._rng, self._best_shift = training, rng, loss.best_shift
-        loss, implied = loss.among(training.sample.follow_up, training.sample.weight).by_rows(
-            scores
-        )
-        self._loss, self._true_scores = loss, (scores := scores + implied[:, None])
-        link, offset = loss.link, (training.offset(training.sample) + implied)[:, None]
+        sample = training.sample
+        loss, implied = loss.among(sample.follow_up, sample.weight).by_rows(scores)
+        scores = scores + implied[:, None]
+        self._loss, self._true_scores = loss, scores
+        link, offset = loss.link, (training.offset(sample) + implied)[:, None]
         self._weight = weight = evidence_weights(training)
         followed = Link.IDENTITY if loss.cuts else link  # grades tell about as much at any score
         means = followed.mean(scores)[:, 0] if loss.outputs == 1 else followed.mean(scores)
@@ -92,7 +92,7 @@ class _Teaching:
             weight = weight * hessian / means
         outputs = max(loss.outputs, 2)
         following = SquaredErrors(outputs) if loss.quantiles else usual_loss(followed, outputs)
-        self._lesson = Lesson(following, means, weight, offset)
+        self._goal = Goal(following, means, weight, offset)
 
     @property
     def spread(self) -> float:
@@ -104,9 +104,12 @@ class _Teaching:
         self, columns: list[CodedColumn], pairs: list[tuple[int, int]], any_pair: bool, most: int
     ) -> tuple[CodedRows, Student]:
         some, times = self._sampled(_SEARCH_ROWS)
-        rows, lesson = CodedRows.of(columns, self._training, some), self._lesson.of(some, times)
+        rows, goal = (
+            CodedRows.of(columns, self._training, some),
+            self._goal.of(some, times),
+        )
         proposer = Proposer(rows, pairs, any_pair)
-        search = ItemSearch(rows, lesson, proposer, self._scores[some], self._noise())
+        search = ItemSearch(rows, goal, proposer, self._scores[some], self._noise())
         return rows, search.best(most)
 
     def effects(self, searched: CodedRows, student: Student) -> Effects:
@@ -114,9 +117,12 @@ class _Teaching:
         items, coefficients = student.items, student.coefficients
         some, times = self._sampled(_FIT_VALUES // len(coefficients))
         design = CodedRows.of(searched.columns, self._training, some).design(items)
-        lesson, signs = self._lesson.of(some, times), np.array([0, *map(searched.sign, items)])
+        goal, signs = (
+            self._goal.of(some, times),
+            np.array([0, *map(searched.sign, items)]),
+        )
         while True:
-            coefficients = lesson.refitted(design, coefficients, 10)[0]
+            coefficients = goal.refitted(design, coefficients, 10)[0]
             is_allowed = coefficients * signs[:, None] >= 0
             if (is_kept := is_allowed.any(axis=1)).all():
                 coefficients = np.where(is_allowed, coefficients, 0.0)
@@ -140,7 +146,7 @@ class _Teaching:
             influence = influence.reshape(len(influence), -1, pieces).sum(axis=2)
             weight = weight.reshape(-1, pieces).sum(axis=1)
         variance = (influence**2 / weight).sum()
-        return float(variance * self._lesson.derivatives(self._scores)[1].sum())
+        return float(variance * self._goal.derivatives(self._scores)[1].sum())
 
     def _sampled(self, most: int) -> tuple[Integers, Floats]:
         """About so many rows, and how many each stands for. Those that say more are likelier.
@@ -149,7 +155,7 @@ class _Teaching:
         """
         if (count := len(self._scores)) <= most:
             return np.arange(count), np.ones(count)
-        says = self._lesson.derivatives(self._scores)[1].sum(axis=1)
+        says = self._goal.derivatives(self._scores)[1].sum(axis=1)
         far = says * ((self._scores - self._scores.mean(axis=0)) ** 2).sum(axis=1) + 1e-300
         chance = ((1 + says / says.mean() + far / far.mean()) / 3 * most / count).clip(max=1)
         rows = np.flatnonzero(self._rng.random(count) < chance)

@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.algorithms.bins import balanced_starts, level_axis, readable_cuts, runs
+from pellucid.algorithms.discretize.values import regular_rows
 from pellucid.data.schema import Kind
 from pellucid.data.training import Training
 from pellucid.forms.axes import Axis, Intervals
+from pellucid.forms.condition import Condition
 from pellucid.forms.powers import FARTHEST
 from pellucid.forms.terms import Table
 from pellucid.runtime.arrays import Array, Floats, Integers
 
 CODES = 64
+ALL_CODES = (1 << CODES) - 1
 NO_COLUMN = -1
 _QUANTILES, _JUMPS, _SPECIAL = 20, 24, 8  # the most cuts of each kind, and special values
 _TAILS = np.array([0.002, 0.01, 0.025, 0.975, 0.99, 0.998])
@@ -62,6 +65,14 @@ class CodedColumn:
 
     def codes(self, column: Array) -> Array:
         return self.code_of_bin.take(self.axis.bins(column)).astype(np.uint8)
+
+    def condition(self, codes: int) -> Condition:
+        bins, is_named = members(codes).astype(bool)[self.code_of_bin], self.code_of_bin < CODES - 1
+        if isinstance(self.axis, Intervals):
+            bins &= is_named
+        else:
+            bins[-2] &= is_named[-2]  # no word of gaps where training had none
+        return self.axis.condition(bins)
 
     def slope(self, start: int, stop: int, values: Floats) -> Floats:
         """Rises by one from the first knot to the second."""
@@ -142,7 +153,7 @@ def coded_column(
     if feature.kind.has_levels:
         axis, ordered = level_axis(training, at)
         return _coded(axis, ordered, hints.direction, column, weight, shape)
-    ordinary = np.sort(column[~np.isnan(column) & ~np.isin(column, hints.special)])
+    ordinary = np.sort(column[regular_rows(training, at)])
     cuts = np.array(hints.cuts or (), np.float64)
     if hints.cuts is None:
         cuts = _round_cuts(ordinary, shape, feature.kind, training.min_pieces if has_slopes else 1)
@@ -154,10 +165,8 @@ def coded_column(
         return coded
     # The first bin has a knot only if all of its rows have one value, which is then no secret.
     is_heap = ordinary[ordinary.searchsorted(cuts[0]) - 1] == ordinary[0] > cuts[0] - _WIDEST
-    knots, median = (
-        np.append(ordinary[0] if is_heap else np.nan, cuts),
-        ordinary[len(ordinary) // 2],
-    )
+    knots = np.append(ordinary[0] if is_heap else np.nan, cuts)
+    median = ordinary[len(ordinary) // 2]
     centre = knots[max(cuts.searchsorted(median, "right"), 0 if is_heap else 1)]
     return replace(coded, knots=knots, centre=centre)
 

@@ -40,7 +40,7 @@ class SquaredErrors(Loss):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Goal:
     """What a student should predict, and the loss that says how far off it is."""
 
     loss: Loss
@@ -48,8 +48,8 @@ class Lesson:
     weight: Floats
     offset: Floats  # (rows, 1)
 
-    def of(self, rows: Array, times: Floats) -> "Lesson":
-        return Lesson(self.loss, self.means[rows], self.weight[rows] * times, self.offset[rows])
+    def of(self, rows: Array, times: Floats) -> "Goal":
+        return Goal(self.loss, self.means[rows], self.weight[rows] * times, self.offset[rows])
 
     def deviance(self, scores: Floats) -> float:
         with np.errstate(all="ignore"):  # a step that overflows is taken back
@@ -81,9 +81,8 @@ class Lesson:
             grams = np.array([ridged_gram(design * own, design) for own in hessian.T])
             step = np.linalg.solve(grams, (design @ gradient).T[:, :, None])[:, :, 0].T
             for share in 0.5 ** np.arange(8):
-                if (
-                    new := self.deviance(scores := design.T @ (coefficients - share * step))
-                ) < deviance:
+                scores = design.T @ (coefficients - share * step)
+                if (new := self.deviance(scores)) < deviance:
                     break
             else:
                 break
@@ -103,13 +102,18 @@ class Student:
 
 class ItemSearch:
     def __init__(
-        self, rows: CodedRows, lesson: Lesson, proposer: Proposer, teacher: Floats, price: float
+        self,
+        rows: CodedRows,
+        goal: Goal,
+        proposer: Proposer,
+        teacher: Floats,
+        price: float,
     ) -> None:
         """`teacher` has its scores, and `price` is the deviance that an item must save."""
-        self._rows, self._lesson, self._proposer = rows, lesson, proposer
-        design, start = rows.design([]), np.average(teacher, axis=0, weights=lesson.weight)
-        self._constant = Student([], design, *lesson.refitted(design, start[None], 5))
-        self._gain = self._constant.deviance - lesson.deviance(teacher)
+        self._rows, self._goal, self._proposer = rows, goal, proposer
+        design, start = rows.design([]), np.average(teacher, axis=0, weights=goal.weight)
+        self._constant = Student([], design, *goal.refitted(design, start[None], 5))
+        self._gain = self._constant.deviance - goal.deviance(teacher)
         self._price = max(price, _LEAST_SHARE * self._gain)
 
     def best(self, most: int) -> Student:
@@ -162,7 +166,7 @@ class ItemSearch:
         self, student: Student, size: int, price: float, has_pairs: bool = True
     ) -> Student:
         scores = student.design.T @ student.coefficients
-        problem = self._lesson.least_squares(scores)
+        problem = self._goal.least_squares(scores)
         proposed = self._proposer.candidates(student.items, student.design, *problem, has_pairs)
         pool = list(dict.fromkeys([*student.items, *proposed]))
         design, sizes = self._rows.design(pool, np.float32), (len(student.items), size)
@@ -171,7 +175,7 @@ class ItemSearch:
         # From the nearest scores that the new items can give, since a full step may overshoot.
         weighted = design * problem[0]
         start = np.linalg.solve(ridged_gram(weighted, design), weighted @ scores)
-        return Student([pool[at] for at in kept], design, *self._lesson.refitted(design, start, 2))
+        return Student([pool[at] for at in kept], design, *self._goal.refitted(design, start, 2))
 
 
 def _prices(items: list[CodedItem], price: float) -> Floats:

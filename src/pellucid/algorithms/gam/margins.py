@@ -4,44 +4,38 @@ Its ordered bins get a *curve*: steps, a line or a spline. With an indicator for
 centred, that is its *margin*.
 """
 
-from dataclasses import dataclass
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
+
 import numpy as np
-from scipy.sparse import eye_array
-from scipy.sparse import issparse
+from scipy.sparse import eye_array, issparse
+
 from pellucid.algorithms.bins import level_axis
-from pellucid.algorithms.gam.knots import ORDER
-from pellucid.algorithms.gam.knots import Knots
-from pellucid.algorithms.gam.knots import cyclic_knots
-from pellucid.algorithms.gam.knots import equal_knots
-from pellucid.algorithms.gam.knots import pieces
-from pellucid.algorithms.gam.knots import place_knots
-from pellucid.algorithms.gam.knots import straight_coefficients
-from pellucid.algorithms.gam.knots import tangent
-from pellucid.algorithms.outliers.bulk import Bulk
-from pellucid.algorithms.outliers.bulk import Wild
-from pellucid.algorithms.outliers.bulk import bulk_of
-from pellucid.algorithms.outliers.bulk import special_values
-from pellucid.algorithms.outliers.lines import bulk_line
-from pellucid.algorithms.outliers.lines import line_coefficients
-from pellucid.algorithms.outliers.lines import numeric_axis
-from pellucid.algorithms.outliers.lines import orders_infinity
-from pellucid.algorithms.outliers.lines import unit_for
+from pellucid.algorithms.gam.knots import (
+    ORDER,
+    Knots,
+    cyclic_knots,
+    equal_knots,
+    pieces,
+    place_knots,
+    straight_coefficients,
+    tangent,
+)
+from pellucid.algorithms.outliers.bulk import Bulk, Wild, bulk_of, special_values
+from pellucid.algorithms.outliers.lines import (
+    bulk_line,
+    line_coefficients,
+    numeric_axis,
+    orders_infinity,
+    unit_for,
+)
 from pellucid.data.schema import Kind
-from pellucid.data.training import MIN_ROWS
-from pellucid.data.training import Training
-from pellucid.data.training import is_ordinary
-from pellucid.forms.axes import Intervals
-from pellucid.forms.axes import LevelGroups
+from pellucid.data.training import MIN_ROWS, Training, is_ordinary
+from pellucid.forms.axes import Intervals, LevelGroups
 from pellucid.forms.powers import Powers
 from pellucid.losses.links import Link
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.parts import Parts
-from pellucid.algorithms.outliers.bulk import is_ordinary
-
 
 WIDE_LEVELS = 500  # a column with more is solved for apart; in a pair, the rarer share one effect
 

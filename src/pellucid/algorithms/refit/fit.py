@@ -6,52 +6,40 @@ actuary takes the current rate for the complement of credibility.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from dataclasses import field
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+
 import numpy as np
+
 from pellucid.algorithms.compact.assemble import Rounding
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.bands import with_bands
 from pellucid.algorithms.finishing.centring import measured_form
-from pellucid.algorithms.gam.design import GAMDesign
-from pellucid.algorithms.gam.design import dense_function_count
-from pellucid.algorithms.gam.design import is_wide
+from pellucid.algorithms.gam.design import (
+    GAMDesign,
+    dense_function_count,
+    is_wide,
+    largest_hessian,
+    most_coefficients,
+)
 from pellucid.algorithms.gam.fit import least_dispersion
-from pellucid.algorithms.gam.rows import GAMRows
-from pellucid.algorithms.gam.rows import GAMSource
-from pellucid.algorithms.gam.rows import TimedRows
-from pellucid.algorithms.gam.solver import GAMSolution
-from pellucid.algorithms.gam.solver import solve
+from pellucid.algorithms.gam.rows import GAMSource, rows_class
+from pellucid.algorithms.gam.solver import GAMSolution, solve
 from pellucid.algorithms.learning import Task
 from pellucid.algorithms.outliers.targets import with_capped_targets
-from pellucid.algorithms.refit.changes import Changes
-from pellucid.algorithms.refit.changes import Restrictions
-from pellucid.algorithms.refit.changes import TermChange
-from pellucid.algorithms.refit.changes import too_many_effects
+from pellucid.algorithms.refit.changes import Changes, Restrictions, TermChange, too_many_effects
 from pellucid.algorithms.refit.items import as_items
 from pellucid.algorithms.refit.plain import PlainGLM
-from pellucid.data.training import Sample
-from pellucid.data.training import Training
+from pellucid.data.training import Sample, Training
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
-from pellucid.forms.terms import Learned
-from pellucid.forms.terms import Piecewise
-from pellucid.forms.terms import constants
+from pellucid.forms.terms import Learned, Piecewise, constants
 from pellucid.losses.base import Loss
 from pellucid.losses.links import TargetScale
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import DataError
 from pellucid.runtime.limits import MAX_GAM_COEFFICIENTS
 from pellucid.runtime.parts import Parts
-from pellucid.runtime.threads import Workers
-from pellucid.runtime.threads import single_threaded
-from pellucid.algorithms.finishing.baseline import with_timed_bands
-from pellucid.algorithms.gam.design import largest_hessian
-from pellucid.algorithms.gam.design import most_coefficients
-from pellucid.algorithms.gam.rows import rows_class
-
+from pellucid.runtime.threads import Workers, single_threaded
 
 _PAIR_RUNS = (8, 4, 2)  # along a column, tried in turn until the coefficients are few enough
 _ENOUGH_COEFFICIENTS = 1_000

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pellucid.algorithms.compact.assemble import condition_of
 from pellucid.algorithms.compact.items import CODES, CodedItem, CodedRows, coded_column, members
 from pellucid.algorithms.compact.scan import MOST_LEVELS
 from pellucid.algorithms.evidence import evidence_weights
@@ -98,5 +97,5 @@ def _term(training: Training, rows: CodedRows, item: CodedItem, points: int) -> 
     can_name = is_one_run and not sizes[CODES - 1] and (other & ~ordered).bit_count() <= MOST_LEVELS
     if can_name and (sizes @ members(other), points) < (sizes @ members(codes), 0):
         codes, points = other, -points
-    rule = Conjunction(training.schema, (condition_of(column, codes),))
+    rule = Conjunction(training.schema, (column.condition(codes),))
     return RuleTerm(rule, np.array([[0.0], [points]]))

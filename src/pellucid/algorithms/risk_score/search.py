@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import expit
 
 from pellucid.algorithms.compact import scan
-from pellucid.algorithms.compact.candidates import Proposer
-from pellucid.algorithms.compact.items import CODES, CodedItem, CodedRows, members
+from pellucid.algorithms.compact.candidates import Proposer, blank_channels, whitening_of
+from pellucid.algorithms.compact.items import ALL_CODES, CODES, CodedItem, CodedRows, members
 from pellucid.algorithms.risk_score.patterns import Patterns, PointLimits, WholeFit
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.progress import report
@@ -23,7 +23,6 @@ from pellucid.runtime.progress import report
 _COLUMNS = 3  # whose best conditions, by the scan's estimate, are fitted exactly
 _SETS = 8  # at most, that get a search for their whole points
 _CAUTION = 0.1  # the share of the squared error in the scan's hessian
-_ALL_CODES = (1 << CODES) - 1
 _WORTH = 0.5  # the deviance for which it pays to search on
 
 
@@ -47,10 +46,8 @@ class ChecklistSearch:
     def __init__(self, rows: CodedRows, y: Floats, weight: Floats, required: list[int]) -> None:
         """`required` are positions among the coded columns, each of which has a plain condition."""
         self._rows, self._weight, self._required = rows, weight, required
-        self._y, self._share = (
-            y.astype(np.intp),
-            (weight / weight.sum()).astype(np.float32)[:, None],
-        )
+        self._y = y.astype(np.intp)
+        self._share = (weight / weight.sum()).astype(np.float32)[:, None]
         self._proposer = Proposer(rows, [], is_free=False)
         self._tried: dict[frozenset[CodedItem], ItemSet] = {}
         self._extended: dict[frozenset[CodedItem], list[ItemSet]] = {}
@@ -174,7 +171,7 @@ class ChecklistSearch:
 
     def _may_join(self, base: ItemSet, item: CodedItem) -> bool:
         """Not if it would set a few rows apart, alone or beside another item of its column."""
-        at, least, sides = item.column, self._rows.least, (item.codes, _ALL_CODES & ~item.codes)
+        at, least, sides = item.column, self._rows.least, (item.codes, ALL_CODES & ~item.codes)
         if item in base.items or min(self._size(at, side) for side in sides) < least:
             return False
         others = [one.codes for one in base.items if one.column == at]
@@ -223,12 +220,10 @@ def _channels(patterns: Patterns, coefficients: Floats) -> Array:
     error = np.arange(len(risk)) % 2 - risk
     # The hessian alone would promise huge gains on rows that are confidently wrong.
     hessian = (1 - _CAUTION) * risk * (1 - risk) + _CAUTION * error**2
-    gram = (design.T * (share * hessian)) @ design
-    root = np.linalg.cholesky(gram + np.diag(1e-9 * gram.diagonal() + 1e-30))
-    basis = design @ np.linalg.inv(root).T * hessian[:, None]
-    width = scan.BASIS + len(gram)
-    channels = np.zeros((len(design), width + -width % 8), np.float32)  # in whole vectors
-    channels[:, scan.HESSIAN], channels[:, scan.BASIS : width] = hessian, basis
+    basis = design @ whitening_of(design.T * (share * hessian), design.T).T * hessian[:, None]
+    channels = blank_channels(*basis.shape)
+    channels[:, scan.HESSIAN] = hessian
+    channels[:, scan.BASIS : scan.BASIS + basis.shape[1]] = basis
     channels[:, scan.RESIDUAL] = error - basis @ (share * error / hessian @ basis)
     return channels
 

@@ -84,9 +84,8 @@ def sample_lists(
     traces = np.array([trace for _, trace in walked])
     r_hat = gelman_rubin(traces[:, :, LOG_POSTERIOR])
     typical = traces.reshape(-1, 3) if r_hat <= CONVERGED else None
-    return SampledLists(
-        _point_estimate([one for one, _ in walked], typical, pool, layout), traces, r_hat
-    )
+    chosen = _point_estimate([chain for chain, _ in walked], typical, pool, layout)
+    return SampledLists(chosen, traces, r_hat)
 
 
 def _posterior(pool: RulePool, layout: BitLayout, settings: SamplerSettings) -> _Posterior:
@@ -237,17 +236,13 @@ def _propose(posterior: _Posterior, chain: _Chain, draws: Array) -> tuple[int, i
         _shift(rules, place, length - 1)
         ratio = popcount(moves) / popcount(_moves(posterior, length - 1)) / (unused + 1)
         return length - 1, place, math.log(ratio)
-    rules[length if move == _INSERT else place] = _unused_rule(
-        rules, length, int(draws[2] * unused)
-    )
+    new = _unused_rule(rules, length, int(draws[2] * unused))
+    rules[length if move == _INSERT else place] = new
     if move == _REPLACE:
         return length, place, 0.0
     _shift(rules, length, place)
-    return (
-        length + 1,
-        place,
-        math.log(unused * popcount(moves) / popcount(_moves(posterior, length + 1))),
-    )
+    ratio = unused * popcount(moves) / popcount(_moves(posterior, length + 1))
+    return length + 1, place, math.log(ratio)
 
 
 @helper

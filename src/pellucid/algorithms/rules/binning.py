@@ -10,8 +10,6 @@ from pellucid.algorithms.rules.counts import class_count, cross_table
 from pellucid.data.training import Sample, Training
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.condition import Condition
-from pellucid.forms.paths import Region
-from pellucid.forms.trees import Reading
 from pellucid.runtime.arrays import Floats, Integers
 from pellucid.runtime.threads import Workers
 
@@ -37,13 +35,7 @@ class RuleBins:
 
     def condition(self, bins: Integers) -> Condition:
         """For any bins of levels, or else one run of intervals and any of the other bins."""
-        flags = np.isin(np.arange(self.axis.n_bins), bins)
-        if not isinstance(self.axis, Intervals):
-            return Region(Reading(self.axis, 0), flags).condition()
-        edges, run = [-np.inf, *self.axis.cuts.tolist(), np.inf], bins[bins < self.ordered]
-        ends = (edges[run.min()], edges[run.max() + 1]) if len(run) else ()
-        whole = Reading(Intervals(self.axis.feature, np.empty(0), self.axis.special), 1)
-        return Region(whole, np.append(len(run) > 0, flags[self.ordered :]), *ends).condition()
+        return self.axis.condition(np.isin(np.arange(self.axis.n_bins), bins))
 
 
 def bin_columns(

@@ -132,9 +132,8 @@ def without_class_weights(training: Training) -> Training:
 
 
 def rarest_first(training: Training) -> Integers:
-    return np.argsort(
-        class_totals(training, without_class_weights(training).sample.weight), kind="stable"
-    )
+    weight = without_class_weights(training).sample.weight
+    return class_totals(training, weight).argsort(kind="stable")
 
 
 def cross_table(line: Integers, label: Array, weight: Floats, lines: int, classes: int) -> Floats:
