@@ -10,8 +10,15 @@ from pellucid.data.schema import Kind
 from pellucid.data.training import Training
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.runtime.arrays import Array, Floats, Integers, read_only
-from pellucid.runtime.jit import kernel
+from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.limits import MAX_LEVEL_BINS
+
+_SEARCHED_VALUES = 2**15  # among more, a search leaves the cache and is slower than a sort
+_LARGEST = np.finfo(np.float64).max
+_EXACT_POWER = 22  # the largest power of ten that float64 holds exactly
+_EXACT_DIGITS = 15
+_POWERS = np.array([float(10**power) for power in range(_EXACT_POWER + 1)])
+_CLOCK_UNITS = ("D", "h", "m", "s", "ms", "us")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +96,8 @@ class ValueCounts(NamedTuple):
     """A column's distinct values, rising and with any NaN last, and what its rows give each."""
 
     values: Floats
-    weight: Array
-    rows: Array
+    weight: Floats
+    rows: Floats
 
     @classmethod
     def of(
@@ -103,31 +110,26 @@ class ValueCounts(NamedTuple):
         np.not_equal(rising[1:], rising[:-1], out=is_edge[1:-1])
         is_edge[rising.searchsorted(np.nan) + 1 : -1] = False
         edges = is_edge.nonzero()[0]
-        values, rows = rising[edges[:-1]], edges[1:] - edges[:-1]
+        values, sizes = rising[edges[:-1]], edges[1:] - edges[:-1]
+        rows = sizes.astype(np.float64)
         if weight is None and counts is None:
             return cls(values, rows, rows)
-        which = _positions(column, values, rows)
-        sums = (rows if one is None else np.bincount(which, one) for one in (weight, counts))
+        which = _positions(column, values, sizes)
+        sums: list[Array] = [
+            rows if one is None else np.bincount(which, one) for one in (weight, counts)
+        ]
         return cls(values, *sums)
 
-    def where(self, is_kept: Array) -> "ValueCounts":
-        return (
-            self
-            if np.count_nonzero(is_kept) == len(is_kept)
-            else ValueCounts(*(one[is_kept] for one in self))
-        )
+    def where(self, kept: Array | slice) -> "ValueCounts":
+        return ValueCounts(self.values[kept], self.weight[kept], self.rows[kept])
 
     def cuts(self, special: tuple[float, ...], max_bins: int, kind: Kind, least: int) -> Floats:
         """Between bins of near-equal weight, and of `least` rows."""
-        regular = self.values == self.values
+        regular = self.where(slice(self.values.searchsorted(np.nan)))
         for value in special:
-            regular &= self.values != value
-        values, weight, rows = self.where(regular)
-        starts = balanced_starts(weight, max_bins)
-        if least > 1 and len(starts):
-            run = runs(np.add.reduceat(rows, np.concatenate([[0], starts])), least)
-            starts = starts[run[1:] > run[:-1]]
-        cuts = readable_cuts(values[starts - 1], values[starts], kind)
+            regular = regular.where(regular.values != value)
+        starts = _starts(regular.weight, max_bins, regular.rows, least if least > 1 else 0)
+        cuts = readable_cuts(regular.values[starts - 1], regular.values[starts], kind)
         return np.unique(cuts) if np.count_nonzero(cuts[1:] <= cuts[:-1]) else cuts
 
 
@@ -155,14 +157,6 @@ def _add_to_bins(bins: Array, amounts: Floats, sums: Floats) -> None:
             sums[bins[row], column] += amounts[row, column]
 
 
-_SEARCHED_VALUES = 2**15  # among more, a search leaves the cache and is slower than a sort
-_LARGEST = np.finfo(np.float64).max
-_EXACT_POWER = 22  # the largest power of ten that float64 holds exactly
-_EXACT_DIGITS = 15
-_POWERS = np.array([float(10**power) for power in range(_EXACT_POWER + 1)])
-_CLOCK_UNITS = ("D", "h", "m", "s", "ms", "us")
-
-
 def balanced_starts(weights: Array, max_bins: int) -> Integers:
     """Group ordered items into bins of near-equal weight; return where each later bin starts.
 
@@ -170,29 +164,88 @@ def balanced_starts(weights: Array, max_bins: int) -> Integers:
     """
     if len(weights) <= max_bins:
         return np.arange(1, len(weights))
-    light, forced = weights.astype(np.float64), []
-    if len(heavy := _heavy_items(light, max_bins)):
-        around = dict.fromkeys(item + side for item in heavy.tolist() for side in (0, 1))
-        forced = [start for start in around if 0 < start < len(weights)][: max_bins - 1]
-        light[heavy] = 0
-    running, shares = light.cumsum(), max_bins - len(forced)
-    targets = running[-1] * np.arange(1, shares) / shares
-    light /= 2
-    running -= light  # to each item's middle
-    is_start = np.zeros(len(weights) + 1, bool)
-    is_start[running.searchsorted(targets)] = is_start[forced] = True
-    return is_start[1:-1].nonzero()[0] + 1
+    return _starts(weights, max_bins, weights, 0)
 
 
-def _heavy_items(weights: Floats, max_bins: int) -> Integers:
-    """Heaviest first, the items that outweigh a fair share of what the heavier ones leave."""
-    if weights.max() * max_bins < (total := weights.sum()):
-        return np.empty(0, np.intp)
-    above = (weights > np.partition(weights, -max_bins)[-max_bins]).nonzero()[0]
-    top = above[(-weights[above]).argsort(kind="stable")]
-    own = weights[top]
-    fills_a_bin = own * (max_bins - np.arange(len(top))) >= total - own.cumsum() + own
-    return top[np.logical_and.accumulate(fills_a_bin)]
+def _starts(weights: Array, max_bins: int, rows: Array, least: int) -> Integers:
+    """Those of balanced bins, which are then joined as `runs` of `least` rows are."""
+    light, starts = weights.astype(np.float64), np.zeros(len(weights) + 1, np.intp)
+    heavy = np.empty(min(max_bins, len(weights)), np.intp)
+    found = _find_starts(read_only(weights), max_bins, read_only(rows), least, light, heavy, starts)
+    return starts[:found]
+
+
+@kernel
+def _find_starts(
+    weights: Floats,
+    max_bins: int,
+    rows: Floats,
+    least: int,
+    light: Floats,
+    heavy: Array,
+    starts: Array,
+) -> int:
+    """`starts` first flags the items that start a bin, and then lists them."""
+    if len(weights) > max_bins:
+        _flag_balanced(light, heavy[: _take_heavy(weights, light, heavy)], max_bins, starts)
+    count, size, left = 0, 0.0, _total(rows)
+    for at in range(1, len(weights)):
+        size += rows[at - 1]
+        left -= rows[at - 1]
+        is_full = not least or (size >= least and left >= least)
+        if is_full and (starts[at] or len(weights) <= max_bins):
+            starts[count] = at
+            count, size = count + 1, 0.0
+    return count
+
+
+@helper
+def _take_heavy(weights: Floats, light: Floats, heavy: Array) -> int:
+    """List, heaviest first, the items that outweigh a fair share of what the heavier ones leave.
+
+    `heavy` has room for one for each bin. Their weights in `light` become zero.
+    """
+    count = 0
+    while True:
+        found, left, bins = count, _total(light), len(heavy) - count
+        for item in range(len(light)):
+            if light[item] * bins >= left > 0 and found < len(heavy):
+                at = found
+                while at > count and weights[heavy[at - 1]] < weights[item]:
+                    heavy[at] = heavy[at - 1]
+                    at -= 1
+                heavy[at], found = item, found + 1
+        if found == count or found == len(heavy):  # or they would leave no bin for the rest
+            return count
+        for at in range(count, found):
+            light[heavy[at]] = 0.0
+        count = found
+
+
+@helper
+def _flag_balanced(light: Floats, heavy: Array, max_bins: int, is_start: Array) -> None:
+    """Around heavy items, and then where the middles of the others pass even shares of them."""
+    shares = max_bins
+    for edge in range(2 * len(heavy)):
+        start = heavy[edge // 2] + edge % 2
+        if shares > 1 and 0 < start < len(light) and not is_start[start]:
+            is_start[start] = 1
+            shares -= 1
+    total, running, share = _total(light), 0.0, 1
+    target = total / shares
+    for at in range(len(light)):
+        running += light[at]
+        while share < shares and running - light[at] / 2 >= target:
+            is_start[at], share = 1, share + 1
+            target = total * share / shares
+
+
+@helper
+def _total(values: Floats) -> float:
+    total = 0.0
+    for at in range(len(values)):
+        total += values[at]
+    return total
 
 
 def runs(rows: Array, least: int) -> Integers:

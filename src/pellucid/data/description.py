@@ -8,9 +8,9 @@ import math
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from pellucid.data.hashing import lowest_hashed
 from pellucid.data.schema import Feature, Kind, Schema
@@ -24,7 +24,8 @@ _FEW_LEVELS = 32
 _SAMPLED = 512
 _LEAST_REACH, _FEW_VALUES = 5.0, 100  # few values say little of a tail, so they reach further
 _SHORT_TAIL, _TAIL_POWER = 0.6, 2.5
-_QUARTILES = np.array([0.25, 0.5, 0.75])
+_ENDLESS = 1e120  # a tail's length, beyond which its power would overflow
+_NORMAL = NormalDist()
 _NORMAL_QUARTILE, _MISSED_VALUES = 0.6745, 4.0
 
 
@@ -65,6 +66,11 @@ class Spacing:
 
     def __add__(self, other: "Spacing") -> "Spacing":
         return self.of(np.concatenate([self.values, other.values]))
+
+    def quantile(self, share: float) -> float:
+        at, along = divmod(share * (len(self.values) - 1), 1)
+        lower, upper = self.values.item(int(at)), self.values.item(math.ceil(at + along))
+        return lower + (upper - lower) * along
 
 
 @dataclass(frozen=True)
@@ -185,25 +191,26 @@ def _fences(found: _Range, is_amount: bool, whole: bool) -> tuple[float, float]:
     so far. So each tail is carried on as it has gone, by the spacing of the distinct values. An
     end that is not finite says that nothing is known.
     """
-    low, high, count, values = found.low, found.high, found.spacing.count, found.spacing.values
-    with np.errstate(all="ignore"):
-        first, middle, third = np.interp(
-            _QUARTILES * (len(values) - 1), np.arange(len(values)), values
-        )
-        start = middle - _reach(middle - low, middle - first, count)
-        stop = middle + _reach(high - middle, third - middle, count)
-        # The values that a normal tail would have put below the lowest, had nothing stopped it.
-        missed = count * ndtr(_NORMAL_QUARTILE * (low - middle) / (middle - first))
+    low, high, count = found.low, found.high, found.spacing.count
+    first, middle, third = map(found.spacing.quantile, (0.25, 0.5, 0.75))
+    if not first < middle < third:  # as in a column of one value
+        return (0.0 if is_amount and (whole or low == 0) else math.nan), math.nan
+    start = middle - _reach(middle - low, middle - first, count)
+    stop = middle + _reach(high - middle, third - middle, count)
+    # The values that a normal tail would have put below the lowest, had nothing stopped it.
+    missed = count * _NORMAL.cdf(_NORMAL_QUARTILE * (low - middle) / (middle - first))
     if is_amount and (whole or low == 0 or missed > _MISSED_VALUES):
-        start = np.fmax(start, 0.0)
-    return float(start), float(stop)
+        start = max(0.0, start)
+    return start, stop
 
 
-def _reach(extreme: np.float64, quartile: np.float64, count: float) -> np.float64:
+def _reach(extreme: float, quartile: float, count: float) -> float:
     """How far from the median, given how far the extreme and the quartile lie."""
     exponential = math.log2(max(count / 2, 2))  # that ratio in an exponential tail
-    length = np.maximum(extreme / quartile / (_SHORT_TAIL * exponential), 1.0)
-    return extreme * (_LEAST_REACH + _FEW_VALUES / count) * length**_TAIL_POWER
+    length = max(extreme / quartile / (_SHORT_TAIL * exponential), 1.0)
+    if length > _ENDLESS:
+        return math.inf
+    return extreme * (_LEAST_REACH + _FEW_VALUES / count) * math.pow(length, _TAIL_POWER)
 
 
 def range_step(width: float) -> Decimal:

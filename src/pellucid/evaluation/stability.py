@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pellucid.algorithms.bins import ValueCounts, balanced_starts
+from pellucid.algorithms.bins import ValueCounts, balanced_starts, sums_by_bin
 from pellucid.data.schema import Kind, level_text
 from pellucid.data.training import Sample, Training
 from pellucid.evaluation.grouping import BINS, MOST_LEVELS, Grouping, named, special_codes, tenths
@@ -44,8 +44,8 @@ class _Baseline(NamedTuple):
 class _Counted(NamedTuple):
     """What each row adds to a histogram; None for one each, which is far quicker to count."""
 
-    mass: Array | None
-    observations: Array | None
+    mass: Floats | None
+    observations: Floats | None
 
 
 def with_histograms(fitted: Fitted, parts: Parts[Training], floor: int) -> Fitted:
@@ -110,8 +110,7 @@ def _of_numbers(
     found = ValueCounts.of(column, *rows)
     cuts = found.cuts(special, BINS, kind, floor)
     axis = Intervals(at, cuts[np.isfinite(cuts)], special)
-    by_value = _Counted(found.weight, found.rows)
-    counts = _rounded_rows(axis.bins(found.values), axis.n_bins, by_value, floor)
+    counts = _rounded_rows(axis.bins(found.values), axis.n_bins, found.weight, found.rows, floor)
     return Histogram(at, counts, tuple(axis.cuts.tolist()), tuple(map(float, special)))
 
 
@@ -119,8 +118,7 @@ def _of_levels(at: int, column: Array, count: int, rows: _Counted, floor: int) -
     mass, counted = (np.bincount(column, amounts, count + 2) for amounts in rows)
     shown = mass[:count] * (counted[:count] >= floor)
     levels = (_is_among_heaviest(shown) & (shown > 0)).nonzero()[0]
-    bins = _bin_of_code(levels, count)
-    counts = _rounded_rows(bins, len(levels) + 2, _Counted(mass, counted), floor)
+    counts = _rounded_rows(_bin_of_code(levels, count), len(levels) + 2, mass, counted, floor)
     return Histogram(at, counts, levels=tuple(levels.tolist()))
 
 
@@ -135,11 +133,15 @@ def _bin_of_code(levels: Integers, count: int) -> Integers:
     return bins
 
 
-def _rounded_rows(bins: Integers, size: int, rows: _Counted, floor: int) -> tuple[int, ...]:
+def _rounded_rows(
+    bins: Integers, size: int, mass: Array, rows: Array, floor: int
+) -> tuple[int, ...]:
     """Exact counts, less those of a model's leaves or rules, could leave those of a few rows."""
-    mass, counted = (np.bincount(bins, amounts, size) for amounts in rows)
-    whole, total = float(mass.sum()), float(counted.sum())
-    each = zip(mass.tolist(), counted.tolist(), strict=True)
+    amounts = np.empty((len(bins), 2))
+    amounts[:, 0], amounts[:, 1] = mass, rows
+    masses, counts = sums_by_bin(bins, amounts, size).T.tolist()
+    whole, total = sum(masses), sum(counts)
+    each = zip(masses, counts, strict=True)
     return tuple([floor * round(own / whole * total / floor) * (n >= floor) for own, n in each])
 
 

@@ -50,7 +50,10 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
     tested = {at for term in form.rule_terms for at in term.features}
     related = [term for term in form.learned_terms.values() if tested.intersection(term.features)]
     hides_rules = bool(related) and (columns is None or can_single_out(related, columns, least))
-    apart = _columns_cut_apart(form, least)
+    joint = {at for term in form.terms if len(term.axes) > 1 for at in term.features}
+    sharing = [one for one in form.learned_terms.values() if not joint.isdisjoint(one.features)]
+    apart = _columns_cut_apart(sharing, least)
+    thin = {term for term in sharing if _has_thin_bins(term, least)}
 
     pooled: dict[int, Learned] = {}
     for at, term in form.learned_terms.items():
@@ -59,7 +62,7 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
         is_safe = (
             not hides_rules
             if term.rule
-            else len(term.axes) == 1 or _adds_nothing(term, on_column, apart, least)
+            else len(term.axes) == 1 or _adds_nothing(term, on_column, apart, thin)
         )
         events = seen.events if is_safe and seen.rows.sum() >= least else None
         if (shown := _pooled(term, seen, events, least)) is not seen:
@@ -76,10 +79,10 @@ def _has_thin_bins(term: Term, least: int) -> bool:
     return seen is not None and seen.rows is not None and bool(_is_thin(seen.rows, least).any())
 
 
-def _columns_cut_apart(form: Additive, least: int) -> set[int]:
+def _columns_cut_apart(terms: list[Learned], least: int) -> set[int]:
     """Those in which no two cuts, of whichever terms, have only a few rows between them."""
     below, special = defaultdict(list), defaultdict(set)
-    for term in form.learned_terms.values():
+    for term in terms:
         for side, axis in enumerate(term.axes):
             if isinstance(axis, Intervals) and term.evidence and term.evidence.rows is not None:
                 below[axis.feature].append(side_sums(term.evidence.rows, side).cumsum())
@@ -94,7 +97,7 @@ def _columns_cut_apart(form: Additive, least: int) -> set[int]:
 
 
 def _adds_nothing(
-    term: Learned, on_column: Mapping[int, list[Term]], apart: set[int], least: int
+    term: Learned, on_column: Mapping[int, list[Term]], apart: set[int], thin: set[Learned]
 ) -> bool:
     """Whether its sums of the target can be shown beside those of terms of some of its columns.
 
@@ -102,7 +105,7 @@ def _adds_nothing(
     """
     axes = {axis.feature: axis for axis in term.axes}
     within = [one for at in axes for one in on_column[at] if set(one.features) < axes.keys()]
-    return not any(_has_thin_bins(one, least) for one in (term, *within)) and all(
+    return thin.isdisjoint([term, *within]) and all(
         (len(one.axes) == 1 and own.feature in apart) or _is_coarser(axes[own.feature], own)
         for one in within
         for own in one.axes
@@ -265,6 +268,8 @@ def _flat_table(term: Table | Piecewise, unused: set[int]) -> Table:
 
 
 def _merged_evidence(seen: Evidence, cell: Integers, shape: tuple[int, ...]) -> Evidence:
+    """Each old cell's counts go to its new `cell`."""
+
     def summed(values: Array) -> Array:
         sums = sums_by_bin(cell, values.reshape(len(cell), -1), math.prod(shape))
         return sums.reshape(shape + values.shape[len(shape) :]).astype(values.dtype)

@@ -137,7 +137,7 @@ def _tally(training: Training, feature: int) -> _Tally:
     column, counts = training.sample.columns[feature], training.sample.counts
     found = ValueCounts.of(column, counts=counts)
     values, _, rows = found.where(is_ordinary(found.values, training.hints[feature].special))
-    return _Tally(values, rows.astype(np.float64))
+    return _Tally(values, rows)
 
 
 def bulk_of(
