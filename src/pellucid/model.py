@@ -54,7 +54,8 @@ class Model:
     a pandas, polars or pyarrow table, whose columns are matched by name, or an array, whose
     columns are matched by position. A column that the model does not use is not read, and a table
     with names may lack it. For a Dask DataFrame, the `predict` methods and `explain` give lazy
-    frames with its index, and `evaluate` works on the cluster.
+    frames with its index, and `evaluate` works on the cluster. Those frames have a column for each
+    class or term.
     """
 
     def __init__(self, fitted: Fitted) -> None:
@@ -135,13 +136,21 @@ class Model:
         ----------
         X : table
         level : float, default 0.9
-            The share of new rows that they hold, if those are like the training rows.
+            The share of new rows that they hold, if those are like the training rows. The model
+            needs the errors of 19 rows for 0.9, and of 199 for 0.99.
 
         Raises
         ------
         ParameterError
-            If the model's errors are unknown, as after an edit or an import. `recalibrate`
-            measures them.
+            If the model's errors are unknown. That is so after an edit, an import, `distill` or a
+            fit on Dask, and for a tree of a given size. `recalibrate` measures them.
+
+        Notes
+        -----
+        As many targets should fall below the limits as above them, so skewed errors give uneven
+        limits. Limits for counts are whole numbers, and so usually hold more than `level`. A GAM, a
+        compact model and a lasso with a given ``alpha`` hold out no rows. Their training errors are
+        enlarged to allow for that.
         """
         check_intervals(self._fitted, level)
         needed = interval_schema(self._fitted)
@@ -152,7 +161,9 @@ class Model:
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """For the time to an event, each row's chance of lasting beyond each time: (rows, times).
 
-        It is NaN, with a warning, where a row's stratum was not followed for so long.
+        It is NaN, with a warning, where a row's stratum is new, had under five events, or was not
+        followed for so long. For someone who has already lasted until some time, divide by their
+        chance at that time.
 
         Parameters
         ----------
@@ -175,7 +186,8 @@ class Model:
         """Scores on the scale where the parts add up, of shape (rows, outputs).
 
         Two classes have one output, the log-odds of `positive_class`. More classes, or several
-        quantiles, have one each. A scorecard's or a risk score's scores are its points.
+        quantiles, have one each. A scorecard's or a risk score's scores are its points. In a tree,
+        a forest or a rule list, a class's score is its probability.
         """
         if is_dask(X):
             return self._lazily("scores", X)
@@ -183,6 +195,9 @@ class Model:
 
     def explain(self, X: Any, *, level: float | None = None) -> Explanation:
         """Each term's exact contribution to each row's score.
+
+        In trees, each step down a row's path credits its change in value to the column tested.
+        In a model of rules, a rule contributes only where it decides the row.
 
         Parameters
         ----------
@@ -202,7 +217,8 @@ class Model:
         """The columns that push each row hardest toward an outcome.
 
         The push of a pair or a rule term is shared among its columns, and columns with one code
-        make one reason. In a model of rules, a reason is a rule.
+        make one reason. In a model of rules, a reason is a rule. An exposure or an offset is never
+        a reason.
 
         Parameters
         ----------
@@ -211,7 +227,7 @@ class Model:
             The most reasons for a row. A column that does not push that way is never one.
         reference : {"mean", "best"}, default "mean"
             Measure a column's push from its training mean, or from its bin that least favours
-            the outcome ("points below the maximum").
+            the outcome ("points below the maximum"). Trees have only "mean".
         toward : label, "higher" or "lower", optional
             The outcome: a class, or a direction for a regression or grades. By default each row's
             own predicted class, or the side of the average on which it falls.
@@ -220,8 +236,9 @@ class Model:
         -------
         DataFrame
             A line for each reason: ``row`` (its position in `X`), ``rank``, ``toward``,
-            ``term``, ``condition`` and ``effect``; and after `SetReason`, ``code`` and ``text``.
-            Of a group, ``term`` and ``condition`` are those of the column that pushes hardest.
+            ``term``, ``condition`` and ``effect``, which a scorecard has as ``points``. After
+            `SetReason` it also has ``code`` and ``text``. Where columns share a code, ``term`` and
+            ``condition`` are those of the one that pushes hardest.
         """
         return reasons(self._fitted, self._encoded(X), k, reference, toward)
 
@@ -270,8 +287,20 @@ class Model:
         DataFrame
             A line for each change: ``row`` (its position in `X`), ``column``, its ``value``, and
             what it changes ``to``. ``prediction``, and a class's ``probability``, are those after
-            all the row's changes. ``status`` is "least" or "not proved least". A row without a
-            change has one line, whose status is "already", "none" or "cut short".
+            all the row's changes. A row without a change has one line. ``status`` is one of:
+
+            - "least": no smaller change reaches the goal.
+            - "not proved least": this reaches the goal, but the search ran out of work.
+            - "already": the row needs no change.
+            - "none": no allowed change of up to `max_columns` columns reaches the goal.
+            - "cut short": the search ran out of work, and an answer may still exist.
+
+        Notes
+        -----
+        A gap, a special value or a rare level is never proposed. Filling in a gap counts as a move
+        of one. Along a line or a curve, "least" and "none" speak of about 300 round values that
+        were tried. The search does a fixed amount of work for each row, so its result is
+        repeatable.
         """
         question = Question(toward, at_least, at_most, frozen, directions, ranges, max_columns)
         return counterfactuals(self._fitted, X, question)
@@ -291,7 +320,9 @@ class Model:
         -------
         DataFrame
             Each ``term`` or ``feature``, and its ``importance``. By term, lines and rules also
-            have an ``effect_per_unit``, and a GAM's terms an ``edf``.
+            have an ``effect_per_unit``, which for dates and durations is per day. A GAM's terms
+            have their effective degrees of freedom, ``edf``. ``outdated`` marks a figure that an
+            edit has made inexact, until `counted_on`.
         """
         return importances(self._fitted, None if X is None else self._encoded(X), by)
 
@@ -308,7 +339,8 @@ class Model:
         base : "commonest" or dict, optional
             Show shapes relative to their heaviest bins, or to the bins of the given
             ``{column: value}``, with the intercept moved to match. By default each term
-            but a rule averages zero over the training rows.
+            but a rule averages zero over the training rows, except in a compact model or one that
+            was typed or edited.
         level : float, optional
             Such as 0.95. Adds ``lower`` and ``upper``, for an EBM, a GAM or a compact model.
             Against a base, they and ``spread`` are those of the difference.
@@ -316,14 +348,23 @@ class Model:
         Returns
         -------
         DataFrame
-            ``term``, ``bin``, ``rows``, ``weight``, ``events``, ``effect`` and ``spread``;
-            also ``class`` for classes, ``points_for`` for a scorecard, ``relativity`` (and for a
-            line ``relativity_per_unit``) under a log link, and ``withheld`` where a bin had too few
-            rows to count. For lines and curves, ``plus`` is the formula that a row adds to its
-            bin's effect. ``attrs["legend"]`` says what conditions on whole numbers mean for others,
-            and ``in_full`` has each such condition in full.
-            For the time to an event, ``hazard_ratio`` stands for ``relativity``.
-            A ``threshold`` other than one half stands on the first line.
+            Each ``term`` and ``bin``, with the ``effect`` that it adds to the score and that
+            effect's standard error, ``spread``. ``rows`` counts the bin's training rows, ``weight``
+            is their weight times any exposure, and ``events`` is their sum of the target. Where
+            they apply, it also has:
+
+            - ``class``: the class that ``effect`` and ``events`` speak of.
+            - ``points``: a scorecard's effects, which favour the class in ``points_for``.
+            - ``relativity`` or ``hazard_ratio``: the exponential of the effect, where effects
+              multiply. A line also has a ``relativity_per_unit``.
+            - ``plus``: for a line or curve, a formula that a row adds to its bin's effect. The
+              other figures describe the point where it is zero.
+            - ``withheld``: the bin had too few rows, which are counted in another bin.
+            - ``edited`` and ``estimated``: an edit moved the effect, or left the counts an
+              estimate.
+            - ``in_full``: on a column of whole numbers, the exact condition behind a short one,
+              such as ``2 <= children < 3`` for ``children = 2``. ``attrs["legend"]`` explains them.
+            - ``threshold``: on the first line, a threshold other than one half.
         """
         frame = model_table(self._fitted, base, level)
         frame.attrs["output"] = file.output_text(self._fitted.output)  # for `table_model`
@@ -337,7 +378,8 @@ class Model:
         DataFrame
             Each ``parameter`` and its ``value``. Cuts are on the scale of the score, or in points.
             After ``refit(shrink=False)``, ``spread`` is the standard error: for a cut, that of
-            its distance from the intercept.
+            its distance from the intercept. Negative binomial counts have a variance of mean +
+            dispersion * mean². R calls the dispersion's inverse theta.
         """
         return loss_parameters(self._fitted.output)
 
@@ -364,6 +406,11 @@ class Model:
         DataFrame
             ``term``, ``value``, ``against`` and ``ratio``; ``lower`` and ``upper`` if the model
             has intervals; and if it has pairs, ``in_pair``, where they change a ratio by row.
+
+        Notes
+        -----
+        A flat shape is listed only if `between` names it. Two values in one bin have a ratio of 1
+        and no interval; to compare them, fit a GAM.
         """
         return ratios(self._fitted, base, between, level)
 
@@ -421,6 +468,12 @@ class Model:
             model's rules have an ``effect``, an ``importance`` and the target's ``mean``. A
             survival tree's leaves have their ``median`` time, if they reach it, or with `y`
             their ``events``.
+
+        Notes
+        -----
+        ``support`` is a rule's share of all rows, and ``confidence`` is the share of its rows that
+        are of its class. ``lift`` is the confidence over that class's share of all rows, and
+        ``recall`` is the share of the class that the rule covers.
         """
         columns = None if X is None else counted_columns(self._fitted, X)
         return rules(self._fitted, columns, y, level, sample_weight, groups)
@@ -468,7 +521,8 @@ class Model:
         """The same predictions, but printed and drawn with these rows' counts.
 
         A model of rules takes any rows. An additive model takes its training rows, which make
-        exact what edits have left estimated or outdated. An imported linear model takes any.
+        exact what edits have left estimated or outdated. An imported linear model takes any. For a
+        tree, use `rules` with the rows.
 
         Parameters
         ----------
@@ -488,14 +542,23 @@ class Model:
             Of terms: `SetEffect`, `ShiftEffect`, `ScaleEffect`, `MakeMonotone`, `MergeBins`,
             `DropTerm` and `PurifyPairs`. Of rules: `AddRule`, `ChangeRule`, `DropRule` and
             `MoveRule`. Also `CollapseNode`, `SetThreshold` and `SetReason`. Rules and nodes go by
-            the numbers that this model prints.
+            the numbers that this model prints. So ``DropRule(2), DropRule(3)`` drops the two that
+            you saw. A dict may have a ``note`` of its own.
         note : str, optional
             Why, for the record.
 
         Raises
         ------
         ParameterError
-            If an edit does not suit the model, or the result breaks a monotone constraint.
+            If an edit does not suit the model, or the result breaks a monotone constraint. To
+            change a constrained shape and then mend it, end the same call with `MakeMonotone`.
+
+        Notes
+        -----
+        Only `DropTerm`, `MergeBins` and `MakeMonotone` try to keep the mean prediction, or a
+        survival model's overall survival. They have no rows, so they can miss a little. If you have
+        rows, end with `recalibrate`. An edited effect loses its standard error, and the validation
+        loss remains that of the model before the edits.
         """
         return Model(edited(self._fitted, edits, note))
 
@@ -515,6 +578,12 @@ class Model:
             Also multiply all effects by the one factor that suits them best.
         sample_weight : array-like, optional
         note : str, optional
+
+        Notes
+        -----
+        It undoes the effect of ``class_weight`` on the probabilities, and keeps the threshold. It
+        refuses a model that was fitted by a `CustomLoss`. It also refuses rule lists, and trees or
+        forests of classes, which have no intercept.
         """
         columns = outcome_columns(self._fitted, X)
         return Model(recalibrated(self._fitted, columns, y, slope, sample_weight, note))
@@ -552,6 +621,26 @@ class Model:
         ------
         ParameterError
             If the model is no sum of terms, or its loss is not one of a mean or a hazard.
+
+        Notes
+        -----
+        The rows become the model's training rows, and class weights are not used. The intercept
+        takes any change of level, so a base level's relativity may move away from 1; `table` with a
+        ``base`` puts it back. A new level with five rows or more gets a line of its own, unless the
+        model pools other levels. A pair on a monotone column stays as it is.
+
+        With `shrink`, a term whose changes look like noise does not move at all, and the record
+        names it. So on the model's own training rows, little will move.
+
+        With ``shrink=False``:
+
+        - The dispersion is Pearson's estimate for squared error, Gamma and Tweedie. It is 1 for
+          classes and Poisson.
+        - `sample_weight` acts as R's ``weights`` do, so its unit matters for classes and Poisson.
+          Copies of a row count once in the errors.
+        - `groups` give cluster-robust errors. Cox's model refuses them.
+        - A bin with no events would have an infinite effect, so it gets a weak prior and a warning.
+        - The intercept and the effects that were kept have no standard error.
         """
         return Model(refitted(self._fitted, (X, y, sample_weight, groups), keep, shrink, note))
 
@@ -579,6 +668,13 @@ class Model:
             The class that more points speak for. By default the one that is not `positive_class`.
             Of grades, the lowest or, by default, the highest.
         note : str, optional
+
+        Notes
+        -----
+        Zero points stand for a term's training mean. Neighbouring bins with equal points become
+        one, and a term with no points is dropped. Later edits are in points, and so is the
+        direction of `MakeMonotone`. `evaluate` still speaks of `positive_class`. The record says
+        how far rounding moved any total or probability.
         """
         return Model(scorecard(self._fitted, points, odds, pdo, good, note))
 
@@ -604,10 +700,12 @@ class Model:
             Without `y`, only stability is measured, and what changes from `against`.
         by : str, list of str, or array-like, optional
             Also give the metrics by subgroup: by columns of `X`, which the model need not use, or
-            by a value for each row.
+            by a value for each row. A column of over 12 distinct numbers is cut into fifths, and
+            levels past the 50th are pooled.
         reference : table or (table, weights), optional
             Rows against which to measure population stability. By default, the counts that the
-            model keeps of its training rows.
+            model keeps of its training rows. An imported model has none. For a model that overfits,
+            such as a forest, give held-out rows.
         sample_weight, groups : array-like, optional
             As in a fit. Groups of like rows, such as one patient's, widen the intervals.
         costs : dict, optional
@@ -616,7 +714,9 @@ class Model:
         against : Model, fitted estimator, str or array-like, optional
             What is in use today, or its predictions: a column of `X`, or a value for each row. For
             two classes those are probabilities of `positive_class`, or points on any scale. For
-            more, they are as `predict_proba` gives them.
+            more, they are as `predict_proba` gives them. Points are compared only by how they rank
+            the rows. A premium is read as per unit of exposure if it clearly does not grow with the
+            exposure. The result's ``against`` says how the numbers were read.
         level : float, default 0.95
             Of every figure's confidence interval.
         at : number, optional
@@ -683,12 +783,19 @@ class Model:
         Parameters
         ----------
         max_terms : int, optional
-            The most shapes, pairs and rules to keep. An exposure always stays.
+            The most shapes, pairs and rules to keep. An exposure always stays. A shape may go while
+            a pair on its column stays; `DropTerm` removes a column altogether.
         max_bins : int, optional
             The most intervals, or groups of levels, of a column in any term. Gaps, special values
             and unseen levels keep their own bins beside these. Lines and curves become steps.
         note : str, optional
             Your reason, for the record.
+
+        Notes
+        -----
+        A model without standard errors, such as a lasso, needs a limit. The terms that stay are not
+        fitted again, and a cyclic curve stays a curve. A merged bin's ``spread`` is an upper bound.
+        The estimated cost is also in ``record.edits[-1].call["estimated_cost"]``.
         """
         return Model(simplify(self._fitted, max_terms, max_bins, note))
 
@@ -728,6 +835,12 @@ class Model:
         toward : label, optional
             The class or quantile whose score is drawn. By default `positive_class` or, of several,
             those that the term moves most.
+
+        Notes
+        -----
+        A column of levels shows its 28 heaviest bins. In a heat map, red raises the score, blue
+        lowers it, and pale grey marks cells with few training rows. For a script that matplotlib's
+        default font lacks, such as Chinese, set ``matplotlib.rcParams["font.family"]``.
         """
         from pellucid.render.charts.figure import draw
         from pellucid.render.charts.models import model_chart
@@ -798,7 +911,11 @@ class Model:
         reference: Literal["mean", "best"] = "mean",
         times: Any = None,
     ) -> str:
-        """A query that scores each row of a table, with the columns of ``pellucid predict``.
+        """A query that scores each row of a table.
+
+        Its columns are ``prediction``, a ``probability_LABEL`` for each class, a scorecard's
+        ``points``, and in a model of rules the ``rule`` that fired. Several quantiles have columns
+        such as ``percentile_10``.
 
         Parameters
         ----------
@@ -810,17 +927,37 @@ class Model:
         keep : list of str, optional
             Columns to copy, such as an id. SQL promises no order of rows.
         reasons : int, default 0
-            Add this many reasons for each row. Only for an additive model.
+            Add this many reasons for each row, as ``reason_1``, ``reason_1_effect`` and so on, with
+            any codes and texts. Only for an additive model.
         toward, reference : optional
             As for `reasons`.
         times : number or list of numbers, optional
             For the time to an event, add the chance of lasting beyond each, as `predict_survival`.
+            The columns have names such as ``survival_12``.
 
         Raises
         ------
         ParameterError
             If the engine cannot hold the model exactly, or the query is past one of its limits.
             `simplify` makes a sum of terms smaller.
+
+        Notes
+        -----
+        A level matches only the same characters, whatever the column's collation. A number may be
+        stored as text. Dates with a time zone need the engine's zoned type, or in SQLite text that
+        ends in a zone. Some engines have no way to raise an error, so a bad value shows as a failed
+        cast, an overflow or a bad JSON path that quotes the cause.
+
+        - PostgreSQL and Snowflake: names are quoted, so their case must match.
+        - PostgreSQL: keep the defaults of ``extra_float_digits`` and ``DateStyle``.
+        - PostgreSQL, SQLite, MySQL and SQL Server: a ``WHERE`` on the result does not reach the
+          table. To score a few rows, give a view of them as `table`.
+        - MySQL and SQL Server: labels that are booleans come as 0 and 1.
+        - SQLite: a duration is in seconds, which pandas' ``to_sql`` does not store. First take
+          ``.dt.total_seconds()``.
+        - Spark: thousands of bins can take a minute to compile, and more than the default 1 GB of
+          ``spark.driver.memory``.
+        - BigQuery and Snowflake: a query may have 1 MB, which is about ten pairs of 64 bins a side.
         """
         from pellucid.export.sql.query import to_sql
 
@@ -835,6 +972,9 @@ class Model:
         times: Any = None,
     ) -> str:
         """The source of a module that needs only the standard library. Call its `predict(row)`.
+
+        That takes a mapping from column names to values, and returns a dict with the columns of
+        `to_sql`. A bad value raises ``ValueError``.
 
         Parameters
         ----------
@@ -855,6 +995,10 @@ class Model:
     ) -> str:
         """The source of an ES module that imports nothing. Its `predict(row)` is as `to_python`'s.
 
+        It runs in a browser or in Node 20 and later, and a bad value throws a ``RangeError``. Where
+        a column's dates had a time zone, give text with an offset, or a ``Date``. Give a code of
+        2**53 or more as text or a ``BigInt``.
+
         Parameters
         ----------
         reasons, toward, reference, times : optional
@@ -871,6 +1015,12 @@ class Model:
         ----------
         times : number or list of numbers, optional
             For the time to an event, add the chance of lasting beyond each, as `predict_survival`.
+
+        Notes
+        -----
+        Each input has the shape (rows,), and one for an unused column may be left out. The outputs
+        are the columns of `to_sql`. A graph cannot raise an error, so a bad exposure gives NaN. Do
+        not convert it to a later opset, as ``ai.onnx.ml`` 5 deprecates an operator that it uses.
         """
         from pellucid.export.onnx.model import to_onnx
 
@@ -892,6 +1042,26 @@ class Model:
         path : path
         base : "commonest" or dict, optional
             As for `table`.
+
+        Notes
+        -----
+        On the sheet Bounds, for each term and column, a value takes the first line that fits it.
+        That depends on the line's ``kind``:
+
+        - "missing" fits a gap, and "value" fits the special value under ``lower``.
+        - "range" fits values from ``lower`` to ``upper``. An empty end is open, and ``with lower``
+          and ``with upper`` say whether each end is included.
+        - "level" fits the text under ``level``, and "other" fits any level without a line.
+        - "base", "exposure" and "offset" apply to every row.
+
+        For a term of one column, that line has the relativity, points or effect. For a pair or
+        triple, each column's line gives a ``bin``, which picks its place in that term's grid. A
+        rule is "met"
+        if each of its columns gives bin 2. For a curve, also add the polynomial on the sheet
+        Curves.
+
+        Durations are in days. A spreadsheet compares 15 digits, so in the calculator a value that
+        differs from a cut only after those may fall on its other side.
         """
         from pellucid.export.workbook.book import write_workbook
 
@@ -943,5 +1113,19 @@ def import_model(peer: Any, *, names: Sequence[str] | None = None) -> Model:
     ParameterError
         If the model is of another kind, uses something that cannot be imported exactly, or
         predicts otherwise than the import on rows at its cuts, levels and gaps.
+
+    Notes
+    -----
+    The error names what cannot be imported. Common causes are several targets, a custom or ranking
+    objective, one-against-all classes, LightGBM's ``linear_tree``, and an EBM's terms of four
+    columns. Of a search, give its ``best_estimator_``.
+
+    An XGBoost estimator stops at its best iteration and a bare ``Booster`` uses all its trees, as
+    their own ``predict`` do. Where the peer would refuse a gap or a new level, the import still
+    scores the row, and warns. An imported linear model knows nothing of its rows until
+    `Model.counted_on`.
+
+    A float32 is read as the peer reads it, also in exports. So to give an imported model's ONNX
+    graph or SQLite query a float32 column, widen it with ``astype(float)`` alone.
     """
     return Model(import_fitted(peer, names))

@@ -1,7 +1,8 @@
 """An EBM as the blend of one on each block, all with the same bins and pairs.
 
 Summing each visit's histogram over the workers would take thousands of round trips, and would keep
-scores on them that Dask could neither spill nor make again. docs/dask.md has the measurements.
+scores on them that Dask could neither spill nor make again. A million rows would take some 2,000
+round trips of about 30 ms each, where blending takes 16.
 """
 
 from collections import Counter

@@ -33,7 +33,9 @@ class SetEffect:
     Parameters
     ----------
     where : Where, name, or a list of two or three
-        A name means all of a term. Several mean a pair or triple, and its cells that meet all.
+        A name means all of a term. Several mean a pair or triple, and its cells that meet all. A
+        range gains the cuts that it needs, and leaves special values alone unless ``among`` names
+        them. An edit of one column changes its own term, and not its pairs.
     to : float
         On the scale of `Model.table`: log-odds, the logarithm under a log link, or points.
     toward : label, optional
@@ -89,7 +91,9 @@ class ScaleEffect:
 class MakeMonotone:
     """Make the effect of `column` only rise (`direction` 1) or only fall (-1), and keep it so.
 
-    Gaps and special values keep their effects, and the term keeps its training mean.
+    Gaps and special values keep their effects, and the term keeps its training mean. Bins that go
+    the wrong way are pooled, by isotonic regression. A line or curve that does so first becomes
+    steps. The column's pairs are mended too, if they need it.
     """
 
     column: str

@@ -136,13 +136,28 @@ class Estimator(TableEstimator):
             Numbers, text, booleans, dates and gaps, as they are. The EBM, GAM and lasso also take
             a Dask DataFrame, with Dask series of the same partitions for what follows.
         y : array-like of shape (rows,)
-            For objective "cox", two columns: the time, and whether the event ended it.
+            For objective "cox", two columns: the time, and whether the event ended it. The time may
+            be a duration. The event may be 1 and 0, booleans, or plain words such as "yes" and
+            "no". Codes such as 1 and 2 are refused, since either might be the event.
         sample_weight : array-like of shape (rows,), optional
             How much each row matters. Zero leaves it out. In a table of counts, the counts.
         groups : array-like of shape (rows,), optional
             Rows of one group, such as one patient's, stay together in every internal split.
         eval_set : (X, y) or (X, y, sample_weight), optional
-            Rows that decide when to stop, in place of the internal folds.
+            Rows that decide when to stop, in place of the internal folds. For a learner without
+            rounds, they choose its size, penalty or smoothness. Copies of training rows are left
+            out of them.
+
+        Notes
+        -----
+        `y`, `sample_weight` and `groups` are matched to the rows by position, and not by index.
+
+        scikit-learn's searches keep `groups` for their own splitter. To pass it on to the fit too,
+        call ``sklearn.set_config(enable_metadata_routing=True)`` and the estimator's
+        ``set_fit_request(groups=True)``.
+
+        Dask's ``from_map`` and ``from_delayed`` turn decimals and date objects into text, unless
+        its setting ``dataframe.convert-string`` is off.
         """
         rng = parameters.generator(self.random_state)
         threads = parameters.thread_count(self.n_jobs)

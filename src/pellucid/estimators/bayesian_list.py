@@ -30,9 +30,9 @@ class BayesianRuleListClassifier(RuleClassifier):
     Parameters
     ----------
     max_rules : int, default 20
-        Not counting the default.
+        Up to 100, not counting the default.
     max_conditions : int, default 2
-        In a rule. An interval is one condition.
+        In a rule, up to 10. An interval is one condition.
     expected_rules : float, default 3
         The prior's mean length.
     expected_conditions : float, default 1
@@ -42,13 +42,13 @@ class BayesianRuleListClassifier(RuleClassifier):
     min_support : float, default 0.05
         The least share of all rows that a rule in the pool covers.
     pool_size : int, default 1000
-        The most rules in the pool.
+        The most candidate rules that lists are drawn from, up to 20,000.
     discretizer : str, default "mdlp"
         {BINS_DOC.format(bins=6)}
     n_chains : int, default 4
         Independent runs of the sampler, from 2 to 64.
     n_steps : int, default 100000
-        Of each chain. The first half is burn-in.
+        Of each chain, from 100 to 2,000,000. The first half is burn-in.
     {SHARED_DOC}
     r_hat_ : float
         Gelman and Rubin's ratio for the log posterior. Over 1.1, the chains disagree.
@@ -56,6 +56,14 @@ class BayesianRuleListClassifier(RuleClassifier):
         Up to a constant.
     pool_size_ : int
         The rules that were mined.
+
+    Notes
+    -----
+    The chains often disagree on thousands of rows, or where rules are nearly pure. The list then
+    predicts well, but another seed gives another. Credible intervals take the list as given.
+
+    "mdlp" cuts only the columns that tell of the classes on their own. "tree" cuts all, and so
+    finds more interactions and more noise.
     """
 
     def __init__(

@@ -24,7 +24,7 @@ from pellucid.runtime.threads import Workers
 _USUAL_LEAF, _ROWS_PER_LEAF_ROW = 20, 25  # small tables get smaller leaves
 
 _SHARED_DOC = f"""n_estimators : int, default 3000
-        The most rounds. A round adds a tree to a booster, or with over two classes, one for each.
+        The most rounds, up to 100,000. A round adds a tree or, with over two classes, one for each.
     learning_rate : float, default 0.05
     early_stopping : bool, default True
         Stop after 50 rounds without progress on `eval_set`, or else on a seventh of the rows.
@@ -33,7 +33,8 @@ _SHARED_DOC = f"""n_estimators : int, default 3000
         The share of the rows that each round draws.
     {MAX_FEATURES_DOC}
     {SIZE_DOC}
-        It then rises to a row for every 25 in the table, up to 20.
+        It then rises to a row for every 25 in the table, up to 20. `max_leaf_nodes` is 31 by
+        default, and at most 4,096.
     max_bins : int or dict, default 255
         The most intervals that a numeric column is cut into.
         {docstrings.BANDS}

@@ -24,12 +24,17 @@ from pellucid.runtime.threads import Workers
 
 _SHARED_DOC = f"""max_items : int, default 20
         The most lines that a reader has to apply: conditions on one column or two, and slopes
-        between two limits. It uses fewer where more would not help.
+        between two limits. It may be up to 200. The fit uses fewer where more would not help.
     interactions : "auto", int or list of pairs of columns, default "auto"
         The columns that may share a condition: any two, at most this many pairs, or only the
         pairs listed. Monotone columns share none.
     {docstrings.COLUMNS}
-    {docstrings.RUNNING}"""
+    {docstrings.RUNNING}
+
+    Notes
+    -----
+    Its effects do not average zero: a column's usual value gets none. A step's band holds the true
+    effect all along the step, so more items narrow it and more rows do not."""
 
 
 class _Compact(Estimator):

@@ -26,7 +26,8 @@ class SequentialCoveringClassifier(RuleClassifier):
         The unfinished rules that the beam keeps; 1 is a greedy search.
     conflict : str, default "first"
         "first" gives an ordered list. For a set, the rule that decides a row is that of the most
-        "confidence", "lift" or "support", or the "most_specific"; or its rules "vote".
+        "confidence", "lift" or "support", or the "most_specific"; or its rules "vote". A vote
+        averages their probabilities, weighted by their confidence.
     min_confidence : float, default 0.5
         The least share of a rule's rows that are of its class.
     min_support : float, default 0.005
@@ -36,7 +37,7 @@ class SequentialCoveringClassifier(RuleClassifier):
     max_rules : int or None, default 20
         Not counting the default.
     max_conditions : int, default 3
-        In a rule. An interval is one condition.
+        In a rule, up to 10. An interval is one condition.
     {SHARED_DOC}
     """
 

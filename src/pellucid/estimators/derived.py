@@ -38,7 +38,8 @@ class _Derived(Transformer):
 class InteractionFeatures(_Derived):
     __doc__ = f"""The products of pairs of columns that the lasso's `interactions` offers it.
 
-    A number is measured from a short value near its mean, and a level is zero or one.
+    A number is measured from a short value near its mean, and a level is zero or one. A gap or a
+    special value gives zero. The output has only the products.
 
     Parameters
     ----------

@@ -88,8 +88,8 @@ class Discretizer(Binner):
         "uniform" (equal widths), "quantile" (equal weights) and "kmeans" need no target.
         "tree" and "ebm" need classes or a quantity, and "mdlp" and "oner" need classes.
     n_bins : int, optional
-        The most intervals in a column. Without it, "mdlp" and "oner" stop by themselves, and
-        the others make up to five.
+        The most intervals in a column, up to 4,096. Without it, "mdlp" and "oner" stop by
+        themselves, and the others make up to five.
     {SHARED_DOC}
 
     Attributes
@@ -98,6 +98,19 @@ class Discretizer(Binner):
         Each cut column's cuts in its own units, as `feature_types` takes them.
     bins_ : DataFrame
         A row for each bin: its code, label, training rows, weight and mean target.
+
+    Notes
+    -----
+    The strategies that use the target choose their cuts in these ways:
+
+    - "tree" grows a tree on the one column. It is not pruned, so a bin may be tiny.
+    - "ebm" fits an EBM on all columns, and merges each shape's steps.
+    - "mdlp" makes Fayyad and Irani's (1993) entropy splits while they pay for their description.
+    - "oner" grows each bin until its majority class has six rows, as Holte (1993) does.
+
+    A column's codes count its intervals from 0, then its special values in rising order, then gaps.
+    For a column of levels they count its levels, then gaps, then unseen levels. With "onehot", a
+    gap or level that training never saw is zero in all of its column's indicators.
     """
 
     def __init__(

@@ -48,9 +48,10 @@ _SHARED_DOC = f"""interactions : "auto", int or list, default "auto"
         far less than their error are merged, unless `feature_types` lists the cuts.
         {docstrings.BANDS}
     outer_bags : int, default 8
-        Models to average, rounded up to a multiple of eight. Eight cost as much as one.
+        Models to average, up to 256, rounded up to a multiple of eight. Eight cost as much as one.
     time_limit : float, optional
-        Seconds after which boosting ends with the best model so far, and a warning.
+        Seconds after which boosting ends with the best model so far, and a warning. Reading the
+        table and compiling do not count. Such a model depends on the machine's speed.
     {docstrings.RUNNING}"""
 
 

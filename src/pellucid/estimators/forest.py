@@ -27,7 +27,7 @@ from pellucid.runtime.limits import MAX_TREES
 from pellucid.runtime.threads import Workers
 
 _SHARED_DOC = f"""n_estimators : int, default 100
-        The number of trees.
+        The number of trees, up to 100,000.
     {MAX_FEATURES_DOC}
     {SIZE_DOC}
     bootstrap : bool, default True

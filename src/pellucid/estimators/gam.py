@@ -29,17 +29,27 @@ if TYPE_CHECKING:
 _SPLINES = 20
 
 _SHARED_DOC = f"""n_splines : int or dict, default {_SPLINES}
-        The most cubic B-splines in a curve, for all columns or by column. It only limits the
-        detail: how much of it is used is learned.
+        The most cubic B-splines in a curve, from 4 to 200, for all columns or by column. It only
+        limits the detail: how much of it is used is learned.
     linear : list of columns, optional
-        Numeric columns whose effect is a straight line.
+        Numeric columns whose effect is a straight line. Their slopes are not shrunk.
     cyclic : dict, optional
         For a column, the two values at which its cycle starts and ends, such as
         ``{{"hour": (0, 24)}}``. The curve joins smoothly there, and repeats.
     interactions : 0 or list of pairs of columns, default 0
         Each pair gets a tensor product, which holds what the two columns' own terms cannot.
     {docstrings.COLUMNS}
-    {docstrings.RUNNING}"""
+    {docstrings.RUNNING}
+
+    Notes
+    -----
+    Ordered levels, and a column whose cuts you give, get steps in place of a curve. A monotone
+    constraint also holds for wild values, so list a code such as -999 in `special_values`. A curve
+    of noise becomes a nearly level line, but does not drop out while other curves matter.
+
+    Bands are approximate with over two classes. They allow for `groups` that differ in level, and
+    are too narrow if the groups' curves differ too. Nothing is drawn at random, so `random_state`
+    has no effect."""
 
 _UNSETTLED = (
     "The GAM did not converge, so its curves and bands may be off. Look for classes that a column "

@@ -26,6 +26,7 @@ class JointDiscretizer(Binner):
     __doc__ = f"""Puts each row in its nearest centre's cell, by k-means on standardised columns.
 
     A row is placed by the values that it has: gaps, special values and unseen levels do not count.
+    A row with nothing else gets the last code.
 
     Parameters
     ----------

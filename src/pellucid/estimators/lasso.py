@@ -38,13 +38,21 @@ ATTRIBUTES_DOC = """alpha_ : float
         The coefficients in your units, with a row for each penalty."""
 
 _SHARED_DOC = f"""{ALPHA_DOC}
-        It applies to standardised columns.
+        It applies to standardised columns, and 0 gives the unpenalised fit. For classes, it equals
+        ``1/(C*rows)`` of scikit-learn's ``LogisticRegression``.
     interactions : int, "all" or list of pairs of columns, default 0
         Also offer the lasso the products of this many of the strongest pairs, of all pairs, or
-        of those listed. Monotone columns are kept out of pairs.
+        of those listed. Monotone columns are kept out of pairs. The limit is 5,000 products.
     {docstrings.COLUMNS}
     {docstrings.RUNNING}
-    {ATTRIBUTES_DOC}"""
+    {ATTRIBUTES_DOC}
+
+    Notes
+    -----
+    A number gets a line, and each level, special value and gap gets an indicator. A column of over
+    500 levels instead gets one coefficient, on its levels' credibility estimates. A monotone
+    constraint fixes the sign of a line. The path ends, with a warning, once a model has over 2,500
+    coefficients."""
 
 
 class Penalised(Estimator):

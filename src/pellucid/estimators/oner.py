@@ -28,6 +28,11 @@ class OneRClassifier(RuleClassifier):
         Each ``feature`` with its ``rules``, training ``errors`` and ``error_rate``, best first.
     cross_tables_ : dict of DataFrame
         For each column, the weight of each class in each bin.
+
+    Notes
+    -----
+    It names a column even if all are noise, and it favours those with many levels. To come closest
+    to Holte's OneR, pass None for `max_rules` and `max_bins`.
     """
 
     def __init__(

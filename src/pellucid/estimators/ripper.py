@@ -25,6 +25,10 @@ class RipperClassifier(RuleClassifier):
     n_passes : int, default 2
         How often every rule is weighed against a revision and a replacement.
     {SHARED_DOC}
+
+    Notes
+    -----
+    Like Weka's JRip, it often keeps one rule from pure noise, so check the rules on held-out rows.
     """
 
     def __init__(

@@ -29,9 +29,9 @@ class RiskScoreClassifier(Classifier):
     Parameters
     ----------
     max_items : int, default 5
-        The most conditions, each on one column. It uses fewer where more would not help.
+        The most conditions, each on one column, up to 30. It uses fewer where more would not help.
     max_points : int, default 5
-        The most points that a condition may add or take away.
+        The most points that a condition may add or take away, up to 100.
     required_columns : list of str, optional
         Each of these gets at least one condition, even if the rows give no reason for it.
     forbidden_columns : list of str, optional

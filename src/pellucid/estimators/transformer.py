@@ -22,7 +22,8 @@ from pellucid.runtime.errors import DataError, IdColumnWarning, ParameterError, 
 from pellucid.runtime.threads import Workers
 
 TRANSFORMER_DOC = f"""task : {{"auto", "classification", "regression"}}, default "auto"
-        How to read `y`. "auto" takes text, booleans and up to ten whole numbers for classes.
+        How to read `y`. "auto" takes text, booleans and up to ten whole numbers for classes. So
+        pass "regression" for small counts.
     {docstrings.TYPES_AND_CODES}
     {docstrings.SEED_AND_THREADS}"""
 

@@ -39,7 +39,8 @@ _CRITERIA = {"gini": VARIANCE, "entropy": ENTROPY, "error": ERROR}
 _OPTIMAL_DEPTH = 3  # if no size is given
 
 CRITERION_DOC = """criterion : {"gini", "entropy", "error"}, default "gini"
-        The impurity that splits reduce. "error" is the share of misclassified rows."""
+        The impurity that splits reduce. "error" is the share of misclassified rows. It suits
+        labels, and the others suit probabilities."""
 
 SIZE_DOC = """max_depth : int, optional
     max_leaf_nodes : int, optional
@@ -56,7 +57,8 @@ _SIZES = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split"
 
 _SHARED_DOC = f"""search : {{"greedy", "optimal"}}, default "greedy"
         "optimal" looks for the tree of least impurity within `max_depth` and `max_leaf_nodes`,
-        or with neither, of depth 3. It is never worse on the training rows than the greedy one.
+        or with neither, of depth 3. It is never worse on the training rows than the greedy one. It
+        allows up to 64 leaves, and no monotone constraints.
     time_limit : float, optional
         Seconds for which an optimal search may go on, trying ever more cuts. Without it, the
         search does a fixed amount of work, and its result is the same on every run.
@@ -68,6 +70,7 @@ _SHARED_DOC = f"""search : {{"greedy", "optimal"}}, default "greedy"
         a limit above, a greedy tree's is chosen by cross-validation, within one standard error.
     shrinkage : float, default 0
         Hierarchical shrinkage: a node with this much weight passes on half of each step below it.
+        It cannot be combined with monotone constraints.
     {docstrings.COLUMNS}
     {docstrings.RUNNING}
     ccp_alpha_ : float
@@ -313,6 +316,7 @@ class TreeRegressor(_Tree, Regressor):
     ----------
     objective : {{"squared_error", "poisson", "negative_binomial", "cox"}}
         The first is the default. With "cox", each leaf has a hazard ratio and a Kaplan-Meier curve.
+        Shrinkage and monotone constraints act on the ratios, and not on the curves.
     exposure : str, optional
         For counts, the column of `X` that multiplies the prediction.
     entry : str, optional

@@ -95,6 +95,19 @@ def read_table(
         If the file is unreadable, damaged, ambiguous or past a limit.
     ParameterError
         If an option is invalid.
+
+    Notes
+    -----
+    A file's format is told by its content, and an option that does not apply to it is ignored. A
+    two-digit year is read as 1969 to 2029, with a warning; the years 30 to 68 need `last_year`. In
+    a workbook, error cells are gaps, and a merged cell repeats down the rows that it spans.
+
+    In the files of SAS, Stata and SPSS, value labels replace a column's codes only if every code
+    has one. Otherwise the numbers stay, with a warning. `types` then chooses the codes with
+    "numeric", or the labels with "categorical".
+
+    With a `schema`, names that differ only in case or spaces become the model's. The reading flags
+    that were given to ``pellucid fit`` apply again, unless you give others.
     """
     given = {name: value for name, value in locals().items() if name not in ("path", "schema")}
     if not isinstance(path, str | os.PathLike):

@@ -18,7 +18,8 @@ class CustomLoss(ABC):
     """A loss of your own, to pass as the ``objective`` of an EBM or of boosting.
 
     Subclass it, and write its two methods. The fitted model holds the class's name and link, and
-    none of its code.
+    none of its code. So it cannot be recalibrated, and is evaluated by the usual metrics of its
+    link. Wild targets are not capped, and predictions are not made to add up to the targets.
 
     Attributes
     ----------

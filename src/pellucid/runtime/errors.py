@@ -58,7 +58,11 @@ class OutOfRangeWarning(PellucidWarning):
 
 
 class IdColumnWarning(PellucidWarning):
-    """A column looks like an id, which a learner leaves out."""
+    """A column looks like an id, which a learner leaves out.
+
+    That is judged by its name, and by how many of its values differ. To keep the column, give its
+    kind in ``feature_types``.
+    """
 
 
 class LeakWarning(PellucidWarning):

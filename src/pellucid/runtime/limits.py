@@ -1,4 +1,4 @@
-"""Sizes past which input is refused at once. docs/input.md lists them for users."""
+"""Sizes past which input is refused at once. docs/input.md lists those of a table."""
 
 MAX_COLUMNS = 20_000
 MAX_CLASSES = 200

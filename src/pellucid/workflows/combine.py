@@ -63,6 +63,12 @@ def combine(*models: Model, tweedie_power: float | None = None, target: str | No
     ParameterError
         If the product is no single table, as when a column holds numbers for one model and levels
         for another.
+
+    Notes
+    -----
+    Fit a severity on the mean amount of a claim, weighted by the number of claims. Evaluate the
+    product against each row's total amount, zeros included. A refit of the product does not hold
+    its models' edits, so refit each before you combine them.
     """
     parts = _checked(models)
     schema = _joint_schema(parts)

@@ -218,8 +218,9 @@ partial_dependence.__doc__ = f"""The mean prediction as one column, or a pair, i
     ice : bool, default False
         Also keep each row's own curve.
     grid : int, list or dict, optional
-        The most values in a column: by default 50, or 20 for each of a pair. Or the values
-        themselves, or either of these by column name.
+        The most values in a column: by default 50, or 20 for each of a pair, and up to 1,000. They
+        are quantiles or the commonest levels. You may give the values themselves, or a dict by
+        column name.
     max_rows : int, "auto" or None, default "auto"
         Draw this many rows. "auto" takes all where a model's form gives the exact answer without
         predicting, and else 2,000. None takes all.
@@ -324,7 +325,8 @@ def accumulated_local_effects(
 
 accumulated_local_effects.__doc__ = f"""A column's effect, found without unreal rows.
 
-    Rows with a gap or a special value in the column have no neighbours, and are left out.
+    Rows with a gap or a special value in the column have no neighbours, and are left out. Unordered
+    levels are put in the order of their rows' mean predictions. The method is Apley and Zhu's.
 
     Parameters
     ----------
@@ -434,7 +436,7 @@ h_statistic.__doc__ = f"""Friedman and Popescu's H: how much each column, and ea
     features : list of str, optional
         By default all columns.
     max_paired : int, default 10
-        Pairs are made of this many of the features: those that interact most overall.
+        Pairs are made of this many of the features, up to 200: those that interact most overall.
     max_rows : int, "auto" or None, default "auto"
         Draw this many rows. "auto" takes all where a model's form gives the exact answer without
         predicting, and else 300, as predictions grow with its square. None takes all.

@@ -124,6 +124,11 @@ def replay(
         In memory.
     sample_weight, groups, eval_set : optional
         As for ``fit``.
+
+    Notes
+    -----
+    Rows are drawn as the learner saw them, with rare levels pooled and wild targets capped. An EBM
+    with pairs shows the rounds of its last start, which are those that led to the model.
     """
     check_replayed(estimator)
     refuse_dask(X)

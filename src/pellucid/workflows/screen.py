@@ -160,6 +160,17 @@ def screen(
         As for an estimator. Cuts that you list are the bins.
     sample_weight, groups : array-like, optional
         As in a fit. A column that only tells the groups apart has no information.
+
+    Notes
+    -----
+    For classes and rates, a column's information is its information value. By custom, under 0.02 is
+    of no use and over 0.3 is strong. For a quantity it is the share of the variance explained.
+
+    A "duplicate" has a rank correlation of at least 0.95 in size with a more informative column.
+    About one column of noise in twenty is kept. A trend is "flat", "rising", "falling", "peak",
+    "valley" or "mixed". Codes are looked for only at the ends of a column, so declare any others.
+
+    To screen for the time to an event, give the event as `y` and the time as the `exposure`.
     """
     checks.whole_number("max_bins", max_bins, 2, _MOST_BINS)
     frame = as_frame(X)

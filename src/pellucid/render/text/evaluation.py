@@ -30,8 +30,9 @@ class Evaluation(Findings):
     Attributes
     ----------
     metrics : DataFrame
-        Each ``metric``, its ``value``, and that of the best ``constant`` on these rows. The
-        value has a ``standard_error``, and an interval from ``lower`` to ``upper``.
+        Each ``metric``, its ``value``, and that of the best ``constant`` on these rows. The value
+        has a ``standard_error``, and an interval from ``lower`` to ``upper``. Intervals say how a
+        figure would vary on other rows, and not between fits.
     calibration : DataFrame
         For each tenth of the prediction: ``rows``, ``weight``, the ``actual`` mean with an
         interval from ``lower`` to ``upper``, the ``expected`` mean, and their ``ratio``.
@@ -59,7 +60,8 @@ class Evaluation(Findings):
         That line's threshold.
     fairness : DataFrame
         For each ``group``, at the model's threshold: the share ``approved``, its
-        ``approval_ratio`` to the highest with an interval, error rates, and calibration.
+        ``approval_ratio`` with an interval, error rates, and calibration. The ratio is to the
+        highest rate among the groups that hold at least 2% of the weight.
     stability, shifts : DataFrame
         The ``psi`` of the prediction and of each column, and that of each of their bins. If an
         edit has changed the scores since they were counted, ``outdated`` marks their lines.
@@ -81,7 +83,9 @@ class Evaluation(Findings):
     swaps : DataFrame
         For each ``cutoff``: the shares approved by old and new, ``swapped_in`` and ``swapped_out``,
         and the bad rate of each. The new model's ``threshold`` or ``points`` are as in
-        ``cutoffs``, and ``old_cutoff`` is the worst old score that is approved.
+        ``cutoffs``, and ``old_cutoff`` is the worst old score that is approved. Rows that are
+        swapped in are approved only by the new model. The cutoffs set each model at its own
+        threshold, or both at one approval rate.
     horizon : float or None
         For the time to an event, the time by which risks are judged. ``calibration`` and ``bins``
         then have Kaplan and Meier's risk as the ``actual`` one.
@@ -92,10 +96,11 @@ class Evaluation(Findings):
         At each ``time`` up to the horizon, the Brier score, with the columns of ``metrics``.
     proportional_hazards : DataFrame
         For each ``term``, of the 30 largest, and for all: the ``chi_square``, ``df`` and ``p`` of
-        a test for a trend in its effect over time.
+        a test for a trend in its effect over time. A small ``p`` says that the effect grows or
+        fades. On many rows even a slight drift has one, so also plot ``schoenfeld``.
     schoenfeld : DataFrame
         For each ``term``, from ``start`` to ``stop``: the ``events``, and the term's effect as a
-        ``multiple`` of the model's, from ``lower`` to ``upper``.
+        ``multiple`` of the model's, from ``lower`` to ``upper``. It should stay near 1.
     level : float
         Of all the intervals.
     rows : int
@@ -105,6 +110,26 @@ class Evaluation(Findings):
         Of two classes, the one whose rate, precision, recall and lift these are.
     target : str or None
         The target's name.
+
+    Notes
+    -----
+    The less common metrics are these:
+
+    - The calibration slope comes from regressing the target on the prediction. Below 1, the
+      predictions are too extreme. A calibration intercept above 0 says that they are too low. Both
+      leave out probabilities of exactly 0 or 1.
+    - The AUC of over two classes is the mean of each against the rest. For counts and costs, Gini
+      is that of the Lorenz curve by predicted rate.
+    - A quantile's coverage is the share of targets at or below it.
+    - For grades, the ranked probability score is the mean Brier score over the cuts between them.
+    - Harrell's C is how often a row that has its event scores above one that outlasts it, so chance
+      is 0.5. Uno's C is the same up to the horizon, corrected for censoring. Both compare rows only
+      within a stratum.
+    - The partial deviance grows with the number of rows, so compare it only on the same rows.
+
+    Uno's C and the measures of risk by a horizon assume that censoring does not depend on a row's
+    risk, and that its columns never changed. Bad rates are those of the given rows. If all of those
+    were once approved, they say nothing of applicants who were declined.
     """
 
     @property

@@ -82,6 +82,8 @@ class Comparison:
         usual metric or two, its ``gain`` over the constant as a share of the best model's, its
         ``size`` in items and the parts of its complexity, its ``seconds`` for a fit, its
         ``status``, any ``note``, and its ``family``. Sizes and times are medians over the folds.
+        The status is "done", "failed", "unsuited" or "out of time". The standard error is that of
+        the mean over held-out rows, or groups, and ignores the variation between fits.
     loss : str
         What the loss is.
     best : str
@@ -334,26 +336,30 @@ def compare(
         Families, by the names that ``--model`` takes. By default all. Compact models and risk
         scores are tried at several sizes, and beside them or with `max_items`, so are trees.
     estimators : dict, optional
-        Unfitted estimators of your own, by name. Another library's counts as a black box.
+        Unfitted estimators of your own, by name. Another library's counts as a black box. Ours take
+        the options below where you left them unset.
     max_items : int, optional
         Choose the best model that has at most so many items, also once it is fitted on all rows.
     task : {"classification", "regression"}, optional
         By default text, booleans and two distinct numbers are classes.
     loss : {"brier", "log_loss", "error"}, default "brier"
-        For classes. A quantity is judged by its objective.
+        For classes. Log loss is harsh on trees and rules, whose probabilities can be zero. A
+        quantity is judged by its objective.
     positive_class, grades, min_samples_bin, strata, entry
         As for the estimators.
     objective, tweedie_power, exposure, offset, feature_types, special_values, monotone_constraints
         As for the estimators. A family that cannot take one is left out, and the results say so.
         Under "ordinal", such a family takes the grades as plain classes.
     n_folds : int, default 5
+        Up to 100.
     groups : array-like, optional
         Rows of one group stay in one fold.
     time : array-like, optional
         Each row's date or number. Each fold then trains on the periods before the one it tests.
     sample_weight : array-like, optional
     time_limit : float, optional
-        Seconds for all the folds. Models that cannot finish in their share are left out.
+        Seconds for all the folds. Models that cannot finish in their share are left out. Compiling
+        and the final refit do not count. It cannot be combined with `client`.
     client : distributed.Client, optional
         Run the fits side by side on its workers, each of which gets a copy of the table.
     random_state : int, generator or None, default 0

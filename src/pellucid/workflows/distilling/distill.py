@@ -56,6 +56,16 @@ def distill(
     sample_weight : array-like, optional
     groups : array-like, optional
         Rows of one group are held out together, and stay together in every internal split.
+
+    Notes
+    -----
+    The student's counts and intervals describe the teacher's predictions. To judge it against true
+    targets, use `Model.evaluate`. Where two columns are correlated, it may use one and its teacher
+    the other.
+
+    For another library's model of counts, give the student ``objective="poisson"`` and the
+    ``exposure``. That teacher must predict each row's total, and not its rate. A student cannot
+    learn grades, negative binomial counts, times to an event or several quantiles.
     """
     if student is not None and not isinstance(student, Estimator):
         raise ParameterError(

@@ -92,6 +92,23 @@ def table_model(
     ------
     DataError
         If bands overlap or leave a hole, or a line could be read in two ways.
+
+    Notes
+    -----
+    A typed table's header names a ``factor``, a ``band``, and one of the three kinds of number.
+    Usual synonyms, such as ``variable`` and ``level``, also serve. Each factor is named as its
+    column, on its first line or on all. The base is a line called "base rate", "base points" or
+    "intercept".
+
+    Write dates as 2024-01-31. Put double quotes around a level that holds a comma, or is named
+    "other" or "missing". A lone code such as -7 or 999, beside ranges, is a special value. Without
+    a line "other", a value beyond the outer bands gets the nearest band, and a gap or level without
+    a line adds nothing. Scoring warns of each.
+
+    A frame from `Model.table` may have both ``effect`` and ``relativity``. Change one and delete
+    the other. Unlike a workbook, it keeps no constraints or reason codes. In a workbook you may
+    change the bold numbers, write notes to the right, and add sheets. A changed band or formula is
+    refused.
     """
     given = {name: one for name, one in locals().items() if name != "table" and one is not None}
     if closed not in (None, "left", "right"):

@@ -141,7 +141,8 @@ def validate(
         One of ours, which is cloned. Every choice that it makes from the rows is made anew.
     X, y : table and array-like
     n_refits : int, default 200
-        A quarter go to repeats of ten folds, for the figures; the rest to halves, for stability.
+        From 20 to 10,000. A quarter go to repeats of ten folds, which give the figures. The rest go
+        to random halves, which show stability.
     sample_weight : array-like, optional
     groups : array-like, optional
         Rows of one group are left out together, so the figures are for new groups.
@@ -153,6 +154,12 @@ def validate(
         The cores to use, in other processes if that pays. It changes no result.
     verbose : bool, default True
         Report progress on standard error.
+
+    Notes
+    -----
+    Each fold's fit has nine tenths of the rows, so the corrected figures are a little pessimistic.
+    A half supports fewer terms than the whole table, so the share ``chosen`` errs low. With ten
+    groups or fewer, such as hospitals, each is left out in turn.
     """
     if not isinstance(estimator, Estimator):
         raise ParameterError(

@@ -1,4 +1,8 @@
-"""A file for each engine: its literals, its functions, its limits, and how it reads a column."""
+"""A file for each engine: its literals, its functions, its limits, and how it reads a column.
+
+A translator such as sqlglot converts grammar but not meaning. It would leave 0.1 a decimal, leave
+levels to a collation that ignores case, and drop a time's microseconds for MySQL.
+"""
 
 from collections.abc import Mapping
 
