@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from numpy.testing import assert_array_equal
 
 import pellucid
 from benchmarks.tables import synthetic
+from pellucid.cli.app import app
 from pellucid.estimators.families import FAMILIES
 
 
@@ -222,6 +224,13 @@ def test_a_mistake_gets_one_line_and_changes_no_file(run, table, fitted, command
 def test_help_names_every_family_and_cuts_no_line_short(run):
     assert set(FAMILIES) <= set(re.findall(r"\w+", run("fit", "--help").out))
     assert not re.search(r"\w\.\.\.", run("--help").out)
+
+
+def test_help_explains_every_flag_and_says_which_can_be_repeated():
+    for command in typer.main.get_command(app).commands.values():
+        for flag in command.params:
+            assert flag.help.endswith(".")
+            assert flag.help.endswith("Can be repeated.") == flag.multiple
 
 
 @pytest.mark.parametrize("columns", [10, 11])

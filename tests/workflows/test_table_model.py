@@ -254,4 +254,5 @@ def test_the_commands(run, tmp_path):  # noqa: F811
         found = pellucid.load("both.json").predict({"age": 20, "region": "south"})
     assert_allclose(found, 440**2)
     assert "takes no --weight" in run("fit", "tariff.csv", "--model", "table", "--weight", "w").err
+    assert "takes no --event" in run("fit", "tariff.csv", "--model", "table", "--event", "e").err
     assert "--target" in run("fit", "tariff.csv").err

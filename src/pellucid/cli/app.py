@@ -63,7 +63,8 @@ _COMMANDS = (
     export,
 )
 for _command in _COMMANDS:
-    app.command(short_help=_command.__doc__)(_command)  # or the list cuts each one short
+    # Without `short_help`, the list of commands cuts each line short.
+    app.command(short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 
 
 @app.callback(invoke_without_command=True)
@@ -71,7 +72,11 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Turn a table into a model that you can read, and score with exactly that model."""
+    """Turn a table into a model that you can read, and score with exactly that model.
+
+    A mistake gets one line on standard error, and a non-zero exit status. Progress and warnings go
+    there too. Files are written whole or not at all, and never over an input.
+    """
     if version or context.invoked_subcommand is None:
         print(f"pellucid {__version__}" if version else context.get_help())
         raise typer.Exit

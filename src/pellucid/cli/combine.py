@@ -5,16 +5,23 @@ from typing import Annotated
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.fit import print_result
 from pellucid.cli.options import argument, flag
+from pellucid.cli.terminal import print_result
 
 
 def combine(
-    models: Annotated[list[Path], argument("MODEL...", "Two or more, under a log link.")],
+    models: Annotated[
+        list[Path], argument("MODEL...", "Two or more saved models with a log link.")
+    ],
     out: options.NewModel,
     target: Annotated[str | None, flag("COL", "The column that the product predicts.")] = None,
     tweedie_power: Annotated[
-        float | None, flag("POWER", "Of the deviance that judges it; usually 1.5.")
+        float | None,
+        flag(
+            "POWER",
+            "Of the deviance that judges the product. By default 1.5, unless the models share an "
+            "objective.",
+        ),
     ] = None,
 ) -> None:
     """Multiply saved models, such as a frequency and a severity, into one."""

@@ -1,57 +1,71 @@
 """`pellucid compare`: cross-validates every suitable model on a file."""
 
-import inspect
+from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pellucid
 from pellucid.cli import destinations, options
 from pellucid.cli.imports import importing
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
-from pellucid.runtime.errors import ParameterError, suggestion
 
-_SETTINGS = "Such as n_folds=10, loss=log_loss, objective=poisson or exposure=years."
+_SETTINGS = (
+    "An argument of pellucid.compare, such as n_folds=10, loss=log_loss, "
+    "objective=poisson or exposure=years."
+)
 _NOT_SET = ("X", "y", "estimators", "task", "groups", "time", "sample_weight", "verbose", "client")
 
 
-@with_reading_flags
+@with_shared_flags
 def compare(
     data: options.Data,
     target: options.Target,
     models: Annotated[
-        list[str] | None, flag("NAME", "A family to include. By default, all.", "--model")
+        list[str] | None,
+        repeated("NAME", "A family to include, as fit names them. By default, all.", "--model"),
     ] = None,
     max_items: Annotated[
         int | None, flag("N", "Choose the best model of at most so many items.", min=1)
     ] = None,
     report: options.Report = None,
     out: Annotated[Path | None, flag("FILE", "Save the chosen model, fitted on all rows.")] = None,
-    settings: Annotated[list[str] | None, flag("NAME=VALUE", _SETTINGS, "--set")] = None,
-    time_limit: Annotated[float | None, flag("SECONDS", "For all the folds.")] = None,
-    event: options.Event = None,
-    task: options.TaskFlag = None,
-    positive_class: options.PositiveClass = None,
-    drop: options.Drop = None,
-    weight: options.Weight = None,
-    groups: options.Groups = None,
-    time: Annotated[str | None, flag("COL", "Test each period on those before it.")] = None,
+    settings: Annotated[list[str] | None, repeated("NAME=VALUE", _SETTINGS, "--set")] = None,
+    time_limit: Annotated[
+        float | None,
+        flag(
+            "SECONDS",
+            "The time for all models and folds. Those that cannot finish in their share are left "
+            "out.",
+        ),
+    ] = None,
+    time: Annotated[
+        str | None,
+        flag(
+            "COL", "Order the folds by this column: each period is predicted from those before it."
+        ),
+    ] = None,
     scheduler: options.Scheduler = None,
     *,
+    roles: options.Roles,
     reading: ReadArguments,
 ) -> None:
-    """Cross-validate every suitable model, and name the simplest that is good enough."""
+    """Cross-validate every suitable model, and name the simplest that is good enough.
+
+    All models are judged on the same folds. The choice is the smallest readable one within one
+    standard error of the best. An item is one line that a reader has to apply.
+    """
     destinations.check_outputs([report, out], [data])
     with showing_progress("Reading"):
         with importing():
             from pellucid.cli.inputs import TrainingFile, client_at
             from pellucid.workflows.comparing.entrants import CONSTANT
 
-        chosen = options.parse_settings(settings, positive_class)
-        _check_settings(chosen)
+        chosen = options.parse_settings(settings, roles.positive_class)
+        known = [one for one in signature(pellucid.compare).parameters if one not in _NOT_SET]
+        options.check_settings(chosen, known, "compare has no setting")
         chosen |= options.given(models=models, max_items=max_items, time_limit=time_limit)
-        roles = target, weight, groups, drop or [], time, event
-        file = TrainingFile(data, reading, task, chosen, *roles)
+        file = TrainingFile(data, reading, target, roles, chosen, time)
         with file.in_memory() as table, client_at(scheduler) as client:
             found = pellucid.compare(
                 table.X,
@@ -73,10 +87,3 @@ def compare(
             name = found.chosen if names[1:] or "max_items" in chosen else names[0]
             file.recorded_in(found.refit(name)).save(out)
             say(f"Saved {name}, fitted on all rows, as {out}")
-
-
-def _check_settings(settings: dict[str, Any]) -> None:
-    known = [one for one in inspect.signature(pellucid.compare).parameters if one not in _NOT_SET]
-    for name in settings:
-        if name not in known:
-            raise ParameterError(f"compare has no setting {name!r}. {suggestion(name, known)}")

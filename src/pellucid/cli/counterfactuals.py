@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from pellucid.cli import destinations, options
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import showing_progress
 from pellucid.runtime.errors import ParameterError, noted_once
 
@@ -19,26 +19,35 @@ if TYPE_CHECKING:
 _RANGE = "--range takes COL=LOWEST..HIGHEST"
 
 
-@with_reading_flags
+@with_shared_flags
 def counterfactuals(
     model: options.ModelFile,
     data: options.LargeData,
-    toward: Annotated[str | None, flag("CLASS", "The one to reach. By default, any other.")] = None,
-    at_least: Annotated[str | None, flag("VALUE", "The goal for a quantity or grades.")] = None,
-    at_most: Annotated[str | None, flag("VALUE", "The goal for a quantity or grades.")] = None,
-    frozen: Annotated[list[str] | None, flag("COL", "A column that may not change.")] = None,
-    only_up: Annotated[list[str] | None, flag("COL", "A column that may only rise.")] = None,
-    only_down: Annotated[list[str] | None, flag("COL", "A column that may only fall.")] = None,
-    ranges: Annotated[
-        list[str] | None, flag("COL=LOWEST..HIGHEST", "Where a column may go.", "--range")
+    toward: Annotated[
+        str | None, flag("CLASS", "The class to reach. By default, any other.")
     ] = None,
-    max_columns: Annotated[int, flag("N", "The most that one answer changes.", min=1)] = 3,
+    at_least: Annotated[str | None, flag("VALUE", "Reach this prediction or more.")] = None,
+    at_most: Annotated[str | None, flag("VALUE", "Reach this prediction or less.")] = None,
+    frozen: Annotated[list[str] | None, repeated("COL", "A column that may not change.")] = None,
+    only_up: Annotated[list[str] | None, repeated("COL", "A column that may only rise.")] = None,
+    only_down: Annotated[list[str] | None, repeated("COL", "A column that may only fall.")] = None,
+    ranges: Annotated[
+        list[str] | None,
+        repeated(
+            "COL=LOWEST..HIGHEST", "Where a column may go. Either end may be left out.", "--range"
+        ),
+    ] = None,
+    max_columns: Annotated[int, flag("N", "The most columns that one answer changes.", min=1)] = 3,
     keep: options.Keep = None,
     out: options.Results = None,
     *,
     reading: ReadArguments,
 ) -> None:
-    """Find the least change that gives each row of a table another decision."""
+    """Find the least change that gives each row of a table another decision.
+
+    It writes a line for each change: the row, counted from zero, the column, its value, and what it
+    changes to. For a quantity or grades, give --at-least, --at-most or both.
+    """
     destinations.check_outputs([out], [model, data])
     destinations.check_table_name(out)
     directions = dict.fromkeys(only_up or (), 1) | dict.fromkeys(only_down or (), -1)

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from pellucid.cli import destinations
-from pellucid.cli.options import ReadArguments, argument, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, argument, flag, with_shared_flags
 from pellucid.cli.terminal import showing_progress
 from pellucid.runtime.errors import ParameterError
 
 
-@with_reading_flags
+@with_shared_flags
 def diff(
     before: Annotated[Path, argument("BEFORE", "A saved model.")],
     after: Annotated[Path, argument("AFTER", "The model to compare with it.")],

@@ -6,25 +6,28 @@ from typing import Annotated
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.fit import MODELS, SETTINGS, check_family, estimator_of, print_result
-from pellucid.cli.options import ReadArguments, argument, flag, with_reading_flags
-from pellucid.cli.terminal import showing_progress
+from pellucid.cli.families import Family, Settings, check_family, estimator_of
+from pellucid.cli.options import ReadArguments, argument, with_shared_flags
+from pellucid.cli.terminal import print_result, showing_progress
 from pellucid.runtime.errors import ParameterError
 
 
-@with_reading_flags
+@with_shared_flags
 def distill(
     teacher: Annotated[Path, argument("TEACHER", "The saved model to follow.")],
     data: options.Data,
-    model: Annotated[str, flag("NAME", MODELS)] = "compact",
+    model: Family = "compact",
     out: options.NewModel = Path("distilled.json"),
-    settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
+    settings: Settings = None,
     weight: options.Weight = None,
     groups: options.Groups = None,
     *,
     reading: ReadArguments,
 ) -> None:
-    """Fit a readable model to another's predictions, and say how faithful it is."""
+    """Fit a readable model to another's predictions, and say how faithful it is.
+
+    DATA needs no target, as the teacher's predictions take its place.
+    """
     destinations.check_outputs([out], [teacher, data])
     with showing_progress("Reading"):
         from pellucid.cli.inputs import read_rows

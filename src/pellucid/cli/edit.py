@@ -7,39 +7,49 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.options import ReadArguments, argument, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, argument, flag, with_shared_flags
 from pellucid.cli.terminal import say
 from pellucid.runtime.errors import ParameterError
 
 
-@with_reading_flags
+@with_shared_flags
 def edit(
     model: options.ModelFile,
     out: options.NewModel,
     edits: Annotated[Path | None, argument("[EDITS]", "A JSON list of edits.")] = None,
     note: options.Note = "",
     reason_codes: Annotated[
-        Path | None, flag("TABLE", "Reason codes to set, with a column, code and text each.")
+        Path | None,
+        flag("TABLE", "A table of reason codes, with a column, a code and a text on each line."),
     ] = None,
-    count_on: Annotated[Path | None, flag("DATA", "Training rows, to renew the counts.")] = None,
-    recalibrate: Annotated[
-        Path | None, flag("DATA", "Then refit the intercept on these rows.")
+    count_on: Annotated[
+        Path | None, flag("DATA", "Renew the model's counts on these rows.")
     ] = None,
-    slope: Annotated[bool, typer.Option("--slope", help="Also refit one slope.")] = False,
+    recalibrate: Annotated[Path | None, flag("DATA", "Refit the intercept on these rows.")] = None,
+    slope: Annotated[
+        bool, typer.Option("--slope", help="Have --recalibrate refit one slope too.")
+    ] = False,
     weight: options.Weight = None,
     scorecard: Annotated[
-        bool, typer.Option("--scorecard", help="Last, turn it into whole points.")
+        bool, typer.Option("--scorecard", help="Turn the model into whole points.")
     ] = False,
     points: Annotated[float | None, flag("N", "The points at --odds. By default 600.")] = None,
-    odds: Annotated[float | None, flag("N", "Of the good class. By default 50.")] = None,
+    odds: Annotated[
+        float | None, flag("N", "The odds of the good class at --points. By default 50.")
+    ] = None,
     pdo: Annotated[float | None, flag("N", "Points that double the odds. By default 20.")] = None,
     good: Annotated[
-        str | None, flag("CLASS", "What more points mean. By default the negative one.")
+        str | None,
+        flag("CLASS", "The class that more points speak for. By default, the negative one."),
     ] = None,
     *,
     reading: ReadArguments,
 ) -> None:
-    """Correct or recalibrate a saved model, or make a scorecard of it."""
+    """Correct or recalibrate a saved model, or make a scorecard of it.
+
+    The work is done in this order: EDITS, --reason-codes, --count-on, --recalibrate, --scorecard.
+    It saves a new model, and prints what it did.
+    """
     destinations.check_outputs([out], [model, edits, reason_codes, count_on, recalibrate])
     scale = options.given(points=points, odds=odds, pdo=pdo, good=good)
     if scale and not scorecard:

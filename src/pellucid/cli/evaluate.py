@@ -3,13 +3,11 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import note, say, showing_progress
 from pellucid.runtime.errors import ParameterError, noting
 
@@ -17,16 +15,21 @@ if TYPE_CHECKING:
     from pellucid.evaluation.current import Current
     from pellucid.forms.fitted import Fitted
 
-By = Annotated[list[str] | None, flag("COL", "Also evaluate its subgroups.")]
+By = Annotated[
+    list[str] | None, repeated("COL", "Also evaluate the subgroups that this column makes.")
+]
 Reference = Annotated[
-    Path | None, flag("FILE", "Rows to measure stability against, in place of the model's counts.")
+    Path | None,
+    flag("FILE", "Rows to measure stability against. By default, the training rows' counts."),
 ]
 Costs = Annotated[
-    list[str] | None, flag("CLASS=N", "The cost of misjudging a row of this class; else 1.")
+    list[str] | None, repeated("CLASS=N", "The cost of misjudging a row of this class, if not 1.")
 ]
 Against = Annotated[
     str | None,
-    flag("MODEL|COL", "What is in use today: a saved model, or a column of predictions."),
+    flag(
+        "MODEL|COL", "Compare with what is in use today: a saved model, or a column of predictions."
+    ),
 ]
 _Frame = Literal[
     "metrics", "calibration", "calibration_curve", "lift", "bins", "roc", "precision_recall",
@@ -34,28 +37,36 @@ _Frame = Literal[
     "differences", "double_lift", "changes", "impact", "swaps", "survival", "brier",
     "proportional_hazards", "schoenfeld",
 ]  # fmt: skip
+_SHOW = f"Print one frame, in place of the summary: {', '.join(get_args(_Frame))}."
 
 
-@with_reading_flags
+@with_shared_flags
 def evaluate(
     model: options.ModelFile,
     data: options.Data,
-    show: Annotated[_Frame | None, typer.Option(help="One frame, in place of the summary.")] = None,
-    table: Annotated[Path | None, flag("FILE", "Write that frame, unrounded.")] = None,
-    plot: Annotated[Path | None, flag("FILE", "Draw that frame.")] = None,
-    column: Annotated[str | None, flag("COL", "The column, or term, that is drawn.")] = None,
+    show: Annotated[_Frame | None, flag("FRAME", _SHOW)] = None,
+    table: Annotated[Path | None, flag("FILE", "Write that frame as CSV, TSV or Parquet.")] = None,
+    plot: Annotated[Path | None, flag("FILE", "Draw that frame as PNG, SVG or PDF.")] = None,
+    column: Annotated[
+        str | None,
+        flag("COL", "What --plot draws: the column for bins, or the term for schoenfeld."),
+    ] = None,
     by: By = None,
     cost: Costs = None,
     reference: Reference = None,
     weight: options.Weight = None,
     groups: options.Groups = None,
     against: Against = None,
-    level: Annotated[float, flag("SHARE", "Of the intervals.")] = 0.95,
+    level: options.Level = 0.95,
     at: options.Horizon = None,
     *,
     reading: ReadArguments,
 ) -> None:
-    """Print a model's metrics, cut-offs and stability on a table, which may lack the target."""
+    """Print a model's metrics, cut-offs and stability on a table, which may lack the target.
+
+    Without the target, it measures only stability, and what changes from --against. --table and
+    --plot need --show, to name one frame of the results.
+    """
     destinations.check_outputs([table, plot], [model, data, reference, model_file(against)])
     destinations.check_table_name(table)
     destinations.check_picture_name(plot)

@@ -8,7 +8,7 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.options import flag
+from pellucid.cli.options import flag, repeated
 from pellucid.runtime.errors import ParameterError
 from pellucid.runtime.writing import replacing
 
@@ -25,28 +25,34 @@ def export(
     model: options.ModelFile,
     out: Annotated[
         Path | None,
-        flag("FILE", ".sql, .py, .js, .onnx or .xlsx. By default, SQL is printed."),
+        flag("FILE", "A .sql, .py, .js, .mjs, .onnx or .xlsx file."),
     ] = None,
     table: Annotated[str | None, flag("NAME", "SQL: the table or view to score.")] = None,
     dialect: Annotated[
         Dialect | None, typer.Option(help="SQL: duckdb by default. For MariaDB, mysql.")
     ] = None,
-    keep: Annotated[list[str] | None, flag("COL", "SQL: a column to copy, such as an id.")] = None,
+    keep: Annotated[
+        list[str] | None, repeated("COL", "SQL: a column to copy, such as an id.")
+    ] = None,
     reasons: Annotated[
-        int | None, flag("K", "Code: add each row's K strongest reasons.", min=0)
+        int | None,
+        flag("K", "SQL, Python and JavaScript: add each row's K strongest reasons.", min=0),
     ] = None,
     toward: options.Toward = None,
     reference: options.ReferenceFlag = None,
     at: options.Horizons = None,
     base: Annotated[
         list[str] | None,
-        flag(
+        repeated(
             "COL=VALUE",
             "Workbook: show a shape relative to this value's bin. Or 'commonest', for all.",
         ),
     ] = None,
 ) -> None:
-    """Write a saved model as SQL, Python, JavaScript, ONNX or a workbook."""
+    """Write a saved model as SQL, Python, JavaScript, ONNX or a workbook.
+
+    The name of --out chooses the form. Without it, SQL goes to standard output. SQL needs --table.
+    """
     for_sql = options.given(table=table, dialect=dialect, keep=keep)
     for_code = options.given(reasons=reasons, toward=toward, reference=reference)
     suffix = out.suffix.lower() if out else ".sql"

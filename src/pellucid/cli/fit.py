@@ -1,56 +1,52 @@
 """`pellucid fit`: chooses an estimator, fits it in memory or on Dask, and says how it went."""
 
 import inspect
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import pellucid
 from pellucid.cli import destinations, options
+from pellucid.cli.families import FAMILY_NAMES, Settings, check_family, estimator_of
 from pellucid.cli.imports import importing
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
-from pellucid.cli.terminal import say, showing_progress
-from pellucid.runtime.errors import ParameterError, listing, suggestion
+from pellucid.cli.options import ReadArguments, flag, with_shared_flags
+from pellucid.cli.terminal import print_result, say, showing_progress
+from pellucid.runtime.errors import ParameterError
 
-if TYPE_CHECKING:
-    from pellucid.estimators.base import Estimator
-
-MODELS = (
-    "ebm, compact, riskscore, gam, lasso, rulefit, tree, forest, boosting, oner, covering, "
-    "ripper or brl. Or table, if DATA is itself a rating table, a scorecard or our workbook."
-)
-SETTINGS = (
-    "A parameter of the estimator, such as interactions=0, objective=poisson or "
-    "monotone_constraints.income=-1."
-)
+_MODELS = f"{FAMILY_NAMES} Or table, as above."
 
 
-@with_reading_flags
+@with_shared_flags
 def fit(
     data: options.LargeData,
     target: Annotated[str | None, flag("COL", "The column to predict.")] = None,
-    model: Annotated[str, flag("NAME", MODELS)] = "ebm",
-    out: Annotated[Path, flag("FILE", "Where to save it.")] = Path("model.json"),
-    settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
-    report: options.Report = None,
-    event: options.Event = None,
-    task: options.TaskFlag = None,
-    positive_class: options.PositiveClass = None,
-    drop: options.Drop = None,
-    weight: options.Weight = None,
-    groups: options.Groups = None,
-    eval_set: Annotated[Path | None, flag("FILE", "Rows that decide when to stop.")] = None,
+    model: Annotated[str, flag("NAME", _MODELS)] = "ebm",
+    out: Annotated[Path, flag("FILE", "Where to save the model.")] = Path("model.json"),
+    settings: Settings = None,
+    report: Annotated[
+        Path | None, flag("FILE", "Also write an HTML report, on the training rows.")
+    ] = None,
+    eval_set: Annotated[
+        Path | None, flag("FILE", "Rows that decide when to stop, in place of the internal folds.")
+    ] = None,
     scheduler: options.Scheduler = None,
     *,
+    roles: options.Roles,
     reading: ReadArguments,
 ) -> None:
-    """Fit a model to a table, print its main terms, and save it."""
+    """Fit a model to a table, print its main terms, and save it.
+
+    Every column is a predictor, apart from those that the flags name. For counts of claims, add
+    --set objective=poisson --set exposure=COL. For the time to an event, use --target TIME --event
+    COL. A folder of Parquet files is fitted with Dask, by ebm, gam or lasso.
+
+    With --model table, DATA is itself a rating table, a scorecard or a workbook from export. It
+    needs no --target, and --set gives the arguments of pellucid.table_model.
+    """
     destinations.check_outputs([out, report], [data, eval_set])
     if model == "table":
-        for_rows = options.given(task=task, positive_class=positive_class, drop=drop, weight=weight)
-        for_rows |= options.given(groups=groups, eval_set=eval_set, scheduler=scheduler)
+        for_rows = options.given(**roles._asdict(), eval_set=eval_set, scheduler=scheduler)
         parameters = options.parse_settings(settings, None) | options.given(target=target)
         return _read_model(data, parameters, reading | for_rows, out, report)
     if target is None:
@@ -61,9 +57,8 @@ def fit(
             from pellucid.cli.inputs import TrainingFile
 
             check_family(model, is_on_dask)
-        parameters = options.estimator_settings(settings, positive_class, event)
-        roles = target, weight, groups, drop or []
-        file = TrainingFile(data, reading, task, parameters, *roles, event=event)
+        parameters = options.estimator_settings(settings, roles)
+        file = TrainingFile(data, reading, target, roles, parameters)
         with file.on_dask(eval_set, scheduler) if is_on_dask else file.in_memory(eval_set) as table:
             estimator = estimator_of(model, table.classify, target, parameters)
             estimator.fit(table.X, table.y, table.weight, table.groups, table.eval_set)
@@ -84,53 +79,10 @@ def _read_model(
     flags = options.given(feature_types=flags.pop("types") or None, **flags)
     for name in flags.keys() - known:
         raise ParameterError(f"--model table takes no --{name.replace('_', '-')}.")
-    for name in parameters.keys() - known:
-        raise ParameterError(f"table_model has no parameter {name!r}. {suggestion(name, known)}")
+    options.check_settings(parameters, known, "table_model has no parameter")
     model = pellucid.table_model(path, **flags | parameters)
     model.save(out)
     print_result(model, out)
     if report:
         model.report(report)
         say(f"Wrote {report}")
-
-
-def check_family(name: str, is_on_dask: bool = False) -> None:
-    from pellucid.estimators.families import FAMILIES
-
-    if name not in FAMILIES:
-        raise ParameterError(f"Unknown model {name!r}. {suggestion(name, FAMILIES)}")
-    able = [one for one, family in FAMILIES.items() if family.classifier._learns_on_dask]
-    if is_on_dask and name not in able:
-        raise ParameterError(
-            f"--model {name} fits only in memory. Give it one file, such as a sample of the "
-            f"rows, without --scheduler; or choose from {listing(able)}."
-        )
-
-
-def estimator_of(
-    family: str, classify: bool, target: str, parameters: dict[str, Any]
-) -> "Estimator":
-    from pellucid.estimators.families import FAMILIES
-
-    kind = FAMILIES[family].classifier if classify else FAMILIES[family].regressor
-    if kind is None:
-        raise ParameterError(
-            f"--model {family} learns classes. Pass --task classification if {target!r} holds "
-            "classes, or choose a model for quantities, such as tree."
-        )
-    known = kind().get_params()
-    for name in parameters:
-        if name not in known:
-            raise ParameterError(
-                f"{kind.__name__} has no parameter {name!r}. {suggestion(name, known)}"
-            )
-    return kind(**parameters)
-
-
-def print_result(model: "pellucid.Model", out: Path) -> None:
-    from pellucid.render.text.summary import is_abridged
-
-    path = shlex.quote(str(out))
-    hint = f" To see all of it: pellucid show {path} --all" * is_abridged(model._fitted)
-    say(f"Saved {path}.{hint}")
-    print(f"\n{model}")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import pellucid
-from pellucid.cli.options import ReadArguments
+from pellucid.cli.options import ReadArguments, Roles
 from pellucid.cli.terminal import say
 from pellucid.data.schema import Feature, Kind, Schema, level_text
 from pellucid.data.survival import timed_target
@@ -26,7 +26,7 @@ from pellucid.runtime.limits import MAX_CLASSES
 from pellucid.scoring import input_schema, outcome_schema
 
 _LISTED_COLUMNS = 8
-_ROLES = ("exposure", "offset", "strata", "entry")
+_SET_COLUMNS = ("exposure", "offset", "strata", "entry")
 _FEW_VALUES = 10  # a numeric target with no more than this might be meant as classes
 
 
@@ -49,21 +49,16 @@ class TrainingFile:
 
     path: Path
     reading: ReadArguments
-    task: str | None
-    parameters: dict[str, Any]
-    # The columns that are not predictors, as the user typed them.
     target: str
-    weight: str | None
-    groups: str | None
-    dropped: list[str]
-    time: str | None = None
-    event: str | None = None  # as COL or COL=VALUE, if the target is a time
+    roles: Roles
+    parameters: dict[str, Any]
+    time: str | None = None  # the column that orders a comparison's folds
 
     @contextmanager
     def in_memory(self, eval_set: Path | None = None) -> Iterator[TrainingTable]:
         with nullcontext() if eval_set is None else _blaming(self.path, eval_set):
             frame = read_table(self.path, **self._own_reading)
-            X, y, weight, groups, time, event = _split(frame, *self._roles, self._event_in(frame))
+            X, y, weight, groups, time, event = _split(frame, *self._named, self._event_in(frame))
             _print_columns(f"Read {counted(len(X), 'row')} of {self.path}", X, self.parameters)
             schema, y = self._schema_of(X, y, event), self._with_event(y, frame)
             classify, held = self._decide_task(y), None
@@ -79,11 +74,11 @@ class TrainingFile:
         """The table is of use only inside the block, where there is a client."""
         from pellucid.cluster import blocks, files
 
-        if self.event:
+        if self.roles.event:
             raise ParameterError("--event needs the rows in memory: one file, and no --scheduler.")
         with naming(self.path):
             frame = files.read_lazily(self.path, self._own_reading)
-            X, y, weight, groups, time = _split(frame, *self._roles)
+            X, y, weight, groups, time = _split(frame, *self._named)
         held = None
         if eval_set is not None:
             with naming(eval_set):
@@ -103,43 +98,44 @@ class TrainingFile:
         return pellucid.Model(replace(model._fitted, schema=schema))
 
     @property
-    def _roles(self) -> tuple[str | None, ...]:
-        return self.target, self.weight, self.groups, self.time
+    def _named(self) -> tuple[str | None, ...]:
+        return self.target, self.roles.weight, self.roles.groups, self.time
 
     @property
     def _own_reading(self) -> ReadArguments:
         """Dropped columns go unread. As text, one that is only grouped by can raise no doubt."""
-        used = {fold(one) for one in self._roles if one}
-        drop = [name for name in self.dropped if fold(name) not in used]
-        types = {self.groups: "categorical"} if self.groups not in (None, self.time) else {}
+        used = {fold(one) for one in self._named if one}
+        drop = [name for name in self.roles.drop or () if fold(name) not in used]
+        groups = self.roles.groups
+        types = {groups: "categorical"} if groups not in (None, self.time) else {}
         given = self.reading["types"]
         types |= {name: kind for name, kind in given.items() if fold(name) not in map(fold, drop)}
         return self.reading | {"types": types, "drop": drop}
 
     def _event_in(self, frame: pd.DataFrame) -> str | None:
-        return self.event and _event_parts(self.event, list(frame))[0]
+        return self.roles.event and _event_parts(self.roles.event, list(frame))[0]
 
     def _with_event(self, y: pd.Series, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
-        return _timed(y, frame, self.event) if self.event else y
+        return _timed(y, frame, self.roles.event) if self.roles.event else y
 
     def _schema_of(self, X: pd.DataFrame, *targets: pd.Series | None) -> Schema:
         """So that an eval_set is read with the training columns' kinds, not a fresh guess."""
         columns = [*X.items(), *((one.name, one) for one in targets if one is not None)]
         kinds = {name: stored_kind(column, name) for name, column in columns}
-        if self.weight:
-            kinds.setdefault(self.weight, Kind.NUMERIC)
+        if self.roles.weight:
+            kinds.setdefault(self.roles.weight, Kind.NUMERIC)
         return Schema(tuple(Feature(name, kind or Kind.NUMERIC) for name, kind in kinds.items()))
 
     def _eval_set(self, frame: pd.DataFrame, X: pd.DataFrame) -> tuple[Any, Any, Any]:
         """With the columns named as in `X`."""
-        held, y, weight = _split(frame, self.target, self.weight)
+        held, y, weight = _split(frame, self.target, self.roles.weight)
         names = {match_column(name, list(held.columns)): name for name in X.columns}
         return held.rename(columns=names), self._with_event(y, frame), weight
 
     def _decide_task(self, y: pd.Series, is_cut: bool = False) -> bool:
         """Say, and return, whether the target is classes. `is_cut` if it has more values."""
-        task, parameters = self.task, self.parameters
-        if self.event:
+        task, parameters = self.roles.task, self.parameters
+        if self.roles.event:
             if task == "classification":
                 raise ParameterError("With --event the target is a time, and so is not classes.")
             events = timed_target(y, len(y)).event
@@ -201,7 +197,7 @@ def _print_columns(opening: str, X: pd.DataFrame, parameters: dict[str, Any]) ->
     declared = parameters.get("feature_types")
     by_kind = defaultdict(list)
     for name, column in X.items():
-        if roles := [one for one in _ROLES if name == parameters.get(one)]:
+        if roles := [one for one in _SET_COLUMNS if name == parameters.get(one)]:
             by_kind[roles[0]].append(name)
         elif isinstance(declared, dict) and name in declared:
             by_kind["as declared"].append(name)

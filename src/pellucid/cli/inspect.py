@@ -10,7 +10,7 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
 from pellucid.runtime.errors import DataError
 
@@ -19,28 +19,47 @@ _FEWEST_PAIRED = 10
 Plots = dict[str, Callable[..., object]]  # by the stem of each one's file
 
 
-@with_reading_flags
+@with_shared_flags
 def inspect(
     model: options.ModelFile,
     data: options.Data,
     out: Annotated[Path, flag("FOLDER", "Where to write the plots.")] = Path("inspection"),
-    top: Annotated[int, flag("N", "The columns and pairs to show.", min=1, max=100)] = 5,
+    top: Annotated[int, flag("N", "How many columns and pairs to show.", min=1, max=100)] = 5,
     feature: Annotated[
-        list[str] | None, flag("COL", "A column to look at. By default, the most important.")
+        list[str] | None, repeated("COL", "A column to look at. By default, the most important.")
     ] = None,
     scale: Annotated[
-        Literal["score", "response"], typer.Option(help="Such as log-odds, or probability.")
+        Literal["score", "response"],
+        typer.Option(
+            help="A score adds up, as log-odds do. A response is a probability or a mean."
+        ),
     ] = "score",
-    toward: Annotated[str | None, flag("CLASS", "The class whose score is inspected.")] = None,
+    toward: Annotated[
+        str | None,
+        flag(
+            "CLASS", "The class to inspect. By default, the positive one of two, or each of more."
+        ),
+    ] = None,
     regions: Annotated[
-        bool, typer.Option("--regions", help="Also draw the predictions and rows over two columns.")
+        bool,
+        typer.Option(
+            "--regions",
+            help="Also draw the predictions and rows over the first two --feature columns.",
+        ),
     ] = False,
     weight: options.Weight = None,
-    max_rows: Annotated[int | None, flag("N", "The size of the sample of rows.", min=1)] = None,
+    max_rows: Annotated[
+        int | None,
+        flag("N", "Use a sample of so many rows. By default the size suits the model.", min=1),
+    ] = None,
     *,
     reading: ReadArguments,
 ) -> None:
-    """Print a model's strongest interactions on a table, and plot its columns' effects."""
+    """Print a model's strongest interactions on a table, and plot its columns' effects.
+
+    It draws the interactions, each main column's partial dependence and local effects, and each
+    strong pair's joint dependence. Plots of the same names are replaced.
+    """
     destinations.check_folder(out)
     with showing_progress("Reading"):
         from pellucid.cli.inputs import read_rows

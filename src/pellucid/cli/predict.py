@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pellucid.cli import destinations, options
 from pellucid.cli.imports import importing
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, with_shared_flags
 from pellucid.cli.terminal import showing_progress
 from pellucid.runtime.errors import ParameterError, noted_once
 from pellucid.runtime.progress import report
@@ -21,13 +21,18 @@ if TYPE_CHECKING:
     from pellucid.runtime.arrays import Array
 
 
-@with_reading_flags
+@with_shared_flags
 def predict(
     model: options.ModelFile,
     data: options.LargeData,
     out: options.Results = None,
     interval: Annotated[
-        float | None, flag("LEVEL", "Add a regression's prediction interval, such as 0.9.")
+        float | None,
+        flag(
+            "LEVEL",
+            "For a regression: add the lower and upper limits of a prediction interval of this "
+            "level, such as 0.9.",
+        ),
     ] = None,
     at: options.Horizons = None,
     reasons: Annotated[int, flag("K", "Add each row's K strongest reasons.", min=0)] = 0,
@@ -38,7 +43,15 @@ def predict(
     *,
     reading: ReadArguments,
 ) -> None:
-    """Score each row of a table with a saved model."""
+    """Score each row of a table with a saved model.
+
+    It writes a line for each row, in order: the --keep columns, prediction, a probability_LABEL for
+    each class, a scorecard's points, the rule that fired in a model of rules, and then reason_1,
+    reason_1_effect and so on.
+
+    The file is read as fit read its own, unless flags say otherwise. It may be of any size, and may
+    lack the columns that the model does not use.
+    """
     destinations.check_outputs([out], [model, data])
     destinations.check_table_name(out)
     if not reasons and (idle := options.given(toward=toward, reference=reference)):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pellucid.cli import destinations, options
-from pellucid.cli.options import flag
+from pellucid.cli.options import flag, repeated
 
 _USAGE = "--between takes COL=FROM..TO"
 
@@ -13,16 +13,21 @@ _USAGE = "--between takes COL=FROM..TO"
 def ratios(
     model: options.ModelFile,
     base: Annotated[
-        list[str] | None, flag("COL=VALUE", "Compare against this value, and not the commonest.")
+        list[str] | None,
+        repeated("COL=VALUE", "Compare against this value, and not the commonest."),
     ] = None,
     between: Annotated[
-        list[str] | None, flag("COL=FROM..TO", "Compare only these two values of a column.")
+        list[str] | None, repeated("COL=FROM..TO", "Compare only these two values of a column.")
     ] = None,
-    level: Annotated[float, flag("SHARE", "Of the intervals.")] = 0.95,
+    level: options.Level = 0.95,
     plot: Annotated[Path | None, flag("FILE", "Draw a forest plot as PNG, SVG or PDF.")] = None,
-    table: Annotated[Path | None, flag("FILE", "Write them as CSV, TSV or Parquet.")] = None,
+    table: Annotated[Path | None, flag("FILE", "Write the ratios as CSV, TSV or Parquet.")] = None,
 ) -> None:
-    """Print a saved model's odds ratios or rate ratios, or draw them."""
+    """Print a saved model's odds ratios or rate ratios, or draw them.
+
+    By default each level is compared with the commonest, and a curve's upper quartile with its
+    lower.
+    """
     destinations.check_outputs([plot, table], [model])
     destinations.check_picture_name(plot)
     destinations.check_table_name(table)

@@ -6,18 +6,20 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
 
 
-@with_reading_flags
+@with_shared_flags
 def refit(
     model: options.ModelFile,
     data: options.Data,
     out: options.NewModel,
-    keep: Annotated[list[str] | None, flag("TERM", "A column or term to leave as it is.")] = None,
+    keep: Annotated[
+        list[str] | None, repeated("TERM", "A column or term to leave as it is.")
+    ] = None,
     plain: Annotated[
-        bool, typer.Option("--no-shrink", help="Fit the plain GLM on the model's bins.")
+        bool, typer.Option("--no-shrink", help="Move all the way: fit the plain GLM on these bins.")
     ] = False,
     target: Annotated[
         str | None, flag("COL", "The column to predict. By default the model's.")
@@ -28,7 +30,11 @@ def refit(
     *,
     reading: ReadArguments,
 ) -> None:
-    """Keep a model's terms and bins, and estimate their effects again."""
+    """Keep a model's terms and bins, and estimate their effects again.
+
+    Each effect moves only as far as its evidence warrants. Effects that were edited stay as they
+    are, and monotone constraints hold.
+    """
     destinations.check_outputs([out], [model, data])
     from dataclasses import replace
 

@@ -8,34 +8,36 @@ import typer
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.fit import SETTINGS, check_family, estimator_of
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.families import Settings, check_family, estimator_of
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
 
-_MODELS = "tree, covering, ripper, boosting, ebm, lasso or rulefit."
+_MODELS = "The family: tree, covering, ripper, boosting, ebm, lasso or rulefit."
 
 
-@with_reading_flags
+@with_shared_flags
 def replay(
     data: options.Data,
     target: options.Target,
     model: Annotated[str, flag("NAME", _MODELS)] = "ebm",
     out: Annotated[Path, flag("FOLDER", "Where to write the pictures.")] = Path("replay"),
-    column: Annotated[list[str] | None, flag("COL", "A column to draw along.")] = None,
-    step: Annotated[int | None, flag("N", "The one node, rule or round to draw.")] = None,
-    toward: Annotated[str | None, flag("CLASS", "Of over two, the one to draw.")] = None,
-    settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
+    column: Annotated[
+        list[str] | None,
+        repeated("COL", "A column to draw the fit along; or two, for covering's rules."),
+    ] = None,
+    step: Annotated[
+        int | None, flag("N", "The one node, rule or round to draw, by its number in the list.")
+    ] = None,
+    toward: Annotated[
+        str | None, flag("CLASS", "Of more than two classes, the one to draw.")
+    ] = None,
+    settings: Settings = None,
     report: options.Report = None,
     show_rows: Annotated[
         bool, typer.Option("--show-rows", help="Put pictures of training rows in the report.")
     ] = False,
-    event: options.Event = None,
-    task: options.TaskFlag = None,
-    positive_class: options.PositiveClass = None,
-    drop: options.Drop = None,
-    weight: options.Weight = None,
-    groups: options.Groups = None,
     *,
+    roles: options.Roles,
     reading: ReadArguments,
 ) -> None:
     """Fit a model, list the steps of its fit, and draw them."""
@@ -46,9 +48,8 @@ def replay(
         from pellucid.io.options import match_column
 
         check_family(model)
-        parameters = options.estimator_settings(settings, positive_class, event)
-        roles = target, weight, groups, drop or []
-        file = TrainingFile(data, reading, task, parameters, *roles, event=event)
+        parameters = options.estimator_settings(settings, roles)
+        file = TrainingFile(data, reading, target, roles, parameters)
         with file.in_memory() as table:
             names = tuple(match_column(name, list(table.X)) for name in column or ())
             estimator = estimator_of(model, table.classify, target, parameters)

@@ -8,18 +8,18 @@ import typer
 import pellucid
 from pellucid.cli import destinations, options
 from pellucid.cli.evaluate import Against, By, Costs, Reference, model_file, read_request
-from pellucid.cli.options import ReadArguments, argument, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, argument, flag, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
 from pellucid.runtime.errors import ParameterError
 
 
-@with_reading_flags
+@with_shared_flags
 def report(
     model: options.ModelFile,
     data: Annotated[Path | None, argument("[DATA]", "Rows to evaluate the model on.")] = None,
     out: Annotated[Path, flag("FILE", "Where to write it.")] = Path("report.html"),
     held_out: Annotated[
-        bool, typer.Option("--held-out", help="The model saw none of these rows.")
+        bool, typer.Option("--held-out", help="State that the model saw none of these rows.")
     ] = False,
     by: By = None,
     cost: Costs = None,
@@ -33,13 +33,18 @@ def report(
         bool | None,
         typer.Option(
             "--what-if/--no-what-if",
-            help="Let the page score cases. By default, unless the model is very large.",
+            help="Let the page score cases and try edits, for which it holds the whole model. By "
+            "default it does, unless the model is very large.",
         ),
     ] = None,
     *,
     reading: ReadArguments,
 ) -> None:
-    """Write a saved model, and how it fares on a table, as one HTML file."""
+    """Write a saved model, and how it fares on a table, as one HTML file.
+
+    Without DATA it shows the model alone. If DATA lacks the target, only stability is measured. The
+    page holds no rows, unless --show-rows asks for them.
+    """
     destinations.check_outputs([out], [model, data, reference, model_file(against)])
     with showing_progress("Writing"):
         from pellucid.io.reader import naming

@@ -7,22 +7,28 @@ from typing import Annotated
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.options import ReadArguments, flag, repeated, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
-from pellucid.runtime.errors import ParameterError, suggestion
 
-_SETTINGS = "Such as exposure=years, max_bins=20 or special_values.age=[0]."
+_SETTINGS = (
+    "exposure, max_bins, feature_types or special_values, as in exposure=years or "
+    "special_values.age=[0]."
+)
 _KNOWN = ("exposure", "max_bins", "feature_types", "special_values", "positive_class")
 
 
-@with_reading_flags
+@with_shared_flags
 def screen(
     data: options.Data,
     target: options.Target,
-    column: Annotated[str | None, flag("COL", "Show its bins, in place of all columns.")] = None,
-    table: Annotated[Path | None, flag("FILE", "Write those lines, unrounded.")] = None,
-    plot: Annotated[Path | None, flag("FILE", "Draw them.")] = None,
-    settings: Annotated[list[str] | None, flag("NAME=VALUE", _SETTINGS, "--set")] = None,
+    column: Annotated[
+        str | None, flag("COL", "Show this column's bins, in place of a line for each column.")
+    ] = None,
+    table: Annotated[
+        Path | None, flag("FILE", "Write the lines, unrounded, as CSV, TSV or Parquet.")
+    ] = None,
+    plot: Annotated[Path | None, flag("FILE", "Draw the lines as PNG, SVG or PDF.")] = None,
+    settings: Annotated[list[str] | None, repeated("NAME=VALUE", _SETTINGS, "--set")] = None,
     task: options.TaskFlag = None,
     positive_class: options.PositiveClass = None,
     drop: options.Drop = None,
@@ -31,14 +37,15 @@ def screen(
     *,
     reading: ReadArguments,
 ) -> None:
-    """Look at each column before a fit: its gaps, codes, information and trend."""
+    """Look at each column before a fit: its gaps, codes, information and trend.
+
+    It also prints the flags that pass its findings on to fit.
+    """
     destinations.check_outputs([table, plot], [data])
     destinations.check_table_name(table)
     destinations.check_picture_name(plot)
     chosen = options.parse_settings(settings, positive_class)
-    for name in chosen:
-        if name not in _KNOWN:
-            raise ParameterError(f"screen has no setting {name!r}. {suggestion(name, _KNOWN)}")
+    options.check_settings(chosen, _KNOWN, "screen has no setting")
     with showing_progress("Screening"):
         from pellucid.cli.inputs import TrainingFile
         from pellucid.cli.outputs import write_frames, write_picture
@@ -46,7 +53,8 @@ def screen(
         from pellucid.render.text.layout import frame_text
 
         task = task or ("regression" if "exposure" in chosen else None)
-        file = TrainingFile(data, reading, task, chosen, target, weight, groups, drop or [])
+        roles = options.Roles(task=task, drop=drop, weight=weight, groups=groups)
+        file = TrainingFile(data, reading, target, roles, chosen)
         with file.in_memory() as rows:
             column = column and match_column(column, list(rows.X))
             task = "classification" if rows.classify else "regression"

@@ -25,7 +25,11 @@ def show(
     ] = None,
     whole: Annotated[bool, typer.Option("--all", help="List every term, leaf or rule.")] = False,
     risks: Annotated[
-        bool, typer.Option("--risk-table", help="Give the risk at each total of points.")
+        bool,
+        typer.Option(
+            "--risk-table",
+            help="For a risk score or scorecard: give the risk at each total of points.",
+        ),
     ] = False,
     at: Annotated[
         float | None, flag("TIME", "For the time to an event: by when --risk-table gives the risk.")
@@ -43,7 +47,12 @@ def show(
         float | None, flag("SHARE", "Add intervals of this level, such as 0.95, to --table.")
     ] = None,
 ) -> None:
-    """Print a saved model, or draw it."""
+    """Print a saved model, or draw it.
+
+    Alone, it prints the summary. With --term, --plot and --table give that term alone. For one tree
+    or a model of rules, --table writes the rules. Printed effects are rounded, and written ones are
+    not.
+    """
     destinations.check_outputs([plot, table], [model])
     destinations.check_picture_name(plot)
     destinations.check_table_name(table)

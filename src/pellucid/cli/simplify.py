@@ -17,7 +17,10 @@ def simplify(
     ] = None,
     note: options.Note = "",
 ) -> None:
-    """Merge bins and drop terms: to a limit, or else those lost in the noise."""
+    """Merge bins and drop terms: to a limit, or else those lost in the noise.
+
+    It needs no rows, and prints the estimated cost in loss.
+    """
     destinations.check_outputs([out], [model])
     with showing_progress("Simplifying"):
         simpler = pellucid.load(model).simplify(max_terms, max_bins, note=note)

@@ -5,28 +5,23 @@ from typing import Annotated
 
 import pellucid
 from pellucid.cli import destinations, options
-from pellucid.cli.fit import MODELS, SETTINGS, check_family, estimator_of
-from pellucid.cli.options import ReadArguments, flag, with_reading_flags
+from pellucid.cli.families import Family, Settings, check_family, estimator_of
+from pellucid.cli.options import ReadArguments, flag, with_shared_flags
 from pellucid.cli.terminal import say, showing_progress
 
 
-@with_reading_flags
+@with_shared_flags
 def validate(
     data: options.Data,
     target: options.Target,
-    model: Annotated[str, flag("NAME", MODELS)] = "ebm",
-    refits: Annotated[int, flag("N", "How many times to fit it again.", min=20)] = 200,
-    settings: Annotated[list[str] | None, flag("NAME=VALUE", SETTINGS, "--set")] = None,
+    model: Family = "ebm",
+    refits: Annotated[int, flag("N", "How many times to repeat the fit.", min=20)] = 200,
+    settings: Settings = None,
     report: options.Report = None,
     out: Annotated[Path | None, flag("FILE", "Save the model, fitted on all rows.")] = None,
-    event: options.Event = None,
     at: options.Horizon = None,
-    task: options.TaskFlag = None,
-    positive_class: options.PositiveClass = None,
-    drop: options.Drop = None,
-    weight: options.Weight = None,
-    groups: options.Groups = None,
     *,
+    roles: options.Roles,
     reading: ReadArguments,
 ) -> None:
     """Repeat a whole fit, for figures corrected for optimism and the model's stability."""
@@ -35,9 +30,8 @@ def validate(
         from pellucid.cli.inputs import TrainingFile
 
         check_family(model)
-        parameters = options.estimator_settings(settings, positive_class, event)
-        roles = target, weight, groups, drop or []
-        file = TrainingFile(data, reading, task, parameters, *roles, event=event)
+        parameters = options.estimator_settings(settings, roles)
+        file = TrainingFile(data, reading, target, roles, parameters)
         with file.in_memory() as table:
             estimator = estimator_of(model, table.classify, target, parameters)
             found = pellucid.validate(
