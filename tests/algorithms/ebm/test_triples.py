@@ -47,15 +47,24 @@ def test_it_holds_only_what_its_pairs_cannot(fit):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "count", "limits"),
+    ("sizes", "is_ordered", "count", "limits"),
     [
-        ([24, 2, 50], 20_000, [24, 2, 24]),
-        ([62, 62, 62], 20_000, [8, 12, 12]),
-        ([62, 62, 62], 100, [4, 4, 4]),
+        ([24, 2, 50], [True, True, True], 20_000, [24, 2, 24]),
+        ([62, 62, 62], [True, True, True], 20_000, [8, 12, 12]),
+        ([62, 62, 62], [True, True, True], 100, [4, 4, 4]),
+        ([62, 14, 62], [True, False, True], 20_000, [9, 14, 9]),
+        ([62, 62, 62], [False, False, False], 20_000, [8, 12, 12]),
     ],
 )
-def test_its_grid_is_small(sizes, count, limits):
-    assert triples.side_limits(sizes, count) == limits
+def test_its_grid_is_small(sizes, is_ordered, count, limits):
+    assert triples.side_limits(sizes, is_ordered, count) == limits
+
+
+def test_its_cuts_go_to_a_clear_jump_of_the_shape():
+    weight, jump = np.ones(40), np.arange(40) >= 17
+    assert triples.wider_starts(weight, 100.0 * jump, 4).tolist() == [10, 17, 30]
+    for unclear in (5.0 * jump, 100.0 * np.arange(40)):
+        assert triples.wider_starts(weight, unclear, 4).tolist() == [10, 20, 30]
 
 
 def test_a_step_blends_the_octants_of_all_cuts():

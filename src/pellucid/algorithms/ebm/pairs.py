@@ -9,7 +9,7 @@ from pellucid.algorithms.ebm import tuning
 from pellucid.algorithms.ebm.bags import Bags
 from pellucid.algorithms.ebm.grids import BinnedRows, GridSide, TermGrid
 from pellucid.algorithms.ebm.pruning import held_out_support
-from pellucid.algorithms.ebm.triples import move_to_pairs, side_limits, with_own_pairs
+from pellucid.algorithms.ebm.triples import move_to_pairs, side_limits, wider_starts, with_own_pairs
 from pellucid.forms.axes import Intervals, LevelGroups
 from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -130,7 +130,8 @@ class PairGrids:
 
     def _triple(self, columns: tuple[int, ...]) -> TermGrid:
         """Each cell is made of whole cells of its pairs, which can so take over its margins."""
-        limits = side_limits([self._side(at, _FINE).cells for at in columns], self._rows)
+        sizes = [self._side(at, _FINE).cells for at in columns]
+        limits = side_limits(sizes, [_is_ordered(self._binnings[at]) for at in columns], self._rows)
         sides = zip(columns, limits, strict=True)
         grid = TermGrid(*(self._side(at, (*_FINE, most)) for at, most in sides))
         if grid.cells >= np.iinfo(np.uint16).max:
@@ -159,27 +160,35 @@ class PairGrids:
 
     def _new_side(self, column: int, limits: tuple[int, ...]) -> GridSide:
         binning = self._binnings[column]
-        if isinstance(binning.axis, Intervals) or binning.ordered:
-            return _coarse_order(binning, limits)
         effect = self._effects[column][self._sizes[column].argmax()]  # on the output moved most
+        if _is_ordered(binning):
+            return _coarse_order(
+                binning, limits, effect * self._rows**0.5 / (self._row_error or np.inf)
+            )
+        assert isinstance(binning.axis, LevelGroups)
         rows = binning.weight / binning.weight.sum() * self._rows
         place = _level_order(effect[rows > 0], rows[rows > 0], self._row_error)
         return _ordered_levels(binning, binning.axis, place, limits)
 
 
-def _cell_starts(weight: Array, limits: tuple[int, ...]) -> Integers:
-    """Where each cell but the first starts."""
+def _is_ordered(binning: Binning) -> bool:
+    return isinstance(binning.axis, Intervals) or bool(binning.ordered)
+
+
+def _cell_starts(weight: Array, limits: tuple[int, ...], effect: Floats | float = 0.0) -> Integers:
+    """Where each cell but the first starts. `effect` is as `wider_starts` takes it."""
     starts = balanced_starts(weight, limits[0])
     for most in limits[1:] if len(starts) else ():
-        starts = starts[balanced_starts(np.add.reduceat(weight, np.append(0, starts)), most) - 1]
+        totals, sums = np.add.reduceat([weight, weight * effect], np.append(0, starts), axis=1)
+        starts = starts[wider_starts(totals, sums / totals, most) - 1]
     return starts
 
 
-def _coarse_order(binning: Binning, limits: tuple[int, ...]) -> GridSide:
+def _coarse_order(binning: Binning, limits: tuple[int, ...], effect: Floats) -> GridSide:
     """Merge neighbouring bins. Gaps and special values keep their own cells, at the low end."""
     fine, ordered = binning.axis, binning.ordered
     filled = np.flatnonzero(binning.weight[:ordered])
-    starts = filled[_cell_starts(binning.weight[filled], limits)]
+    starts = filled[_cell_starts(binning.weight[filled], limits, effect[filled])]
     merged = len(starts) + 1
     apart = binning.weight[ordered:] > 0
     bin_of_code = np.concatenate(

@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 
+from pellucid.algorithms.bins import balanced_starts
 from pellucid.algorithms.ebm import tuning
 from pellucid.algorithms.ebm.grids import BinnedRows, GridSide, TermGrid
 from pellucid.algorithms.margins import margins, side_sums
@@ -27,15 +28,39 @@ def with_own_pairs(named: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
     return sorted(terms.values(), key=len)
 
 
-def side_limits(sizes: Sequence[int], rows: int) -> list[int]:
-    """The most cells for sides that could have these. What a short side leaves goes to the rest."""
+def side_limits(sizes: Sequence[int], is_ordered: Sequence[bool], rows: int) -> list[int]:
+    """The most cells for sides that could have these. What a short side leaves goes to the rest.
+
+    Levels without an order lose more by sharing a cell, so they choose first, and may take more.
+    """
     room = float(np.clip(rows / tuning.ROWS_PER_TRIPLE_CELL, *tuning.TRIPLE_CELLS))
     limits = list(sizes)
-    for done, side in enumerate(np.argsort(sizes, kind="stable")):
+    for done, side in enumerate(np.lexsort((sizes, is_ordered))):
         share = round(room ** (1 / (len(sizes) - done)))
-        limits[side] = min(sizes[side], share, tuning.COARSE_CELLS if done else tuning.PANELS)
+        if not is_ordered[side] and any(is_ordered):
+            share *= 2
+        elif not done:
+            share = min(share, tuning.PANELS)
+        limits[side] = min(sizes[side], max(share, 2), tuning.COARSE_CELLS)
         room /= limits[side]
     return limits
+
+
+def wider_starts(weight: Array, effect: Floats, most: int) -> Integers:
+    """Join a side's cells into so many of like weight, and return where each later one starts.
+
+    A start moves to a jump in the shape nearby, as a threshold that a triple turns on leaves one
+    there. `effect` is the shape, in standard errors of the mean of all rows.
+    """
+    starts, rises = balanced_starts(weight, most), np.abs(np.diff(effect))
+    if not len(starts):
+        return starts
+    least = tuning.CLEAR_JUMP * max(np.median(rises), len(weight) ** 0.5)
+    jumps = 1 + np.flatnonzero(rises > least)
+    moved = starts.copy()
+    for jump in jumps[np.argsort(rises[jumps - 1], kind="stable")]:  # the largest has the last word
+        moved[np.abs(starts - jump).argmin()] = jump
+    return moved
 
 
 def boost_triple(

@@ -91,6 +91,7 @@ MASKING = 0.33  # pairs that leave this share of the noise may have hidden other
 # A triple is read as a few heat maps, so its shortest side has at most this many cells. The whole
 # grid has one for so many rows, within these bounds.
 PANELS, ROWS_PER_TRIPLE_CELL, TRIPLE_CELLS = 8, 5, (64, 1152)
+CLEAR_JUMP = 3.0  # times a shape's usual step, and a cell's error: a triple is cut there
 TRIPLE_HURDLE = 3.0  # as a pair's, for yet more cuts and values
 
 # Pruning and shrinking

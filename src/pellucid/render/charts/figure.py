@@ -52,6 +52,7 @@ _STRIPE = "#f2f2f2"
 _LONG_LEGEND = 30  # in characters; a longer one goes under the chart
 _NOTE_ROOM, _TITLE_WIDTH = 16, 1.7  # in a note's characters: an inch, and a character of the title
 _CAPTION_ROOM = 0.36  # above a panel, in inches
+_PANELS_ROOM = 100  # across a row of them, in characters
 _SPACE = 4  # between a label and its point, in points
 _MARKERS = {"dot": "o", "box": "s", "peak": "^", "diamond": "D", "dip": "v", "cross": "P"}
 
@@ -136,8 +137,10 @@ def _draw_panels(ax: Axes, panels: Panels) -> list[Any]:
         box = column * width, 1 - (row + 1) * height, 0.96 * width, height - headroom
         unkeyed = [replace(one, title="") for one in chart.heat_maps]
         _draw_chart(panel := ax.inset_axes(box), replace(chart, heat_maps=unkeyed))
-        panel.set_title(clipped(chart.title, 100 // across), fontsize=9, pad=3)
+        panel.set_title(clipped(chart.title, _PANELS_ROOM // across), fontsize=9, pad=3)
         panel.spines[["top", "right"]].set_visible(False)
+        if is_crowded(list((chart.x.ticks or {}).values()), _PANELS_ROOM // across):
+            _slant(panel)
         is_lowest, is_first = at + across >= count, not column
         panel.tick_params(labelsize=7.5, labelbottom=is_lowest, labelleft=is_first)
         panel.set(xlabel=chart.x.title * is_lowest, ylabel=chart.y.title * is_first)
