@@ -36,7 +36,12 @@ LargeData = Annotated[
 ]
 ModelFile = Annotated[Path, argument("MODEL", "A saved model.")]
 Scheduler = Annotated[
-    str | None, flag("ADDRESS", "Work on this Dask cluster, as in tcp://host:8786.")
+    str | None,
+    flag(
+        "ADDRESS",
+        "Work on this Dask cluster, as in tcp://host:8786. "
+        "Its workers must see Parquet files at the same paths.",
+    ),
 ]
 Target = Annotated[str, flag("COL", "The column to predict.")]
 Event = Annotated[

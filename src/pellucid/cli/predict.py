@@ -50,7 +50,8 @@ def predict(
     reason_1_effect and so on.
 
     The file is read as fit read its own, unless flags say otherwise. It may be of any size, and may
-    lack the columns that the model does not use.
+    lack the columns that the model does not use. A large one is read in parts, so after a fault
+    standard output holds the rows before it.
     """
     destinations.check_outputs([out], [model, data])
     destinations.check_table_name(out)
