@@ -13,6 +13,7 @@ from scipy.stats import entropy
 from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from pellucid.algorithms.discretize import class_cuts
 from pellucid.algorithms.discretize.kmeans import kmeans_starts
 from pellucid.algorithms.discretize.strategies import STRATEGIES, find_cuts, nearest_steps
 from pellucid.data.preparation import Declarations, prepare
@@ -232,3 +233,9 @@ def test_weights_that_sum_to_one_are_not_taken_for_one_row(strategy):
     x, y = noisy_classes(0)
     shares = np.full(len(x), 1 / len(x))
     assert_array_equal(cuts_of(x, y, strategy, weight=shares), cuts_of(x, y, strategy))
+
+
+def test_oner_cuts_that_all_fit_once_coarsened_need_no_search(rng, monkeypatch):
+    monkeypatch.delattr(class_cuts, "_fewest_errors")
+    x, y = rng.random(60_000), rng.integers(2, size=60_000)
+    assert len(cuts_of(x, y, "oner")) > 2048 > len(cuts_of(x, y, "oner", 2048)) > 500

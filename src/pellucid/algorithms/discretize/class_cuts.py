@@ -160,7 +160,8 @@ def _oner_starts(runs: _ClassRuns, most: int) -> Integers:
     if len(starts) >= room:
         sizes = np.add.reduceat(runs.count, runs.first_entry[np.append(0, starts)])
         starts = starts[balanced_starts(sizes, room) - 1]
-    starts = starts[_fewest_errors(runs.table(starts), most) - 1]
+    if len(starts) >= most:  # or else all fit, and a search would cost the square of their number
+        starts = starts[_fewest_errors(runs.table(starts), most) - 1]
     return _changes(np.append(0, starts), runs.table(starts).argmax(axis=1))
 
 
