@@ -129,8 +129,13 @@ class ValueCounts(NamedTuple):
         for value in special:
             regular = regular.where(regular.values != value)
         starts = _starts(regular.weight, max_bins, regular.rows, least if least > 1 else 0)
-        cuts = readable_cuts(regular.values[starts - 1], regular.values[starts], kind)
-        return np.unique(cuts) if np.count_nonzero(cuts[1:] <= cuts[:-1]) else cuts
+        return cuts_before(regular.values, starts, kind)
+
+
+def cuts_before(rising: Floats, starts: Integers, kind: Kind) -> Floats:
+    """A readable cut between the value at each of these positions and the one before."""
+    cuts = readable_cuts(rising[starts - 1], rising[starts], kind)
+    return np.unique(cuts) if np.count_nonzero(cuts[1:] <= cuts[:-1]) else cuts
 
 
 def _positions(column: Floats, values: Floats, rows: Integers) -> Integers:

@@ -1,15 +1,16 @@
 """Where in its columns a term's training weight lies, more finely than its bins may say."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from pellucid.algorithms.bins import readable_cuts, runs
+from pellucid.algorithms.bins import ValueCounts, readable_cuts, runs
 from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.margins import side_sums
 from pellucid.data.description import rounded_outward
 from pellucid.data.schema import Feature
-from pellucid.data.training import Training
+from pellucid.data.training import Training, is_ordinary
 from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.terms import Distribution, Evidence, Learned
 from pellucid.runtime.arrays import Floats, Integers
@@ -52,9 +53,10 @@ def of_bins(axis: Axis, weight: Floats) -> Distribution | None:
     if not len(axis.cuts):
         return None
     running = weight.cumsum()
-    above = _at_quantiles(running)
-    kept = np.unique(np.concatenate([[0, len(weight)], above - 1, above]).clip(0, len(weight) - 2))
-    first, last = np.nextafter(axis.cuts[[0, -1]], [-np.inf, np.inf])
+    above, is_kept = _at_quantiles(running), np.zeros(len(weight), bool)
+    is_kept[above] = is_kept[above - 1] = is_kept[0] = is_kept[-2] = True
+    kept = is_kept[:-1].nonzero()[0]  # the last bin has no cut above it
+    first, last = math.nextafter(axis.cuts[0], -math.inf), math.nextafter(axis.cuts[-1], math.inf)
     values = np.concatenate([[first], axis.cuts[kept], [last]])
     return Distribution(values, np.concatenate([[0], running[kept], running[-1:]]))
 
@@ -118,15 +120,14 @@ def of_rows(axis: Axis, training: Training, weight: Floats) -> Distribution | No
     counts = observations(training)
     if isinstance(axis, LevelGroups):
         count = len(axis.group_of_level)
-        rows, totals = (np.bincount(column, each, count)[:count] for each in (counts, weight))
-        run = runs(rows, least)
-        return _of_levels((np.bincount(run, totals) / np.bincount(run))[run])
-    ordinary = np.isfinite(column) & ~np.isin(column, axis.special)
-    if not ordinary.any():
+        run = runs(np.bincount(column, counts, count)[:count], least)
+        by_level = np.bincount(column, weight, count)[:count]
+        return _of_levels((np.bincount(run, by_level) / np.bincount(run))[run])
+    found = ValueCounts.of(column, weight, counts)
+    values, totals, sizes = found.where(is_ordinary(found.values, axis.special))
+    if not len(values):
         return None
-    values, which = np.unique(column[ordinary], return_inverse=True)
-    rows = np.bincount(which, counts[ordinary]).round()
-    running = np.bincount(which, weight[ordinary]).cumsum()
+    rows, running = sizes.round(), totals.cumsum()
     if rows.min() >= least:  # then each step lies where it is
         kept = np.union1d(_at_quantiles(running), [0, len(values) - 1])
         steps = np.column_stack([values, np.nextafter(values, np.inf)])[kept]
@@ -149,4 +150,4 @@ def _of_levels(weight: Floats) -> Distribution | None:
 
 
 def _at_quantiles(running: Floats) -> Integers:
-    return running.searchsorted(_QUANTILES * running[-1]).clip(0, len(running) - 1)
+    return np.minimum(running.searchsorted(_QUANTILES * running[-1]), len(running) - 1)

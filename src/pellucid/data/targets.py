@@ -33,21 +33,14 @@ def looks_like_classes(y: pd.Series) -> bool:
 
 def find_classes(y: pd.Series, rows: int | None = None) -> Array:
     """The sorted labels, in the user's own type. Give `rows` if `y` has each label only once."""
-    distinct = pd.Series(y.unique().tolist(), dtype=object).infer_objects()
-    kind = values.stored_kind(distinct, "y")
-    if kind is Kind.NUMERIC:
-        stored = getattr(y.dtype, "numpy_dtype", y.dtype)
-        classes = np.sort(
-            distinct.to_numpy(stored if stored.kind in "iuf" and stored.itemsize <= 8 else None)
-        )
-        _refuse_quantities(classes, rows or len(y))
-    elif kind is Kind.BOOLEAN or all(isinstance(label, str) for label in distinct):
-        classes = np.sort(distinct.to_numpy())
+    is_text = isinstance(y.dtype, pd.StringDtype) and not y.hasnans
+    if is_text or (isinstance(y.dtype, np.dtype) and y.dtype.kind in "biu"):
+        classes = np.sort(np.asarray(y.array.unique()))  # far quicker than inferring their type
+        kind = values.stored_kind(y, "y")
     else:
-        raise DataError(
-            "Unknown label type: labels must be all text, all whole numbers or all booleans, "
-            f"but the target has {listing(distinct)}."
-        )
+        classes, kind = _inferred_classes(y)
+    if kind is Kind.NUMERIC:
+        _refuse_quantities(classes, rows or len(y))
     if len(classes) < 2:
         raise DataError(
             f"The target has only one class, {classes.tolist()[0]!r}. A classifier needs rows of "
@@ -56,6 +49,21 @@ def find_classes(y: pd.Series, rows: int | None = None) -> Array:
     if len(classes) > MAX_CLASSES:
         raise DataError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES}.")
     return classes
+
+
+def _inferred_classes(y: pd.Series) -> tuple[Array, Kind | None]:
+    distinct = pd.Series(y.unique().tolist(), dtype=object).infer_objects()
+    kind = values.stored_kind(distinct, "y")
+    if kind is Kind.NUMERIC:
+        stored = getattr(y.dtype, "numpy_dtype", y.dtype)
+        is_kept = stored.kind in "iuf" and stored.itemsize <= 8
+        return np.sort(distinct.to_numpy(stored if is_kept else None)), kind
+    if kind is Kind.BOOLEAN or all(isinstance(label, str) for label in distinct):
+        return np.sort(distinct.to_numpy()), kind
+    raise DataError(
+        "Unknown label type: labels must be all text, all whole numbers or all booleans, "
+        f"but the target has {listing(distinct)}."
+    )
 
 
 def positive_last(classes: Array, dtype: Any, positive: Any) -> Array:

@@ -1,10 +1,12 @@
 """From the bags' tables to a term: their mean, their spread, and what training saw in each bin."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pellucid.algorithms.bins import merged_axis, sums_by_bin
 from pellucid.algorithms.distributions import of_bins
 from pellucid.algorithms.ebm.grids import BinnedRows, TermGrid, flat_positions
 from pellucid.data.training import Training
@@ -52,13 +54,23 @@ class BaggedTerm:
         tables = np.zeros((len(self.tables), grid.cells, self.tables.shape[2]))
         new_cell = grid.cell_of_bin.ravel()[new_bin]
         _add_shares(self.tables, old.cell_of_bin.ravel(), share, new_cell, tables)
-        columns = self.totals.reshape(len(new_bin), -1).T
-        totals = np.array([np.bincount(new_bin, one) for one in columns], float).T
-        # Plots and edits still need to know where in a wide interval the rows lie.
-        axis = old.sides[0].axis
-        is_kept = old.is_shape and isinstance(axis, Intervals)
-        known = (of_bins(axis, weight[: axis.n_regular]),) if is_kept else ()
-        return BaggedTerm(grid, tables, totals.reshape(*shape, -1), known)
+        totals = sums_by_bin(new_bin, self.totals.reshape(len(new_bin), -1), math.prod(shape))
+        return BaggedTerm(grid, tables, totals.reshape(*shape, -1), self._outline(weight))
+
+    def flattened(self, new_bin: Integers) -> Table:
+        """A shape that scores exactly zero in every bag, with its bins merged."""
+        old = self.grid.sides[0].axis
+        axis = merged_axis(old, new_bin[: old.n_regular])
+        totals = sums_by_bin(new_bin, self.totals, axis.n_bins)
+        zeros = np.zeros((axis.n_bins, len(self.tables)))
+        known = self._outline(self.weight) if axis.n_bins < old.n_bins else self.distributions
+        return Table((axis,), zeros, _evidence(totals, zeros, known))
+
+    def _outline(self, weight: Floats) -> tuple[Distribution | None, ...]:
+        """Plots and edits still need to know where in a merged interval the rows lie."""
+        axis = self.grid.sides[0].axis
+        is_kept = self.grid.is_shape and isinstance(axis, Intervals)
+        return (of_bins(axis, weight[: axis.n_regular]),) if is_kept else ()
 
     def averaged(self, unit: float) -> Table:
         """Centre each bag's table on the training rows, and take the bags' mean and spread."""
@@ -82,9 +94,13 @@ class BaggedTerm:
         )
         has_none = grid.cell_of_bin < 0
         scores[has_none] = spread[has_none] = 0.0
-        rows, events = self.totals[..., _ROWS].astype(np.int64), self.totals[..., _EVENTS:]
-        evidence = Evidence(weight, rows, events, spread, distributions=self.distributions)
+        evidence = _evidence(self.totals, spread, self.distributions)
         return Table(tuple(side.axis for side in grid.sides), scores, evidence)
+
+
+def _evidence(totals: Floats, spread: Floats, known: tuple[Distribution | None, ...]) -> Evidence:
+    rows, events = totals[..., _ROWS].astype(np.int64), totals[..., _EVENTS:]
+    return Evidence(totals[..., _WEIGHT], rows, events, spread, distributions=known)
 
 
 def shares(weight: Floats) -> Floats:

@@ -126,13 +126,14 @@ def _merged_tables(
     precision: Precision,
     unit: float,
 ) -> Iterator[Table]:
-    """A flattened shape scores exactly zero."""
     grids, weights = [term.grid for term in terms], [term.weight for term in terms]
     means = [term.mean() * (term.grid not in flat) for term in terms]
     chosen = chosen_bins(grids, means, weights, training.hints, precision)
     for term, new_bins in zip(terms, chosen, strict=True):
-        table = term.merged(new_bins, term.weight).averaged(unit)
-        yield table.with_scores(np.zeros(table.scores.shape)) if term.grid in flat else table
+        if term.grid in flat:
+            yield term.flattened(*new_bins)
+        else:
+            yield term.merged(new_bins, term.weight).averaged(unit)
 
 
 def _best_shift(

@@ -2,6 +2,8 @@
 
 A term's error is its distance from a posterior's mean, together with that posterior's own doubt.
 So a shape that was flattened, or cut into a few steps, gets a band as wide as what it leaves out.
+As in Wahba's (1983) and Nychka's (1988) bands for splines, the posterior includes the bias of
+smoothing, so a band holds on average along a column and not at each point.
 """
 
 from collections.abc import Iterator
@@ -293,8 +295,9 @@ def _flat_error(cells: AllCells, number: int, errors: _Errors, unit: float) -> f
     axis, span = cells.each[number].axis, cells.spans[number]
     assert axis is not None
     regular = slice(span.start, span.start + axis.n_regular)
-    met = np.sort(errors.unshrunk[regular][cells.rows[regular] > 0], axis=0)
-    return (unit * float((met[-2] + met[-1]).max()) or None) if len(met) > 1 else None
+    met = errors.unshrunk[regular].compress(cells.rows[regular] > 0, axis=0)
+    met.sort(axis=0)
+    return (unit * max((met[-2] + met[-1]).tolist()) or None) if len(met) > 1 else None
 
 
 def _at_least_own(

@@ -1,12 +1,14 @@
 """Finishes an additive form: each term averages zero, and records what training saw."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.algorithms.bins import middles_of_runs
+from pellucid.algorithms.bins import middles_of_runs, sums_by_bin
+from pellucid.algorithms.evidence import observations
 from pellucid.algorithms.finishing.outlines import with_outlines
 from pellucid.algorithms.margins import side_sums
 from pellucid.algorithms.moments import Moments
@@ -90,7 +92,7 @@ def centred(training: Training, term: Learned) -> tuple[Learned, Floats]:
 def _all_centred(
     training: Training, terms: list[Learned], parts: Parts[Training]
 ) -> list[tuple[Learned, Floats]]:
-    seen = parts.total(lambda part: [_seen(part, term) for term in terms])
+    seen = parts.total(lambda part: _all_seen(part, terms))
     spanned = [
         list(zip(term.bases, own.spans, strict=True)) for term, own in zip(terms, seen, strict=True)
     ]
@@ -101,8 +103,14 @@ def _all_centred(
     ]
 
 
-def _seen(training: Training, term: Learned) -> _Seen:
-    columns, evidence = training.sample.columns, bin_evidence(training, term)
+def _all_seen(training: Training, terms: list[Learned]) -> list[_Seen]:
+    return [
+        _seen(training, *one) for one in zip(terms, _all_evidence(training, terms), strict=True)
+    ]
+
+
+def _seen(training: Training, term: Learned, evidence: Evidence) -> _Seen:
+    columns = training.sample.columns
     assert evidence.rows is not None and evidence.events is not None
     if term.bases:
         shares = np.concatenate([term.contribution(batch) for batch in batches(columns)])
@@ -136,20 +144,25 @@ def _row_weights(training: Training) -> Floats:
 
 def bin_evidence(training: Training, term: Learned) -> Evidence:
     """The rows, weight and events in each of a term's bins."""
-    sample, shape, outputs = training.sample, term.scores.shape[:-1], term.scores.shape[-1]
-    cells = term.cells(sample.columns)
+    return next(_all_evidence(training, [term]))
 
-    def tally(marks: Array | None) -> Array:
-        return np.bincount(cells, marks, term.scores.size // outputs).reshape(shape)
 
-    each = 1.0 if sample.sample_weight is None else sample.sample_weight
+def _all_evidence(training: Training, terms: Sequence[Learned]) -> Iterator[Evidence]:
+    sample, outputs = training.sample, terms[0].scores.shape[-1] if terms else 0
     is_by_class = outputs > 1 and training.classes is not None
-    targets = (sample.y == at if is_by_class else training.events for at in range(outputs))
-    with np.errstate(over="ignore"):  # events are only shown, and may then be infinite
-        events = np.stack([tally(target * each) for target in targets], axis=-1)
-    return Evidence(
-        tally(_row_weights(training)), tally(sample.counts).round().astype(np.int64), events
+    amounts = np.empty((len(sample.y), 2 + outputs))
+    amounts[:, 0], amounts[:, 1] = _row_weights(training), observations(training)
+    amounts[:, 2:] = (
+        sample.y[:, None] == np.arange(outputs) if is_by_class else training.events[:, None]
     )
+    with np.errstate(over="ignore"):  # events are only shown, and may then be infinite
+        amounts[:, 2:] *= sample.weight_given[:, None]
+    for term in terms:
+        shape = term.scores.shape[:-1]
+        sums = sums_by_bin(term.cells(sample.columns), amounts, math.prod(shape)).reshape(
+            *shape, -1
+        )
+        yield Evidence(sums[..., 0], sums[..., 1].round().astype(np.int64), sums[..., 2:])
 
 
 def with_events(form: Form, parts: Parts[Training]) -> Form:
@@ -157,12 +170,10 @@ def with_events(form: Form, parts: Parts[Training]) -> Form:
     if not isinstance(form, Additive):
         return form
     terms = form.learned_terms
-    found = parts.total(
-        lambda part: {at: bin_evidence(part, one).events for at, one in terms.items()}
-    )
+    found = parts.total(lambda part: [one.events for one in _all_evidence(part, [*terms.values()])])
     renewed = {
-        at: replace(term, evidence=replace(term.evidence, events=found[at]))
-        for at, term in terms.items()
+        at: replace(term, evidence=replace(term.evidence, events=events))
+        for (at, term), events in zip(terms.items(), found, strict=True)
         if term.evidence is not None
     }
     return form.with_terms(renewed)
@@ -170,7 +181,7 @@ def with_events(form: Form, parts: Parts[Training]) -> Form:
 
 def measured_profile(training: Training, term: Piecewise) -> Profile:
     """That of a term which need not average zero."""
-    seen = _seen(training, term)
+    [seen] = _all_seen(training, [term])
     density = [_density(training, *one) for one in zip(term.bases, seen.spans, strict=True)]
     profile = _profile(term, seen, density, np.zeros(1), training.min_pieces)
     return replace(profile, mean=seen.shares.mean)

@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 from scipy.special import betainc, chdtrc, expit, logit, ndtr, ndtri
 
-from pellucid.algorithms.bins import level_axis, readable_cuts, starts_of_runs
+from pellucid.algorithms.bins import cuts_before, level_axis, starts_of_runs
 from pellucid.algorithms.evidence import evidence_weights
 from pellucid.algorithms.folds import HeldOutValidation
 from pellucid.data.schema import Kind
@@ -165,13 +165,13 @@ def _cuts(
 ) -> Floats:
     """Quicker than `quantile_cuts`, as a fit may take only milliseconds."""
     values = np.sort(values[:_CUT_ROWS])
-    values = values[is_ordinary(values, tuple(special))]
-    bins = min(bins, len(values) // least)
-    picked = values[np.arange(1, bins) * len(values) // max(bins, 1)]
-    starts = values.searchsorted(picked, "right")
-    starts = np.unique(np.where(starts < len(values), starts, values.searchsorted(picked)))
-    starts = starts[(starts >= least) & (starts <= len(values) - least)]
-    return np.unique(readable_cuts(values[starts - 1], values[starts], kind))
+    values = values[is_ordinary(values, special)]
+    count, bins = len(values), min(bins, len(values) // least)
+    picked = values[[at * count // bins for at in range(1, bins)]]
+    after, before = (values.searchsorted(picked, side).tolist() for side in ("right", "left"))
+    edges = {end if end < count else start for end, start in zip(after, before, strict=True)}
+    starts = np.array(sorted(one for one in edges if least <= one <= count - least), np.intp)
+    return cuts_before(values, starts, kind)
 
 
 class _Spread(NamedTuple):
@@ -211,7 +211,7 @@ class _Sizes:
     def _spread(self, bins: Integers, count: int) -> _Spread:
         totals, weight = (np.bincount(bins, one, count) for one in (self._weighted, self._weight))
         freedom = max(int(np.count_nonzero(weight)) - 1, 1)
-        statistic = float(np.sum(totals**2 / weight.clip(1e-300))) / self._variance
+        statistic = float((totals**2 / np.maximum(weight, 1e-300)).sum()) / self._variance
         return _Spread(totals, weight, statistic - freedom, chdtrc(freedom, statistic))
 
     def divide(self, bins: Integers, count: int, chance: float) -> Floats:
