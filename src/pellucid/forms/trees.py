@@ -13,8 +13,11 @@ from pellucid.forms.terms import Learned, Offset, Term
 from pellucid.forms.tree import LEAF, Tree
 from pellucid.runtime.arrays import Array, Floats, Integers, batches, read_only
 from pellucid.runtime.jit import helper, kernel
+from pellucid.runtime.lanes import choose
 
 _BATCH_VALUES = 2**20
+_FIXED_STEPS = 3  # which search a list of eight
+_STRIDE = 3  # steps between looks for rows that have reached a leaf
 _ABREAST = 256  # rows that go down a tree together
 
 
@@ -162,18 +165,19 @@ def find_leaves(
     if tree.feature[0] != LEAF:
         tests = tree.feature, tree.threshold, tree.left
         lists = tree.lists_left, tree.list_start, tree.listed
-        _descend(values, bins, *tests, *lists, moving, leaves)
+        _descend(values, bins, *tests, *lists, moving, np.empty((3, _ABREAST), np.uint32), leaves)
     return leaves
 
 
 @helper
 def _is_listed(listed: Array, start: int, stop: int, wanted: int) -> bool:
-    at, size = np.uintp(start), stop - start
-    while size > 1:
+    """By bisection. A short list takes a fixed number of steps, so that nothing branches."""
+    at, size, steps = np.uintp(min(start, len(listed) - 1)), stop - start, 0
+    while (steps < _FIXED_STEPS) | (size > 1):
         half = size >> 1
-        at += np.uintp(half * (listed[at + np.uintp(half)] <= wanted))
-        size -= half
-    return size > 0 and listed[at] == wanted
+        at += np.uintp(choose(listed[at + np.uintp(half)] <= wanted, half, 0))
+        size, steps = size - half, steps + 1
+    return (size > 0) & (listed[at] == wanted)
 
 
 @kernel
@@ -187,26 +191,59 @@ def _descend(
     list_start: Array,
     listed: Array,
     rows: Array,
+    work: Array,
     leaves: Array,
 ) -> None:
-    """Rows take each step together, so that none waits for a load or for a misjudged branch."""
+    """Rows take each step together, so that none waits for a load or for a misjudged branch.
+
+    Nor does the place of any store depend on a slow load, as later loads would then wait for it.
+    """
+    nodes, before, unordered = work[0], work[1], work[2]
     for start in range(0, len(rows), _ABREAST):
-        moving = rows[start : start + _ABREAST]
-        count = len(moving)
-        while count:
-            kept = 0
-            for at in range(count):
-                row = moving[np.uintp(kept)] = moving[at]
-                node = np.uint32(leaves[row])
-                value = values[row, np.uint32(feature[node])]
-                goes_right = value >= threshold[node]
-                if value != value:
-                    wanted = bins[row, np.uint32(feature[node])]
-                    is_listed = _is_listed(listed, list_start[node], list_start[node + 1], wanted)
-                    goes_right = is_listed != lists_left[node]
-                child = leaves[row] = left[node] + goes_right
-                kept += feature[np.uint32(child)] != LEAF
-            count = kept
+        moving, steps = rows[start : start + _ABREAST], 0
+        for at in range(len(moving)):
+            nodes[at] = 0
+        while len(moving):
+            aside = 0
+            for at in range(len(moving)):
+                node = before[at] = nodes[at]
+                is_split = feature[node] != LEAF
+                value = values[moving[at], np.uint32(feature[node] * is_split)]
+                nodes[at] = choose(is_split, left[node] + (value >= threshold[node]), node)
+                unordered[at] = is_unordered = is_split & (value != value)
+                aside += is_unordered
+            for at in range(_list_flagged(unordered, len(moving)) if aside else 0):
+                place = unordered[at]
+                node, row = before[place], moving[place]
+                first, last = list_start[node], list_start[np.uint32(node + 1)]
+                wanted = bins[row, np.uint32(feature[node])]
+                is_listed = len(listed) > 0 and _is_listed(listed, first, last, wanted)
+                nodes[place] += is_listed != lists_left[node]
+            if (steps := steps + 1) % _STRIDE == 0:
+                moving = moving[: _retire(moving, nodes, before, leaves)]
+
+
+@helper
+def _list_flagged(flags: Array, count: int) -> int:
+    """Overwrite the first flags with the places of those that are set, and return their number."""
+    found = 0
+    for at in range(count):
+        is_set = flags[at]
+        flags[np.uintp(found)] = at
+        found += is_set
+    return found
+
+
+@helper
+def _retire(moving: Array, nodes: Array, before: Array, leaves: Array) -> int:
+    """Note each row's node, and keep only the rows that took the last step."""
+    kept = 0
+    for at in range(len(moving)):
+        row, node, has_moved = moving[at], nodes[at], nodes[at] != before[at]
+        moving[np.uintp(kept)] = row
+        nodes[np.uintp(kept)] = leaves[row] = node
+        kept += has_moved
+    return kept
 
 
 @kernel
@@ -214,11 +251,10 @@ def _credit_paths(
     leaves: Array, parent: Array, feature: Array, value: Array, first: int, shares: Array
 ) -> None:
     for row in range(len(leaves)):
-        node = leaves[row]
+        node = np.uint32(leaves[row])
         while node:
-            above = parent[node]
+            above = np.uint32(parent[node])
+            own = shares[row, np.uint32(feature[above])]
             for output in range(value.shape[1]):
-                shares[row, feature[above], first + output] += (
-                    value[node, output] - value[above, output]
-                )
+                own[np.uintp(first + output)] += value[node, output] - value[above, output]
             node = above
