@@ -59,5 +59,5 @@ def test_a_booster_whose_histograms_would_not_fit_grows_the_same_trees_without(m
     booster = pellucid.BoostingRegressor(n_estimators=5)
     expected = booster.fit(X, Y, WEIGHT).predict(X)
     monkeypatch.setattr(grower, "_MOST_HISTOGRAM_CELLS", 10)
-    monkeypatch.setattr(grower, "KeptHistograms", None)
+    monkeypatch.setattr(grower.BinnedColumns, "cells", None)
     assert_allclose(booster.fit(X, Y, WEIGHT).predict(X), expected, rtol=1e-12)

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import xlogy
 
 from pellucid.algorithms.trees.credibility import FEW_LEVELS
-from pellucid.algorithms.trees.splitting import sort_by
 from pellucid.algorithms.trees.state import ENTROPY, ERROR, POISSON, ROWS, TARGET, WEIGHT
 from pellucid.algorithms.trees.tree import Cart
 from pellucid.forms.paths import branch_condition, node_conditions
@@ -140,12 +139,9 @@ class NodeSplits:
         return (totals**2 / weight).sum(axis=-1)
 
     def _orders(self, sums: Floats, both_ways: bool) -> Iterator[Integers]:
-        """By the mean of each output. With many classes ties matter, so it is the search's sort."""
-        order, outputs = np.arange(len(sums)), np.arange(TARGET, len(self._whole))
+        """By the mean of each output, and where those tie by code, as in the search."""
+        outputs = np.arange(TARGET, len(self._whole))
         outputs = outputs[self._whole[TARGET:] > 0] if len(outputs) > 1 else outputs
         for output in outputs if len(sums) > 2 else outputs[:1]:
-            sort_by(sums[order, output] / sums[order, WEIGHT], order)
-            yield order.copy()
-            if both_ways:
-                order = order[::-1].copy()
-                yield order.copy()
+            order = np.argsort(sums[:, output] / sums[:, WEIGHT], kind="stable")
+            yield from (order, order[::-1]) if both_ways else [order]

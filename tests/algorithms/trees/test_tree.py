@@ -129,6 +129,14 @@ def test_every_split_is_the_best_of_all_thresholds(rng, target, min_leaf):
         assert tree.weight[left : left + 2] @ steps**2 == pytest.approx(best, rel=1e-7)
 
 
+def test_huge_targets_leave_no_trace_in_the_splits_of_the_other_rows(rng):
+    """A child's histograms are its parent's less its sibling's only while digits are left."""
+    X = rng.integers(8, size=(2000, 4)).astype(float)
+    y = np.where(X[:, 0] == 0, 1e20, 0.1 * (X[:, 1] > 2) + (X[:, 2] > 4))
+    tree = TreeRegressor(max_depth=3, min_samples_leaf=1).fit(X, y, rng.uniform(1, 2, 2000))
+    assert_allclose(tree.predict(X), y, atol=1e-9)
+
+
 def test_a_gap_and_a_special_value_each_take_their_best_side(rng):
     """Neither has the first class, so its shares cannot tell them apart."""
 

@@ -101,7 +101,7 @@ class _GreedyTrees:
     def __call__(self, rows: Integers, depth: int, leaves: int, criterion: int) -> Branch | None:
         settings = self._settings._replace(max_depth=depth, max_leaves=leaves, criterion=criterion)
         weight, target = self._values.take(rows, axis=1)
-        classes = (target, self._outputs) if self._outputs > 1 else None
+        classes = self._outputs if self._outputs > 1 else None
         grown = self._grower(settings).grow(rows, weight, target, 0, classes)
         visits = int(grown.tree.rows[~grown.tree.is_leaf].sum())
         self._meter.spent += 2e5 * grown.tree.n_leaves + visits * (30 + 4 * len(self._ranks.codes))

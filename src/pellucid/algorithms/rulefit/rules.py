@@ -68,7 +68,7 @@ class RuleGrower:
             max_features=math.ceil(columns / 3) if ensemble.learning_rate is None else columns,
         )
         binned = boosting_bins(training, task.objective, _BINS, workers)
-        self._grower = TreeGrower(binned, settings, keeps_histograms=True)
+        self._grower = TreeGrower(binned, settings)
         self._marker = _NodeMarker(training, binned.readings, task.columns)
 
     def rules(self, weight: Floats, rng: np.random.Generator) -> list[NodeRule]:

@@ -1,6 +1,7 @@
 """Codes each column once, for all the trees of a fit: by the rank of its value, or of its bin."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ from pellucid.data.schema import Kind
 from pellucid.data.training import Training
 from pellucid.forms.axes import Intervals
 from pellucid.forms.trees import Reading
-from pellucid.runtime.arrays import Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.threads import Workers
+
+# A column has cells if it has so many rows to a code, or fewer with no more codes than a booster's.
+_ROWS_PER_CODE, _ROWS_PER_BIN, _USUAL_BINS = 32, 12, 300
 
 
 class BinnedColumns:
@@ -50,6 +54,25 @@ class BinnedColumns:
             kind: np.array([one.exact_kind is kind for one in codings])
             for kind in {one.exact_kind for one in codings if one.exact_kind is not None}
         }
+
+    @cached_property
+    def first_cell(self) -> Integers:
+        """Where each column starts in one histogram of all that have few codes; and its end."""
+        size, rows = self.ranks.size, self.ranks.codes.shape[1]
+        has_cells = np.zeros(len(size), bool)
+        has_cells[list(self.training.predictors)] = True
+        has_cells &= size * np.where(size > _USUAL_BINS, _ROWS_PER_CODE, _ROWS_PER_BIN) <= rows
+        return np.append(0, (size * has_cells).cumsum())
+
+    @cached_property
+    def cells(self) -> Array:
+        """(rows, those columns): each row's places in that histogram."""
+        codes, first = self.ranks.codes, self.first_cell.tolist()
+        columns, dtype = np.flatnonzero(np.diff(first)), np.uint32 if first[-1] >> 16 else np.uint16
+        cells = np.empty((codes.shape[1], len(columns)), dtype)
+        for place, at in enumerate(columns):
+            cells[:, place] = codes[at] + first[at]
+        return cells
 
     def thresholds(self, feature: Integers, codes: Integers) -> Floats:
         """The values to show, and to apply, for splits between pairs of ordered codes.

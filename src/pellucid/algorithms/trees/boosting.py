@@ -64,7 +64,7 @@ def fit_boosting(
     offset = np.tile(training.offset(sample)[:, None], objective.outputs)
     intercept = objective.best_shift(sample.y, offset, sample.weight)
     columns = boosting_bins(training, objective, settings.max_bins, workers)
-    grower = TreeGrower(columns, tree_settings, keeps_histograms=True)
+    grower = TreeGrower(columns, tree_settings)
     table = read_columns(columns.readings, sample.columns) if settings.subsample < 1 else None
     held_out = _held_out_rows(training, objective, settings.early_stopping, rng)
     boosters = [

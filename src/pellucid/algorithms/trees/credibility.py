@@ -77,7 +77,8 @@ def weigh_levels(
     whole, levels = work.sides[WHOLE], work.occupied[:count]
     total, noise, jump = _spread(rows, nodes, work, node, width)
     between, reach = 0.0, whole[WEIGHT]
-    for code in levels:
+    for at in range(len(levels)):
+        code = levels[at]
         weight = work.histogram[code, WEIGHT]
         work.trust[code] = _squared_excess(work.histogram[code], whole, width) / weight
         between += work.trust[code]
@@ -89,7 +90,8 @@ def weigh_levels(
     rest = noise * (1 - work.credibility[feature] * min(held, 1.0))
     variance = max(between - _by_chance(rest, whole[ROWS], count), 0.0) / reach
     bar, most = 2 * math.log(count) + _RARE_SURPRISE, 0.0
-    for code in levels:
+    for at in range(len(levels)):
+        code = levels[at]
         weight, trust = work.histogram[code, WEIGHT], 0.0
         if variance > 0:
             trust = weight * variance / (weight * variance + rest)
@@ -115,7 +117,8 @@ def _set_collective(work: Scratch, levels: Array, width: int) -> None:
     """The means that leave the node's totals as they are."""
     for part in range(TARGET, width):
         total = weight = 0.0
-        for code in levels:
+        for at in range(len(levels)):
+            code = levels[at]
             total += (1 - work.trust[code]) * work.histogram[code, part]
             weight += (1 - work.trust[code]) * work.histogram[code, WEIGHT]
         work.sides[COLLECTIVE, part] = total / weight
@@ -134,13 +137,14 @@ def _spread(
         for part in range(TARGET, width):
             purity += (whole[part] / whole[WEIGHT]) ** 2
         mean, total, squares, cubes = whole[TARGET] / whole[WEIGHT], 0.0, 0.0, 0.0
-        for row in range(np.uintp(nodes.start[node]), np.uintp(nodes.stop[node])):
+        for row in range(nodes.start[node], nodes.stop[node]):
+            weight = rows.sums[row, WEIGHT]
             if width == TARGET + 1:
-                error = abs(rows.target[row] - mean)
+                error = abs(rows.sums[row, TARGET] / weight - mean)
             else:
-                share = whole[work.part_of_class[rows.output[row]]] / whole[WEIGHT]
+                share = whole[rows.output[row]] / whole[WEIGHT]
                 error = math.sqrt(max(1 - 2 * share + purity, 0.0))
-            residual = rows.weight[row] * error
+            residual = weight * error
             total, squares, cubes = (
                 total + residual * error,
                 squares + residual**2,

@@ -5,6 +5,7 @@ and finds the splits of its children.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,8 +17,11 @@ from pellucid.algorithms.trees.histogram import (
     BANDS_PER_ROOT,
     COPIED_CODES,
     COPIES,
-    update_kept_histograms,
+    FEW_KEYS,
+    keep_histograms,
+    smaller_child,
 )
+from pellucid.algorithms.trees.spans import by_reference
 from pellucid.algorithms.trees.splitting import find_split
 from pellucid.algorithms.trees.state import (
     NODES,
@@ -34,11 +38,10 @@ from pellucid.algorithms.trees.state import (
     TreeRows,
     TreeSettings,
 )
+from pellucid.algorithms.trees.vectors import COMPARED, four, part_of, store, zeros
 from pellucid.forms.tree import LEAF, Tree
-from pellucid.runtime import lanes
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.jit import helper, kernel
-from pellucid.runtime.lanes import choose
 from pellucid.runtime.threads import check_interrupt
 
 _MOST_HISTOGRAM_CELLS = 2**25  # over all of a tree's leaves, which makes a gigabyte
@@ -59,14 +62,19 @@ class GrownTree:
         leaves = leaves[self.starts[leaves].argsort()]
         return leaves.repeat(self.tree.rows[leaves])
 
+    def total(self, amounts: Floats) -> Floats:
+        """Of its rows' values, times their `amounts`, which are given for the whole table."""
+        leaves, running = np.flatnonzero(self.tree.is_leaf), np.zeros(len(self.rows) + 1)
+        amounts.take(self.rows).cumsum(out=running[1:])
+        starts = self.starts.take(leaves)
+        sums = running.take(starts + self.tree.rows.take(leaves)) - running.take(starts)
+        return np.sum(sums[:, None] * self.tree.value.take(leaves, axis=0), axis=0)
+
 
 class TreeGrower:
     """Grows any number of trees on the same columns, in any threads."""
 
-    def __init__(
-        self, columns: BinnedColumns, settings: TreeSettings, keeps_histograms: bool = False
-    ) -> None:
-        """Histograms are worth keeping for many trees on few bins, and are kept if they fit."""
+    def __init__(self, columns: BinnedColumns, settings: TreeSettings) -> None:
         self.columns, ranks = columns, columns.ranks
         self._features = np.array(columns.training.predictors, np.int64)
         self.settings = settings._replace(
@@ -76,11 +84,6 @@ class TreeGrower:
         self._credibility = column_credibilities(columns.training, ranks)
         self._most_codes = int(ranks.size.max())
         self._most_unordered = int((ranks.size - ranks.ordered).max())
-        self._first_cell, self._cells = np.append(0, ranks.size.cumsum()), None
-        cells = settings.max_leaves * int(self._first_cell[-1])
-        if keeps_histograms and cells <= _MOST_HISTOGRAM_CELLS:
-            starts = self._first_cell[:-1].astype(np.uint32)
-            self._cells = np.ascontiguousarray(ranks.codes.T) + starts
 
     def grow(
         self,
@@ -88,35 +91,47 @@ class TreeGrower:
         weight: Floats,
         target: Floats,
         seed: int = 0,
-        classes: tuple[Array, int] | None = None,
+        classes: int | None = None,
         max_leaves: int = UNLIMITED,
     ) -> GrownTree:
-        """Grow on the `used` rows, whose `weight` and `target` are reordered in place.
+        """Grow on the `used` rows, which have these weights and targets.
 
-        `classes` gives each row's class and their number, if over two, in place of `target`.
+        With a number of `classes`, if over two, the targets are those.
         `max_leaves` lowers, for this tree, a limit that the settings have.
         """
-        output, many = classes or (np.zeros(0), None)
-        rows = TreeRows(used.astype(np.uint32), weight, target, output.astype(np.uint8))
-        nodes = self._nodes(len(used), TARGET + (many or 1), max_leaves)
-        work = self._scratch(rows, nodes, seed)
-        store = self._histograms(len(nodes.left))
-        while not _grow(self.columns.ranks, self.settings, rows, nodes, work, many, store):
+        rows = self._rows(used, weight, target)
+        nodes = self._nodes(len(used), TARGET + (classes or 1), max_leaves)
+        work = self._scratch(len(used), nodes, seed)
+        kept = self._kept_histograms(len(used), max_leaves, classes is None)
+        while not _grow(self.columns.ranks, self.settings, rows, nodes, work, kept, classes):
             check_interrupt()
             if not _has_room(nodes, work):
                 nodes = nodes._replace(listed=np.tile(nodes.listed, 2))
-        count = work.counters[NODES]
-        del work, store  # before freezing adds to the peak of memory
+        count, position = work.counters[NODES], rows.position
+        del rows, work, kept  # before freezing adds to the peak of memory
         per_node = (part[:count] for part in nodes[:-2])
         nodes = Nodes._make([*per_node, nodes.list_start[: count + 1], nodes.listed])
         gain = np.where(nodes.left, nodes.gain, 0.0)
-        return GrownTree(_frozen(nodes, self.columns), gain, rows.position, nodes.start)
+        return GrownTree(_frozen(nodes, self.columns), gain, position, nodes.start)
 
-    def _histograms(self, nodes: int) -> KeptHistograms | None:
-        if self._cells is None:
-            return None
-        sums = _aligned_sums((nodes + 1) // 2, PADDED * int(self._first_cell[-1]))
-        return KeptHistograms(self._cells, self._first_cell, np.zeros(nodes, np.int32), sums)
+    def _rows(self, used: Integers, weight: Floats, target: Floats) -> TreeRows:
+        given, count = np.empty((self.columns.ranks.codes.shape[1], 2)), len(used)
+        given[:, 0][used], given[:, 1][used] = weight, target
+        sums, spare = _aligned_sums(count, PADDED, np.empty), np.empty(count + COMPARED, np.uint32)
+        return TreeRows(used.astype(np.uint32), sums, np.empty(count, np.uint8), spare, given)
+
+    def _kept_histograms(self, rows: int, max_leaves: int, is_single: bool) -> KeptHistograms:
+        """They pay for one output, if a node tries most columns. Or else they have no cells."""
+        settings, slots = self.settings, rows.bit_length() + 1
+        if settings.max_leaves < UNLIMITED:
+            slots = min(settings.max_leaves, max_leaves, rows)
+        cells: Array = np.empty((1, 0), np.uint16)
+        first: Array = np.zeros(1, np.int64)
+        is_wanted = is_single and 2 * settings.max_features >= len(self._features)
+        if is_wanted and slots * self.columns.first_cell[-1] <= _MOST_HISTOGRAM_CELLS:
+            cells, first = self.columns.cells, self.columns.first_cell
+        sums = _aligned_sums(slots * int(first[-1]), PADDED, np.empty)
+        return KeptHistograms(cells, first, sums, np.zeros((slots, 2)))
 
     def _nodes(self, rows: int, width: int, max_leaves: int) -> Nodes:
         """Room for the largest tree that is allowed, with its root in place."""
@@ -133,7 +148,9 @@ class TreeGrower:
             stop=empty(np.int32),
             depth=empty(np.int32),
             sums=empty(np.float64, width),
-            bounds=empty(np.float64, 2),
+            size=empty(np.float64),
+            slot=empty(np.int32),
+            bounds=np.empty((room if self.columns.ranks.direction.any() else 0, 2)),
             constant=empty(np.int64),
             gain=empty(np.float64),
             feature=empty(np.int32),
@@ -144,12 +161,12 @@ class TreeGrower:
             listed=np.empty(room + 2 * self._most_unordered, np.int32),
         )
         nodes.start[0] = nodes.depth[0] = nodes.constant[0] = nodes.list_start[0] = 0
-        nodes.stop[0], nodes.bounds[0] = rows, (-np.inf, np.inf)
+        nodes.stop[0], nodes.bounds[:1] = rows, (-np.inf, np.inf)
         return nodes
 
-    def _scratch(self, rows: TreeRows, nodes: Nodes, seed: int) -> Scratch:
+    def _scratch(self, rows: int, nodes: Nodes, seed: int) -> Scratch:
         codes, others, width = self._most_codes, self._most_unordered, nodes.sums.shape[1]
-        bands = BANDS_PER_ROOT * (math.isqrt(len(rows.weight)) + 1) + 2
+        bands = BANDS_PER_ROOT * (math.isqrt(rows) + 1) + 2
         return Scratch(
             counters=np.array([0, 0, seed], np.int64),
             waiting=np.empty_like(nodes.left),
@@ -159,15 +176,17 @@ class TreeGrower:
             marked_words=np.zeros(codes // 4096 + 1, np.int64),
             is_listed=np.zeros(others + 1, bool),
             occupied=np.zeros(codes + 1, np.uint32),
-            keys=np.zeros(others),
-            sides=np.zeros((4, width)),
+            keys=np.zeros(others + COMPARED),
+            rank=np.zeros(FEW_KEYS + 1, np.uint32),
+            code_of_rank=np.zeros(FEW_KEYS, np.uint32),
+            running=np.empty(min(codes, rows) + bands),
+            sides=_aligned_sums(4, width),
             credibility=self._credibility,
             trust=np.zeros(others),
             spread=np.full(4, -1.0),
             part_of_class=np.zeros(width, np.uint8),
             bands=_aligned_sums(bands, PADDED),
             is_open=np.zeros(bands, bool),
-            spare=TreeRows(*map(np.empty_like, rows)),
         )
 
 
@@ -205,9 +224,12 @@ def _listed_bins(
     return starts, np.sort(owner << 32 | bins) & 0xFFFFFFFF
 
 
-def _aligned_sums(count: int, width: int) -> Floats:
-    """Zero vectors of sums, each padded to whole fours, none of which straddles a cache line."""
-    return lanes.zeros(count, -(-width // PADDED)).view(np.float64).reshape(count, -1)
+def _aligned_sums(count: int, width: int, allocate: Callable[[int], Floats] = np.zeros) -> Floats:
+    """Vectors of sums, each padded to whole fours, none of which straddles a cache line."""
+    width += -width % PADDED
+    spare = allocate(count * width + PADDED)
+    skip = -spare.ctypes.data // spare.itemsize % PADDED
+    return spare[skip : skip + count * width].reshape(count, width)
 
 
 @kernel
@@ -217,120 +239,145 @@ def _grow(
     rows: TreeRows,
     nodes: Nodes,
     work: Scratch,
+    kept: KeptHistograms,
     many: int | None,
-    store: KeptHistograms | None,
 ) -> bool:
     """Grow until the tree is finished (True), or time or the room for listed codes runs out.
 
-    `many` is the number of outputs, or None for one, which compiles to simpler loops. So does
-    a `store` of None, with which each node adds up its own rows.
+    `many` is the number of outputs, or None for one, which compiles to simpler loops.
     """
     width = TARGET + 1
     if many is not None:
         width = TARGET + max(many, 2)  # which lets the compiler drop the code for one output
+    return _grow_nodes(
+        by_reference(ranks),
+        by_reference(settings),
+        by_reference(rows),
+        by_reference(nodes),
+        by_reference(work),
+        by_reference(kept),
+        width,
+    )
+
+
+@helper
+def _grow_nodes(
+    ranks: ColumnRanks,
+    settings: TreeSettings,
+    rows: TreeRows,
+    nodes: Nodes,
+    work: Scratch,
+    kept: KeptHistograms,
+    width: int,
+) -> bool:
     counters, done, best_first = work.counters, 0, settings.max_leaves < UNLIMITED
     while done < _WORK_PER_CALL and _has_room(nodes, work):
         first, parent = counters[NODES], -1
-        if first == 0:
-            counters[NODES] = 1
-            mixed = _place_rows(rows, 0, 1, rows, nodes, 0, width)
-        elif counters[WAITING]:
-            parent = _pop(nodes, work, best_first)
-            _partition(ranks, rows, nodes, work, parent, width)
-            spare, start, last = work.spare, np.intp(nodes.start[parent]), nodes.stop[parent] - 1
-            mixed = _place_rows(spare, start, 1, rows, nodes, first, width)
-            mixed |= _place_rows(spare, last, -1, rows, nodes, first + 1, width) << 1
-            _inherit_bounds(ranks, nodes, parent)
-        else:
+        if first and not counters[WAITING]:
             return True
+        if first:
+            parent = _pop(nodes, work, best_first)
+            _partition(ranks, rows, nodes, work, parent)
+        counters[NODES] += 2 if first else 1
+        searched = _settle(ranks, settings, rows, nodes, parent, first, width)
         if counters[NODES] >= len(nodes.left):
             return True
-        if store is not None:
-            update_kept_histograms(store, rows, nodes, parent)
+        if searched and width == TARGET + 1:
+            keep_histograms(kept, rows, nodes, parent, best_first)
         for node in range(first, counters[NODES]):
-            nodes.list_start[node + 1] = nodes.list_start[node]  # the left child may have listed
-            if mixed >> (node - first) & _may_split(settings, nodes, node):
+            nodes.list_start[node + 1] = nodes.list_start[node]
+            if searched >> (node - first) & 1:
                 done += (nodes.stop[node] - nodes.start[node]) * settings.max_features
-                if find_split(ranks, settings, rows, nodes, work, store, node, width):
+                if find_split(ranks, settings, rows, nodes, work, kept, node, width):
                     _push(nodes, work, node, best_first)
     return False
 
 
 @helper
+def _settle(
+    ranks: ColumnRanks,
+    settings: TreeSettings,
+    rows: TreeRows,
+    nodes: Nodes,
+    parent: int,
+    first: int,
+    width: int,
+) -> int:
+    """Give two children, or the root, their rows. Return a bit for each that may be split."""
+    may_split = 0
+    for side in range(2 if first else 1):
+        node = first + side
+        is_mixed = _place_rows(rows, nodes, node, side == 1, width)
+        is_large = nodes.sums[node, ROWS] >= settings.min_split
+        may_split |= (is_mixed & is_large & (nodes.depth[node] < settings.max_depth)) << side
+    if first and len(nodes.bounds):
+        _inherit_bounds(ranks, nodes, parent)
+    return may_split
+
+
+@helper
 def _has_room(nodes: Nodes, work: Scratch) -> bool:
     """Whether two more nodes could list all their codes."""
-    return nodes.list_start[work.counters[NODES]] + 2 * len(work.keys) <= len(nodes.listed)
+    return nodes.list_start[work.counters[NODES]] + 2 * len(work.trust) <= len(nodes.listed)
 
 
 @helper
-def _may_split(settings: TreeSettings, nodes: Nodes, node: int) -> bool:
-    return nodes.sums[node, ROWS] >= settings.min_split and nodes.depth[node] < settings.max_depth
-
-
-@helper
-def _partition(
-    ranks: ColumnRanks, rows: TreeRows, nodes: Nodes, work: Scratch, node: int, width: int
-) -> None:
-    """Make both children. Their rows go into the spare ones: the left's up, the right's down."""
+def _partition(ranks: ColumnRanks, rows: TreeRows, nodes: Nodes, work: Scratch, node: int) -> None:
+    """Make both children. The left's positions are put in place, and the right's in `spare`."""
     codes, ordered = ranks.codes[nodes.feature[node]], ranks.ordered[nodes.feature[node]]
     first_right = ordered if nodes.between[node, 0] < 0 else nodes.between[node, 1]
     listed = nodes.listed[nodes.list_start[node] : nodes.list_start[node + 1]]
-    lists_left, is_listed, spare = nodes.lists_left[node], work.is_listed, work.spare
-    is_listed[0] = not lists_left
+    lists_left, is_listed = nodes.lists_left[node], work.is_listed
+    # The codes that go right unless they are listed are a run.
+    run = np.uintp(UNLIMITED if lists_left else ordered - first_right)
     for at in range(len(listed)):
         is_listed[listed[at] - ordered + 1] = True
-    middle, last = np.intp(nodes.start[node]), nodes.stop[node] - 1
-    for row in range(np.uintp(nodes.start[node]), np.uintp(nodes.stop[node])):
+    own, goes_right = range(nodes.start[node], nodes.stop[node]), rows.output  # which is done with
+    for row in own:
         code = codes[rows.position[row]]
-        by_list = is_listed[np.uintp(max(code - ordered + 1, 0))] == lists_left
-        goes_left = (code < first_right) | by_list
-        place = np.uintp(choose(goes_left, middle, last))
-        middle, last = middle + goes_left, last - 1 + goes_left
-        spare.position[place], spare.weight[place] = rows.position[row], rows.weight[row]
-        if width == TARGET + 1:
-            spare.target[place] = rows.target[row]
-        else:
-            spare.output[place] = rows.output[row]
+        is_right = np.uintp(code - first_right) < run
+        goes_right[row] = (
+            is_right ^ is_listed[max(code - ordered + 1, 0)] if len(listed) else is_right
+        )
+    middle, moved = nodes.start[node], 0
+    for row in own:
+        position, side = rows.position[row], goes_right[row]
+        rows.position[middle] = rows.spare[moved] = position
+        middle, moved = middle + 1 - side, moved + side
     for at in range(len(listed)):
         is_listed[listed[at] - ordered + 1] = False
     left = nodes.left[node] = work.counters[NODES]
-    work.counters[NODES] += 2
     nodes.start[left], nodes.stop[left] = nodes.start[node], middle
     nodes.start[left + 1], nodes.stop[left + 1] = middle, nodes.stop[node]
+    nodes.depth[left] = nodes.depth[left + 1] = nodes.depth[node] + 1
+    nodes.constant[left] = nodes.constant[left + 1] = nodes.constant[node]
 
 
 @helper
-def _place_rows(
-    source: TreeRows,
-    at: int | np.intp,
-    step: int,
-    rows: TreeRows,
-    nodes: Nodes,
-    node: int,
-    width: int,
-) -> int:
-    """Copy a new node's rows into place and add them up. Return 1 if their targets differ."""
-    sums, first, mixed = nodes.sums[node], np.uintp(at), False
+def _place_rows(rows: TreeRows, nodes: Nodes, node: int, is_right: bool, width: int) -> bool:
+    """Put a new node's rows in place and add them up. Return whether their targets differ."""
+    sums, start = nodes.sums[node], nodes.start[node]
+    source = rows.spare if is_right else rows.position[start:]
     for part in range(width):
         sums[part] = 0.0
-    all_weight = all_target = 0.0
-    for row in range(np.uintp(nodes.start[node]), np.uintp(nodes.stop[node])):
-        old, at = np.uintp(at), at + step
-        rows.position[row] = source.position[old]
-        rows.weight[row] = weight = source.weight[old]
-        all_weight += weight
-        if width == TARGET + 1:
-            rows.target[row] = target = source.target[old]
-            all_target += weight * target
-            mixed |= target != source.target[first]
-        else:
-            rows.output[row] = output = source.output[old]
-            sums[np.uintp(TARGET + output)] += weight
-            mixed |= output != source.output[first]
-    sums[ROWS], sums[WEIGHT] = nodes.stop[node] - nodes.start[node], all_weight
-    sums[TARGET] += all_target
-    nodes.left[node], nodes.list_start[node + 1] = 0, nodes.list_start[node]
-    return int(mixed)
+    total, size, first, is_mixed = zeros(), 0.0, rows.given[source[0], 1], False
+    for at in range(nodes.stop[node] - start):
+        row = start + at
+        position = rows.position[row] = source[at]
+        weight, target = rows.given[position, 0], rows.given[position, 1]
+        own = four(1.0, weight, weight * target, 0.0)
+        store(rows.sums, row, own)
+        total, size = total + own, size + abs(weight * target)
+        is_mixed |= target != first
+        if width > TARGET + 1:
+            rows.output[row] = int(target)
+    for row in range(start, nodes.stop[node] if width > TARGET + 1 else start):
+        sums[TARGET + rows.output[row]] += rows.sums[row, WEIGHT]
+    for part in range(TARGET + (width == TARGET + 1)):
+        sums[part] = part_of(total, part)
+    nodes.size[node], nodes.slot[node], nodes.left[node] = size, -1, 0
+    nodes.list_start[node + 1] = nodes.list_start[node]
+    return is_mixed
 
 
 @helper
@@ -338,7 +385,6 @@ def _inherit_bounds(ranks: ColumnRanks, nodes: Nodes, parent: int) -> None:
     """Below a monotone split, each side must stay on its own side of the children's midpoint."""
     left, midpoint = nodes.left[parent], 0.0
     for child in range(left, left + 2):
-        nodes.depth[child], nodes.constant[child] = nodes.depth[parent] + 1, nodes.constant[parent]
         for end in range(2):
             nodes.bounds[child, end] = nodes.bounds[parent, end]
         midpoint += nodes.sums[child, TARGET] / nodes.sums[child, WEIGHT] / 2
@@ -347,7 +393,8 @@ def _inherit_bounds(ranks: ColumnRanks, nodes: Nodes, parent: int) -> None:
         nodes.bounds[left + (direction < 0), 1] = nodes.bounds[left + (direction > 0), 0] = midpoint
 
 
-# The waiting nodes are a stack, which keeps a branch's rows in the cache, or else a heap by gain.
+# The waiting nodes are a heap by gain, or else a stack, which keeps a branch's rows in the cache.
+# There the smaller of two children lies on top, so that the stack stays short.
 
 
 @helper
@@ -357,6 +404,9 @@ def _push(nodes: Nodes, work: Scratch, node: int, best_first: bool) -> None:
     while best_first and at and nodes.gain[heap[(at - 1) // 2]] < nodes.gain[node]:
         heap[at] = heap[(at - 1) // 2]
         at = (at - 1) // 2
+    if not best_first and at and node & 1 == 0 and heap[at - 1] == node - 1:
+        small = smaller_child(nodes, node - 1)
+        heap[at - 1], node = 2 * node - 1 - small, small
     heap[at] = node
 
 

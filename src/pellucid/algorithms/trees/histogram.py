@@ -1,8 +1,11 @@
 """Builds a node's histogram of one column, with a bin for each code, and lists the occupied bins.
 
 Columns are ranked once, so bins are in order: splits are exact, ties cost nothing, and no node
-sorts its rows. There are three ways, for columns of some, very many and few codes: from the rows,
-through a coarse histogram, and by subtraction.
+sorts its rows. There are four ways: by subtraction for columns of few codes, through a coarse
+histogram for those of very many, by their order among a few rows, and else straight from the rows.
+
+A processor lets no load pass a store whose address it does not know yet, once tiny nodes have shown
+it that the two can meet. So what may miss the cache is fetched in a loop of its own.
 """
 
 import numpy as np
@@ -20,15 +23,27 @@ from pellucid.algorithms.trees.state import (
     Scratch,
     TreeRows,
 )
+from pellucid.algorithms.trees.vectors import (
+    COMPARED,
+    add,
+    count_below,
+    four,
+    larger,
+    load,
+    store,
+    zeros,
+)
 from pellucid.runtime.arrays import Array
 from pellucid.runtime.jit import helper
-from pellucid.runtime.lanes import add_four, clear_four, lowest_bit
+from pellucid.runtime.lanes import lowest_bit
 
 COPIES, COPIED_CODES = 4, 256
 BANDS_PER_ROOT = 4  # there are at most this many bands, times the square root of a node's rows
-_FEW_ROWS = 12
+FEW_KEYS = 64  # which are put in order by counting, and have a bit each in one word
 _RISE = 3  # a band's last sum: by how much its rows above the node's mean exceed that mean
 _LEAST_ROWS, _LEAST_SHIFT = 128, 2
+_CELLS_PER_VISIT = 4  # of kept histograms, which cost as much as a row's visit to one column
+_LOST = 2.0**-8  # a node with less of its histogram's first sums would keep too few digits
 _SLACK = 1e-9  # a share of the merit, so that rounding cannot rule out the best cut
 
 
@@ -48,43 +63,72 @@ def fill_histogram(
     look at the rest.
     """
     codes, size = ranks.codes[feature], ranks.size[feature]
-    own, count = range(np.uintp(start), np.uintp(stop)), 0
-    if width == TARGET + 1 and size <= COPIED_CODES and stop - start >= 32 + 8 * size:
+    if width == TARGET + 1 and size <= COPIED_CODES and stop - start >= 32 + 3 * size:
         _add_by_turns(codes, rows, work, size, start, stop)
-        return _list_filled(work, size)
-    if size <= 64:  # the whole bitmap fits a register
-        bits = 0
-        for row in own:
-            code = codes[rows.position[row]]
-            _add_row(work, code, rows, row, width)
-            bits |= 1 << code
+        return _list_filled(work, work.histogram, 0, size)
+    _gather(codes, rows, start, stop)
+    bits = _add_rows(rows.spare, rows, work, start, stop, width)
+    if size <= 64:
         return _list_bits(work, bits, 0, 0)
-    if stop - start <= _FEW_ROWS:  # each code is noted when its bin is first filled
-        for row in own:
-            code = work.spare.position[np.uintp(count)] = codes[rows.position[row]]
-            count += work.histogram[code, ROWS] == 0
-            _add_row(work, code, rows, row, width)
-        return _list_few(work, count)
     if size <= 2 * (stop - start):
-        for row in own:
-            _add_row(work, codes[rows.position[row]], rows, row, width)
-        return _list_filled(work, size)
-    for row in own:
-        code = codes[rows.position[row]]
-        _add_row(work, code, rows, row, width)
-        _mark(work, code)
+        return _list_filled(work, work.histogram, 0, size)
+    for at in range(stop - start):
+        _mark(work, rows.spare[at])
     return _list_marked(work, size)
 
 
 @helper
-def _add_row(work: Scratch, code: int, rows: TreeRows, row: int | np.uintp, width: int) -> None:
-    histogram, weight = work.histogram, rows.weight[row]
-    if width == TARGET + 1:
-        add_four(histogram, code, 1.0, weight, weight * rows.target[row], 0.0)
-    else:
-        histogram[code, ROWS] += 1.0
-        histogram[code, WEIGHT] += weight
-        histogram[code, work.part_of_class[rows.output[row]]] += weight
+def fill_by_order(
+    ranks: ColumnRanks,
+    rows: TreeRows,
+    work: Scratch,
+    feature: int,
+    start: int,
+    stop: int,
+    width: int,
+) -> int:
+    """As `fill_histogram`, for at most FEW_KEYS rows, with a bin for each rank among their codes.
+
+    It does nothing, and returns 0, if any has no order.
+    """
+    if _gather(ranks.codes[feature], rows, start, stop) >= ranks.ordered[feature]:
+        return 0
+    rank_keys(rows.spare, stop - start, work)
+    for at in range(stop - start):
+        work.code_of_rank[work.rank[at]] = rows.spare[at]
+    return _list_bits(work, _add_rows(work.rank, rows, work, start, stop, width), 0, 0)
+
+
+@helper
+def _gather(codes: Array, rows: TreeRows, start: int, stop: int) -> int:
+    """Put the node's codes in `spare`, and return the highest."""
+    highest = 0
+    for at in range(stop - start):
+        code = rows.spare[at] = codes[rows.position[start + at]]
+        highest = max(highest, code)
+    return highest
+
+
+@helper
+def _add_rows(
+    codes: Array, rows: TreeRows, work: Scratch, start: int, stop: int, width: int
+) -> int:
+    """Return a bit for each of their codes, if those are below 64."""
+    bits, following = 0, codes[0]
+    for at in range(stop - start):
+        code, following = following, codes[at + 1]
+        bits |= 1 << (code & 63)
+        if width == TARGET + 1:
+            add(work.histogram, code, load(rows.sums, start + at))
+        else:
+            sums, weight = work.histogram[code], rows.sums[start + at, WEIGHT]
+            part = rows.output[start + at]
+            sums[ROWS], sums[WEIGHT], sums[part] = (
+                sums[ROWS] + 1,
+                sums[WEIGHT] + weight,
+                sums[part] + weight,
+            )
+    return bits
 
 
 @helper
@@ -95,30 +139,42 @@ def _add_by_turns(
     histogram, rest = work.histogram, stop - (stop - start) % COPIES
     for turn in range((stop - start) // COPIES):
         for copy in range(COPIES):
-            row = np.uintp(start + turn * COPIES + copy)
-            _add_row(work, codes[rows.position[row]] + copy * size, rows, row, TARGET + 1)
+            row = start + turn * COPIES + copy
+            add(histogram, codes[rows.position[row]] + copy * size, load(rows.sums, row))
     for last in range(rest, stop):
-        _add_row(work, codes[rows.position[last]], rows, last, TARGET + 1)
-    for copy in range(1, COPIES):
-        for code in range(size):
-            sums = histogram[np.uintp(code + copy * size)]
-            add_four(histogram, code, sums[ROWS], sums[WEIGHT], sums[TARGET], 0.0)
-            clear_four(histogram, code + copy * size)
+        add(histogram, codes[rows.position[last]], load(rows.sums, last))
+    for code in range(size):
+        for copy in range(1, COPIES):
+            add(histogram, code, load(histogram, code + copy * size))
+            store(histogram, code + copy * size, zeros())
 
 
 @helper
-def _list_filled(work: Scratch, size: int) -> int:
+def rank_keys(keys: Array, count: int, work: Scratch) -> None:
+    """Count the lower keys for each of the first few, which unlike a sort takes no branches."""
+    for at in range(count):
+        work.rank[at] = count_below(keys, 0, keys[at], count)
+    for group in range(1, (count + COMPARED - 1) // COMPARED):
+        for at in range(count):
+            work.rank[at] += count_below(keys, group, keys[at], count)
+
+
+@helper
+def _list_filled(work: Scratch, histogram: Array, first: int, size: int) -> int:
+    """Of the bins from the `first` on."""
     count = 0
-    for code in range(size):
-        work.occupied[np.uintp(count)] = code
-        count += work.histogram[code, ROWS] > 0
+    for word in range((size + 63) >> 6):
+        bits = 0
+        for bit in range(min(size - 64 * word, 64)):
+            bits |= (histogram[first + 64 * word + bit, ROWS] > 0) << bit
+        count = _list_bits(work, bits, 64 * word, count)
     return count
 
 
 @helper
 def _mark(work: Scratch, code: int) -> None:
-    work.marks[np.uint32(code >> 6)] |= 1 << (code & 63)
-    work.marked_words[np.uint32(code >> 12)] |= 1 << (code >> 6 & 63)
+    work.marks[code >> 6] |= 1 << (code & 63)
+    work.marked_words[code >> 12] |= 1 << (code >> 6 & 63)
 
 
 @helper
@@ -127,40 +183,28 @@ def _list_marked(work: Scratch, size: int) -> int:
     for group in range((size >> 12) + 1):
         words, work.marked_words[group] = work.marked_words[group], 0
         while words:
-            word = np.uintp(group * 64 + lowest_bit(words))
-            count = _list_bits(work, work.marks[word], np.intp(word) * 64, count)
+            word = group * 64 + lowest_bit(words)
+            count = _list_bits(work, work.marks[word], word * 64, count)
             work.marks[word] = 0
             words &= words - 1
     return count
 
 
 @helper
-def _list_bits(work: Scratch, bits: int, first_code: int | np.intp, count: int) -> int:
+def _list_bits(work: Scratch, bits: int, first_code: int, count: int) -> int:
     while bits:
-        work.occupied[np.uintp(count)] = first_code + lowest_bit(bits)
+        work.occupied[count] = first_code + lowest_bit(bits)
         count += 1
         bits &= bits - 1
     return count
 
 
 @helper
-def _list_few(work: Scratch, count: int) -> int:
-    """Place each code by counting the lower ones, which unlike a sort takes no branches."""
-    codes = work.spare.position
-    for at in range(count):
-        lower = 0
-        for other in range(count):
-            lower += codes[other] < codes[at]
-        work.occupied[np.uintp(lower)] = codes[at]
-    return count
-
-
-@helper
 def clear_histogram(work: Scratch, count: int, width: int) -> None:
-    fours = work.histogram.shape[1] // PADDED
-    for four in range((width + PADDED - 1) // PADDED):
+    fours = len(work.histogram[0]) >> 2
+    for part in range((width + PADDED - 1) >> 2):
         for at in range(count):
-            clear_four(work.histogram, work.occupied[at] * fours + four)
+            store(work.histogram, work.occupied[at] * fours + part, zeros())
 
 
 @helper
@@ -192,22 +236,20 @@ def fill_by_bands(
     the gain of every cut in it or at its edges. Only bands that could hold the best cut get a bin
     for each code, and each run of others is lumped into one, so the best split stays the same.
     """
-    own, codes = range(np.uintp(start), np.uintp(stop)), work.spare.position
-    lead = -ranks.ordered[feature] % (1 << shift)  # so that the gaps start a band of their own
+    codes = rows.spare
+    lead = -ranks.ordered[feature] & ((1 << shift) - 1)  # so that the gaps start their own band
     gaps = (ranks.ordered[feature] + lead) >> shift
     mean = work.sides[WHOLE, TARGET] / work.sides[WHOLE, WEIGHT]
-    column = ranks.codes[feature]
-    for row in own:  # alone in a loop, many of these reads can wait for memory at once
-        codes[row] = column[rows.position[row]]
-    for row in own:
-        weight, target = rows.weight[row], rows.target[row]
-        rise = weight * max(target - mean, 0.0)
-        add_four(work.bands, (codes[row] + lead) >> shift, 1.0, weight, weight * target, rise)
+    _gather(ranks.codes[feature], rows, start, stop)
+    for row in range(start, stop):
+        rise = max(rows.sums[row, TARGET] - mean * rows.sums[row, WEIGHT], 0.0)
+        sums = load(rows.sums, row) + four(0.0, 0.0, 0.0, rise)
+        add(work.bands, (codes[row - start] + lead) >> shift, sums)
     _open_bands(work, gaps, min_leaf, to_beat)
-    for row in own:
-        if work.is_open[np.uintp((codes[row] + lead) >> shift)]:
-            _add_row(work, codes[row], rows, row, TARGET + 1)
-            _mark(work, codes[row])
+    for at in range(stop - start):
+        if work.is_open[(codes[at] + lead) >> shift]:
+            add(work.histogram, codes[at], load(rows.sums, start + at))
+            _mark(work, codes[at])
     _lump_closed_bands(work, gaps, shift, lead)
     count = _list_marked(work, ranks.size[feature])
     for at in range(1, count):  # a lump's code is none of its rows', so no cut may touch it
@@ -267,51 +309,71 @@ def _lump_closed_bands(work: Scratch, gaps: int, shift: int, lead: int) -> None:
             if lump < 0:
                 lump = max((band << shift) - lead, 0)
                 _mark(work, lump)
-            sums = bands[band]
-            add_four(work.histogram, lump, sums[ROWS], sums[WEIGHT], sums[TARGET], 1.0)
-        clear_four(bands, band)
+            bands[band, BARRED] = 1.0
+            add(work.histogram, lump, load(bands, band))
+        store(bands, band, zeros())
         work.is_open[band] = False
 
 
 @helper
-def update_kept_histograms(
-    store: KeptHistograms, rows: TreeRows, nodes: Nodes, parent: int
+def keep_histograms(
+    kept: KeptHistograms, rows: TreeRows, nodes: Nodes, parent: int, best_first: bool
 ) -> None:
-    """Fill in all columns' histograms for a node's two children or, for a parent of -1, the root.
+    """Fill in those of a node's two children or, for a parent of -1, of the root.
 
     Only the smaller child's rows are added up. The larger child's are its parent's less those.
     """
-    small = large = 0
+    small = large = slot = spare = 0
+    cells = kept.first_cell[len(kept.first_cell) - 1]
     if parent >= 0:
         left = nodes.left[parent]
-        left_is_larger = nodes.sums[left, ROWS] > nodes.sums[left + 1, ROWS]
-        small, large = left + left_is_larger, left + 1 - left_is_larger
-        store.slot[large], store.slot[small] = store.slot[parent], (left + 1) // 2
-    sums = store.sums[store.slot[small]]
-    for at in range(len(sums)):
-        sums[at] = 0.0
-    for row in range(np.uintp(nodes.start[small]), np.uintp(nodes.stop[small])):
-        cells, weight = store.cells[rows.position[row]], rows.weight[row]
-        target = weight * rows.target[row]
-        for column in range(len(cells)):
-            add_four(sums, cells[column], 1.0, weight, target, 0.0)
-    if parent >= 0:
-        whole = store.sums[store.slot[large]]
-        for at in range(len(sums)):
-            whole[at] -= sums[at]
+        small, slot = smaller_child(nodes, left), nodes.slot[parent]
+        large = 2 * left + 1 - small
+        # Depth first, smaller children go first, so their slots form a short stack.
+        spare = (left + 1) // 2 if best_first else slot + 1
+    visits = (nodes.stop[large] - nodes.start[large]) * len(kept.cells[0])
+    if slot < 0 or _CELLS_PER_VISIT * visits <= cells:
+        return
+    nodes.slot[large], nodes.slot[small] = slot, spare
+    weight, size = nodes.sums[large, WEIGHT], nodes.size[large]
+    is_lost = weight < _LOST * kept.scale[slot, 0] or size < _LOST * kept.scale[slot, 1]
+    for node in (small, large):
+        if node == small or is_lost:
+            _add_up(kept, rows, nodes, node, cells)
+        else:
+            for cell in range(cells):
+                rest = load(kept.sums, slot * cells + cell) - load(kept.sums, spare * cells + cell)
+                store(kept.sums, slot * cells + cell, rest)
+        if parent < 0:
+            break
 
 
 @helper
-def copy_histogram(store: KeptHistograms, work: Scratch, node: int, feature: int) -> int:
-    """As `fill_histogram`, from the histograms that are kept for the node."""
-    first, count = store.first_cell[feature], 0
-    sums = store.sums[store.slot[node], PADDED * first : PADDED * store.first_cell[feature + 1]]
-    for code in range(len(sums) // PADDED):
-        at = np.uintp(PADDED * code)
-        for part in range(TARGET + 1):
-            work.histogram[code, part] = sums[at + np.uintp(part)]
-        # Subtraction can lose a light row's weight beside a very heavy one, but never the row.
-        work.histogram[code, WEIGHT] = max(work.histogram[code, WEIGHT], 1e-300)
-        work.occupied[np.uintp(count)] = code
-        count += sums[at] != 0
+def smaller_child(nodes: Nodes, left: int) -> int:
+    return left + (nodes.sums[left, ROWS] > nodes.sums[left + 1, ROWS])
+
+
+@helper
+def _add_up(kept: KeptHistograms, rows: TreeRows, nodes: Nodes, node: int, size: int) -> None:
+    slot, sums = nodes.slot[node], kept.sums[nodes.slot[node] * size]  # and the cells after it
+    kept.scale[slot, 0], kept.scale[slot, 1] = nodes.sums[node, WEIGHT], nodes.size[node]
+    for cell in range(size):
+        store(sums, cell, zeros())
+    for row in range(nodes.start[node], nodes.stop[node]):
+        cells, own = kept.cells[rows.position[row]], load(rows.sums, row)
+        for column in range(len(cells)):
+            add(sums, cells[column], own)
+
+
+@helper
+def copy_histogram(kept: KeptHistograms, work: Scratch, slot: int, feature: int) -> int:
+    """As `fill_histogram`, from the histograms that are kept in this slot."""
+    start, stop = kept.first_cell[feature], kept.first_cell[feature + 1]
+    first = slot * kept.first_cell[len(kept.first_cell) - 1] + start
+    count = _list_filled(work, kept.sums, first, stop - start)
+    # Subtraction can lose a light row's weight beside a very heavy one, but never the row.
+    least = four(0.0, 1e-300, -np.inf, 0.0)
+    for at in range(count):
+        code = work.occupied[at]
+        store(work.histogram, code, larger(load(kept.sums, first + code), least))
     return count

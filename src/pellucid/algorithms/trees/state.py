@@ -40,12 +40,13 @@ class ColumnRanks(NamedTuple):
 
 
 class TreeRows(NamedTuple):
-    """The tree's rows, moved about so that each node's lie together."""
+    """The tree's rows. The first three arrays are moved about so that each node's lie together."""
 
     position: Array  # uint32, in `ColumnRanks.codes`
-    weight: Array
-    target: Array  # for one output; not yet weighted
-    output: Array  # uint8, for several: the row's class
+    sums: Array  # (rows, 4): each row's own, if there is one output; and else 1 and its weight
+    output: Array  # uint8, for several: the row's class; in a search, its place in the node's sums
+    spare: Array  # uint32, for positions or codes
+    given: Array  # (all the table's rows, 2): the weight, and the target or class
 
 
 class Nodes(NamedTuple):
@@ -55,7 +56,9 @@ class Nodes(NamedTuple):
     stop: Array
     depth: Array
     sums: Array
-    bounds: Array  # (nodes, 2): the range to which monotone constraints hold its mean
+    size: Array  # the sum of its weighted targets' absolute values
+    slot: Array  # its place in `KeptHistograms.sums`, or -1 if it has none
+    bounds: Array  # (nodes, 2), if there are monotone constraints: the range allowed for its mean
     constant: Array  # a bit for each of the first 63 columns that is known to have one value here
     gain: Array
     feature: Array
@@ -75,7 +78,10 @@ class Scratch(NamedTuple):
     marked_words: Array  # a bit for each word of `marks`
     is_listed: Array  # for each unordered code, after one place that stands for all the ordered
     occupied: Array  # the codes that a node's rows have, rising
-    keys: Array
+    keys: Array  # by which levels are sorted
+    rank: Array  # of each of a few keys among them
+    code_of_rank: Array
+    running: Array  # the left side's weight at each cut
     sides: Array  # (4, sums)
     credibility: Array  # of each column's levels in the whole table, or NaN if they are few
     trust: Array  # how much of each level's own mean is credible
@@ -83,11 +89,12 @@ class Scratch(NamedTuple):
     part_of_class: Array  # a search leaves out the classes that its node lacks
     bands: Array  # (bands, sums), a coarse histogram. Zero between uses, as is the next.
     is_open: Array
-    spare: TreeRows
 
 
 class KeptHistograms(NamedTuple):
-    cells: Array  # uint32 (rows, columns): each code, counted on from the columns before it
-    first_cell: Array  # of each column, and then the number of all cells
-    slot: Array  # each node's place in `sums`
-    sums: Array  # (leaves, cells times sums)
+    """Those of the columns of few codes, side by side, for each node that awaits its split."""
+
+    cells: Array  # (rows, those columns): each code, counted on from the columns before it
+    first_cell: Array  # of each column, and then the number of all cells. The others have none.
+    sums: Array  # (slots times cells, 4)
+    scale: Array  # (slots, 2): the weight and size of the node whose rows were last added up there

@@ -69,15 +69,16 @@ class Cart:
         Gains are falls in the tree's mean impurity, in units of `gain_unit`.
         """
         grown = self._grown(*self.targets(weight), seed)
-        value = self._origin + self._unit * grown.tree.value
-        if self.objective.link.multiplies:
+        value = grown.tree.value
+        if self.objective.link.has_units:
+            value = self._origin + self._unit * value
+        elif self.objective.link.multiplies:
             value = np.log(np.maximum(value, 1e-100))  # zero only if a fold has no event at all
         return replace(grown, tree=replace(grown.tree, value=value), gain=grown.gain / weight.sum())
 
     def _grown(self, used: Integers, weight: Floats, target: Floats, seed: int) -> GrownTree:
         outputs = self.objective.outputs
-        classes = (target, outputs) if outputs > 1 else None
-        return self._grower.grow(used, weight, target, seed, classes)
+        return self._grower.grow(used, weight, target, seed, outputs if outputs > 1 else None)
 
     def form(self, trees: Sequence[Tree]) -> Trees:
         return tree_form(self.columns, trees, Combine.MEAN, np.zeros(self.objective.outputs))
