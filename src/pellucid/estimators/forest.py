@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pellucid.algorithms.outliers.targets import with_capped_targets
-from pellucid.algorithms.trees.forest import fit_forest, forest_validation
+from pellucid.algorithms.trees.forest import Forest, fit_forest
 from pellucid.algorithms.trees.state import TreeSettings
 from pellucid.algorithms.trees.tree import Cart
 from pellucid.data.training import Training
@@ -22,7 +22,6 @@ from pellucid.forms.fitted import Validation
 from pellucid.forms.trees import Trees
 from pellucid.losses.base import Loss
 from pellucid.runtime import checks
-from pellucid.runtime.arrays import Floats
 from pellucid.runtime.limits import MAX_TREES
 from pellucid.runtime.threads import Workers
 
@@ -43,6 +42,7 @@ _SHARED_DOC = f"""n_estimators : int, default 100
 
 class _Forest(TreeEstimator):
     _is_readable = False
+    _scores_are_final = True
 
     def _learn(
         self, training: Training, objective: Loss, rng: np.random.Generator, workers: Workers
@@ -56,14 +56,15 @@ class _Forest(TreeEstimator):
 
         def fit(
             settings: TreeSettings, own: np.random.Generator
-        ) -> tuple[tuple[Trees, Floats | None], Validation | None]:
+        ) -> tuple[Forest, Validation | None]:
             cart = Cart(capped, objective, settings, workers)
             grown = fit_forest(cart, count, bootstrap, scored, own, workers)
             is_compared = len(candidates) > 1
-            return grown, forest_validation(*grown, capped, objective) if is_compared else None
+            return grown, grown.validation(capped, objective) if is_compared else None
 
-        forest, self.oob_scores_ = best_fit(fit, candidates, rng)[0]
-        return forest, forest_validation(forest, self.oob_scores_, training, objective)
+        forest = best_fit(fit, candidates, rng)[0].balanced(training.sample)
+        self.oob_scores_ = forest.out_of_bag
+        return forest.form, forest.validation(training, objective)
 
 
 class ForestClassifier(_Forest, Classifier):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +14,54 @@ from pellucid.forms.tree import Tree
 from pellucid.forms.trees import Trees, find_leaves, read_columns
 from pellucid.losses.base import Loss
 from pellucid.losses.classes import indicators
-from pellucid.runtime.arrays import Array, Floats, Integers, batches
+from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.progress import report
 from pellucid.runtime.threads import Workers
 
 _MOST_DRAWS, _SLACK = 2.8, 0.05  # a row's expected draws, which leave it out of 5% of the trees
 _DOUBT = 2.0  # standard errors, so that only a forest that clearly overfits is shrunk
+_BALANCED = 1e-9  # a gap this small, as a share of the targets' size, is only rounding
 _BATCH_ROWS = 2**14  # a multiple of eight, as rows' membership is packed into bytes
+
+
+class Forest(NamedTuple):
+    form: Trees
+    out_of_bag: Floats | None  # the training rows' scores, if they were asked for
+    mean: Floats | None  # of its scores on those rows, for a quantity
+
+    def balanced(self, sample: Sample) -> "Forest":
+        """With predictions that add up to these rows' targets, which capping and bagging lose."""
+        if self.mean is None:
+            return self
+        share = sample.weight / sample.weight.sum()
+        shift = np.sum(share * sample.y) - self.mean
+        if abs(shift) <= _BALANCED * np.sum(share * np.abs(sample.y)):
+            return self
+        out_of_bag = None if self.out_of_bag is None else self.out_of_bag + shift
+        return Forest(self.form.shifted(shift), out_of_bag, self.mean + shift)
+
+    def shrunk(self, share: float) -> "Forest":
+        """With only this share of its moves from the baseline."""
+        form, baseline = self.form, self.form.baseline
+
+        def drawn_in(values: Floats) -> Floats:
+            return (1 - share) * baseline + share * values
+
+        trees = tuple(replace(tree, value=drawn_in(tree.value)) for tree in form.trees)
+        assert form.importance is not None
+        form = replace(form, trees=trees, importance=share * form.importance)
+        return Forest(form, *(None if one is None else drawn_in(one) for one in self[1:]))
+
+    def validation(self, training: Training, objective: Loss) -> Validation | None:
+        """The loss on the eval_set if there is one, and else out of bag if that was scored."""
+        if training.evaluation is not None or self.out_of_bag is None:
+            return on_eval_set(self.form, training, objective)
+        if not (known := ~np.isnan(self.out_of_bag[:, 0])).any():
+            return None
+        y, weight = training.sample.y[known], training.sample.weight[known]
+        scores, baseline = self.out_of_bag[known], self.form.baseline
+        validation = against_constant(objective, y, weight, scores, baseline, "out-of-bag")
+        return with_scores(validation, np.flatnonzero(known), scores)
 
 
 def fit_forest(
@@ -29,30 +71,30 @@ def fit_forest(
     scored: bool,
     rng: np.random.Generator,
     workers: Workers,
-) -> tuple[Trees, Floats | None]:
-    """The forest and, if they are to be `scored`, its training rows' out-of-bag scores."""
-    training, generators = cart.training, rng.spawn(count)
+) -> Forest:
+    """Its mean comes from the leaves in which growing left rows, and from rows out of bag."""
+    training, generators, has_mean = cart.training, rng.spawn(count), cart.objective.estimates_mean
     resample = _Bootstrap(training).weights if bootstrap else lambda _: training.sample.weight
+    shares = training.sample.weight / training.sample.weight.sum() / count
 
-    def grow(number: int) -> tuple[Tree, Array]:
+    def grow(number: int) -> tuple[Tree, Array, Floats | None]:
         report("Growing", f"tree {number + 1:,} of {count:,}")
-        own = generators[number]
-        weight = resample(own)
-        left_out = np.packbits(weight == 0) if scored else np.empty(0)
-        return cart.grow(weight, int(own.integers(2**62))).tree, left_out
+        weight = resample(own := generators[number])
+        grown = cart.grow(weight, int(own.integers(2**62)))
+        return grown.tree, np.packbits(weight == 0), grown.total(shares) if has_mean else None
 
-    trees, left_out = zip(*workers.map(grow, range(count)), strict=True)
-    forest = cart.form(trees)
-    out_of_bag = _out_of_bag_scores(forest, left_out, training) if scored else None
-    if (held := training.evaluation) is not None:
-        share = _supported_share(
-            forest.scores(held.columns) - forest.baseline, held, forest.baseline
-        )
-    elif out_of_bag is not None:
-        share = _supported_share(out_of_bag - forest.baseline, training.sample, forest.baseline)
-    else:
-        share = 1.0
-    return (forest, out_of_bag) if share == 1 else _shrunk(forest, out_of_bag, share)
+    trees, left_out, in_bag = zip(*workers.map(grow, range(count)), strict=True)
+    forest = Forest(cart.form(trees), None, None)
+    if scored or has_mean:
+        sums, votes = _out_of_bag_sums(forest.form, left_out, training.sample, workers)
+        out_of_bag = sums / np.where(votes, votes, np.nan) if scored else None
+        mean = sum(in_bag) + np.sum(shares[:, None] * sums) if has_mean else None
+        forest = Forest(forest.form, out_of_bag, mean)
+    held, share = training.evaluation, 1.0
+    if (scores := forest.form.scores(held.columns) if held else forest.out_of_bag) is not None:
+        baseline = forest.form.baseline
+        share = _supported_share(scores - baseline, held or training.sample, baseline)
+    return forest if share == 1 else forest.shrunk(share)
 
 
 def _supported_share(moves: Floats, sample: Sample, baseline: Floats) -> float:
@@ -73,17 +115,6 @@ def _supported_share(moves: Floats, sample: Sample, baseline: Floats) -> float:
     slope = products.sum() / total
     error = np.sqrt(np.sum((products - slope * squares) ** 2)) / total
     return float(np.clip(slope + _DOUBT * error, 0, 1))
-
-
-def _shrunk(forest: Trees, out_of_bag: Floats | None, share: float) -> tuple[Trees, Floats | None]:
-    def drawn_in(values: Floats) -> Floats:
-        return (1 - share) * baseline + share * values
-
-    baseline = forest.baseline
-    trees = tuple(replace(tree, value=drawn_in(tree.value)) for tree in forest.trees)
-    assert forest.importance is not None
-    forest = replace(forest, trees=trees, importance=share * forest.importance)
-    return forest, None if out_of_bag is None else drawn_in(out_of_bag)
 
 
 class _Bootstrap:
@@ -119,31 +150,24 @@ class _Bootstrap:
         return drawn[:size]
 
 
-def _out_of_bag_scores(forest: Trees, left_out: Sequence[Array], training: Training) -> Floats:
-    """Each row's mean score in the trees that were not grown on it, or NaN if there are none."""
+def _out_of_bag_sums(
+    forest: Trees, left_out: Sequence[Array], sample: Sample, workers: Workers
+) -> tuple[Floats, Integers]:
+    """Each row's sum of scores in the trees that were not grown on it, and their number."""
     report("Scoring out of bag")
-    means = []
-    for number, batch in enumerate(batches(training.sample.columns, _BATCH_ROWS)):
-        rows, first_byte = len(batch[0]), number * _BATCH_ROWS // 8
-        total, votes = np.zeros((rows, len(forest.intercept))), np.zeros((rows, 1))
-        table = read_columns(forest.readings, batch)
+    sums = np.zeros((len(sample.y), len(forest.intercept)))
+    votes = np.zeros((len(sample.y), 1), np.int32)
+
+    def add_batch(start: int) -> None:
+        batch = slice(start, start + _BATCH_ROWS)
+        table = read_columns(forest.readings, [column[batch] for column in sample.columns])
+        own = sums[batch] if sums.shape[1] > 1 else sums[batch, 0]  # which is indexed faster
         for tree, bits in zip(forest.trees, left_out, strict=True):
-            out = np.flatnonzero(np.unpackbits(bits[first_byte:], count=rows).view(bool))
-            total[out] += tree.value.take(find_leaves(tree, *table, out).take(out), axis=0)
-            votes[out] += 1
-        means.append(total / np.where(votes, votes, np.nan))
-    return np.concatenate(means)
+            is_out = np.unpackbits(bits[start // 8 :], count=len(own)).view(bool)
+            out = np.flatnonzero(is_out)
+            values = tree.value.take(find_leaves(tree, *table, out).take(out), axis=0)
+            own[out] = own.take(out, axis=0) + values.reshape(len(out), *own.shape[1:])
+            votes[batch, 0] += is_out
 
-
-def forest_validation(
-    forest: Trees, out_of_bag: Floats | None, training: Training, objective: Loss
-) -> Validation | None:
-    """The loss on the eval_set if there is one, and else out of bag if that was scored."""
-    if training.evaluation is not None or out_of_bag is None:
-        return on_eval_set(forest, training, objective)
-    if not (known := ~np.isnan(out_of_bag[:, 0])).any():
-        return None
-    y, weight = training.sample.y[known], training.sample.weight[known]
-    scores = out_of_bag[known]
-    validation = against_constant(objective, y, weight, scores, forest.baseline, "out-of-bag")
-    return with_scores(validation, np.flatnonzero(known), scores)
+    workers.map(add_batch, range(0, len(sums), _BATCH_ROWS))
+    return sums, votes
