@@ -64,6 +64,7 @@ MECHANISMS: dict[str, AbstractContextManager] = {
     "levels stepping together": _Recompiled(MOST_SHARING_LEVELS=1),
     "strongest first": mock.patch.object(fit._Rounds, "_turns", _shuffled),
     "resting": _constants(REST=1),
+    "slower if well explained": _constants(SLOWEST_PACE=1.0),
     "raised thresholds": _constants(SETBACK=1.0),
     "less raised on few rows": _constants(SCANT_INFORMATION=0.0),
     "none raised if wide": _constants(INFORMATION_PER_TERM=0.0),

@@ -34,11 +34,17 @@ def without_scores(validation: Validation | None) -> Validation | None:
 def stratified_folds(y: Array, count: int, rng: np.random.Generator) -> Integers:
     """Folds of equal size that each span the target: neighbours in y go to different folds."""
     shuffled = rng.permutation(len(y))
-    ranked = shuffled[np.argsort(y[shuffled], kind="stable")]
+    ranked = shuffled[np.argsort(_narrowed(y)[shuffled], kind="stable")]
     turns = np.tile(np.arange(count, dtype=np.uint8), (-(-len(y) // count), 1))
     fold = np.empty(len(y), np.uint8)
     fold[ranked] = rng.permuted(turns, axis=1).ravel()[: len(y)]
     return fold
+
+
+def _narrowed(y: Array) -> Array:
+    """Classes and small counts as bytes, which sort several times as fast."""
+    small = y.clip(0, 255).astype(np.uint8)
+    return small if np.array_equal(small, y) else y
 
 
 def grouped_folds(y: Array, groups: Integers, count: int, rng: np.random.Generator) -> Integers:

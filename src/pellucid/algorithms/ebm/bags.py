@@ -27,7 +27,8 @@ class Bags:
     """Holds each term's table, as lanes of (outputs, cells), and keeps the rows in step.
 
     After a refresh, `loss` is the summed validation loss, `negligible` a change in it that is
-    not worth having, and `noise` the gain that a step on pure noise can expect.
+    not worth having, and `noise` the gain that a step on pure noise can expect. `unexplained` is
+    the share of the constant's squared gradients that is left.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Bags:
         self._shifts = None if rows.groups is None or shares_start else self._own_shifts()
         self._visitor = Visitor(self.rows, 1, rows.workers)
         self._reserve([])
+        self._first_squares = 0.0
         self.restart()
 
     def _own_shifts(self) -> Array:
@@ -86,6 +88,8 @@ class Bags:
         hessians = np.add.reduce(self._state.hessian[:, :count], axis=1).tolist()
         self._row_hessian: list[float] = [one / count for one in hessians]
         row_squares = squares / (WIDTH - 1) / count
+        self._first_squares = self._first_squares or row_squares
+        self.unexplained = row_squares / (self._first_squares or 1.0)
         self.noise = float(row_squares / sum(self._row_hessian))
         if self._rows.groups is not None:  # a bag's own groups would hide how their errors agree
             held_out = self._state.residual[:, np.arange(count), self._targets.fold[:count]]
@@ -219,10 +223,17 @@ class Bags:
 
     def mean_score(self) -> Floats:
         """After a refresh: the mean true scores of the bags' training rows, less offsets."""
-        state, trained = self._state, slice(self._rows.training)
-        scores = np.einsum("orb->or", state.anchor[:, trained] - state.residual[:, trained])
-        scores = scores.astype(np.float64) / WIDTH - self._rows.offset[trained]
-        return self._loss.true_scores(np.average(scores, axis=1, weights=self._rows.exposed))
+        state, rows = self._state, self._rows
+
+        def total(block: tuple[int, int]) -> Floats:
+            own = slice(*block)
+            scores = np.einsum("orb->or", state.anchor[:, own] - state.residual[:, own])
+            scores = scores.astype(np.float64) / WIDTH - rows.offset[own]
+            return (scores * rows.exposed[own]).sum(axis=1)
+
+        weight = rows.exposed.sum()
+        totals = rows.workers.map(total, row_blocks(rows.training))
+        return self._loss.true_scores(sum(totals) / weight)
 
     def _histogram(self, grid: TermGrid, rows: Rows) -> Array:
         self._visitor.sweep(rows, self._terms.terms, self._terms.numbers[grid], NOTHING)

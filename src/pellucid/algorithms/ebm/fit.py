@@ -180,22 +180,23 @@ class Booster:
         rows_per_column = rows.training / max(len(self.shapes), 1)
         strength = min(1.0, rows_per_column / tuning.SMOOTHING_ROWS_PER_COLUMN)
         self._smoothing = tuning.SMOOTHING * strength
+        self._first_gains: Mapping[TermGrid, float] = {}  # of the ranked pairs
 
     def fit(self, bags: Bags, pairs: list[TermGrid]) -> None:
         """Fit the shapes and these pairs."""
         bags.enlist(dict.fromkeys(self.shapes + pairs))
-        self._boost(bags, pairs, self._smoothing)
+        self._boost(bags, pairs)
         self._shrink_levels(bags)
 
     def fit_and_choose_pairs(self, bags: Bags) -> list[TermGrid]:
         """Return all terms of several columns, the named ones first."""
         most, wanted = self._settings.pairs, self._settings.named
         bags.enlist(dict.fromkeys(self.shapes))
-        self._boost(bags, [], self._smoothing, tuning.SHAPE_TIME if most or wanted else 1.0)
+        self._boost(bags, [], time_share=tuning.SHAPE_TIME if most or wanted else 1.0)
         pairs: list[TermGrid] = []
         if most or wanted:
             ranker = PairRanker(self._rows, self.shapes, bags)
-            pairs = ranker.grids.named(wanted)
+            pairs, self._first_gains = ranker.grids.named(wanted), ranker.first_gains
             ranked = ranker.strongest(most, self._deadline) if most else {}
             if pairs:
                 self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0)
@@ -222,7 +223,7 @@ class Booster:
         pairs = prune_pairs(bags, list(ranked), most)
         if bags.loss > bearable:  # the pruned are missed, so the rest take over in all bags
             bags.enlist(dict.fromkeys(pairs))
-            self._boost(bags, named + pairs, smoothing=0.0)
+            self._boost(bags, named + pairs, is_fresh=False)
         # Where classes separate, bags that have lost different pairs overshoot from there.
         if bags.loss > bearable + tuning.CLEAR_LOSS * abs(bearable):
             self._refit_with(bags, dict.fromkeys(pairs), least_gain=0.0, kept=named)
@@ -244,7 +245,7 @@ class Booster:
         course, self.course = self.course, []
         bags.enlist(pairs)
         bags.restart()
-        self._boost(bags, [*kept, *pairs], self._smoothing)
+        self._boost(bags, [*kept, *pairs])
         if bags.loss < needed:
             return True
         bags.restart()
@@ -257,7 +258,7 @@ class Booster:
             shrink_levels(bags, self.shapes)
 
     def _boost(
-        self, bags: Bags, pairs: list[TermGrid], smoothing: float, time_share: float = 1.0
+        self, bags: Bags, pairs: list[TermGrid], is_fresh: bool = True, time_share: float = 1.0
     ) -> None:
         """Boost until the validation loss stops falling, and leave the bags at the best round."""
         self._deadline.allow(time_share)
@@ -267,7 +268,9 @@ class Booster:
             self.course.append(self._watch(bags, self.shapes))
         recorded = len(self.course)
         bags.mark()
-        rounds = _Rounds(bags, self.shapes + pairs, rate, smoothing, self._rng, self._deadline)
+        smoothing, gains = (self._smoothing, self._first_gains) if is_fresh else (0.0, {})
+        terms = {grid: gains.get(grid) for grid in self.shapes + pairs}
+        rounds = _Rounds(bags, terms, rate, smoothing, self._rng, self._deadline)
         for number in range(1, tuning.MOST_ROUNDS + 1):
             if rounds.threshold <= tuning.LEAST_THRESHOLD * bags.noise or self._deadline.passed():
                 break
@@ -287,9 +290,14 @@ class Booster:
             move_margins(bags, self.shapes, pairs, self._rows)
 
 
-def _patience(bags: Bags, best_loss: float) -> int:
+def _pace(bags: Bags) -> float:
+    """How much of a usual round the next one is."""
+    return min(max(bags.unexplained / tuning.WELL_EXPLAINED, tuning.SLOWEST_PACE), 1.0)
+
+
+def _patience(bags: Bags, best_loss: float) -> float:
     has_risen = bags.loss + bags.negligible > best_loss + tuning.CLEAR_CHANGE * bags.noise
-    return tuning.SHORT_PATIENCE if has_risen else tuning.LONG_PATIENCE
+    return (tuning.SHORT_PATIENCE if has_risen else tuning.LONG_PATIENCE) / _pace(bags)
 
 
 class _Rounds:
@@ -298,12 +306,14 @@ class _Rounds:
     def __init__(
         self,
         bags: Bags,
-        grids: list[TermGrid],
+        terms: Mapping[TermGrid, float | None],
         rate: float,
         smoothing: float,
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> None:
+        """A term that comes with a gain waits for the threshold to fall that far."""
+        grids = list(terms)
         self._bags, self._deadline, self._term_count = bags, deadline, len(grids)
         self._rng, self._smoothing, self._smoothing_owed = rng, smoothing, 0.0
         columns = np.array([len(grid.sides) for grid in grids], np.intp)
@@ -313,9 +323,12 @@ class _Rounds:
         self._gain, self._hurdle = self._schedule.gain, self._schedule.hurdle
         self._columns = columns.repeat(bags.outputs)
         self._is_shape = self._columns == 1
-        self._number, self._rests_until = 0, np.zeros(len(self._columns), np.intp)
+        self._gain[:] = np.array(list(terms.values()), float).repeat(bags.outputs)
+        self._number, self._rests_until = 0, np.full(len(self._gain), np.inf)
         self.threshold = np.inf  # a first look, in which nothing steps
-        self._visit(np.arange(len(self._columns)), 0.0)
+        unknown = np.isnan(self._gain).nonzero()[0]
+        self._gain[unknown] = 0.0  # which stays if time runs out
+        self._visit(unknown, 0.0)
         self.threshold = float((self._gain / self._hurdle).max(initial=0.0))
 
     @property
@@ -323,9 +336,10 @@ class _Rounds:
         return self.threshold < tuning.NEAR_NOISE * self._bags.noise
 
     def run(self) -> None:
-        noise = self._bags.noise
-        self.threshold *= next(by for by, above in tuning.DECAYS if self.threshold > above * noise)
-        smoothing = self._smoothing_step()
+        noise, pace = self._bags.noise, _pace(self._bags)
+        decay = next(by for by, above in tuning.DECAYS if self.threshold > above * noise)
+        self.threshold *= min(decay**pace, max(tuning.DECAYS)[0])
+        smoothing = self._smoothing_step(pace * self._smoothing)
         self._number += 1
         is_due = self._gain > tuning.RESTING_BELOW * self.threshold * self._hurdle
         is_due |= self._rests_until <= self._number
@@ -341,15 +355,15 @@ class _Rounds:
         """The first of two like columns takes most of their effect, so that is the stronger."""
         return self._rng.random(len(due)) if self.is_near_noise else -self._gain[due]
 
-    def _smoothing_step(self) -> float:
+    def _smoothing_step(self, usual: float) -> float:
         """This round's, saved up until it is worth a visit to every shape.
 
         All shapes get it together. If promising ones got it sooner, each bag would follow the
         other bags' gains, and so its own validation rows.
         """
         strength = min(1.0, tuning.SMOOTHING_FADES_ABOVE * self._bags.noise / self.threshold)
-        self._smoothing_owed += strength * self._smoothing
-        if self._smoothing_owed < max(self._smoothing, tuning.LEAST_SMOOTHING):
+        self._smoothing_owed += strength * usual
+        if self._smoothing_owed < max(usual, tuning.LEAST_SMOOTHING):
             return 0.0
         owed, self._smoothing_owed = self._smoothing_owed, 0.0
         return owed

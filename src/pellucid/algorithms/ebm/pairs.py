@@ -31,6 +31,7 @@ class PairRanker:
 
     def __init__(self, rows: BinnedRows, shapes: Sequence[TermGrid], bags: Bags) -> None:
         self._binnings, self._bags = rows.binnings, bags
+        self.first_gains: dict[TermGrid, float] = {}  # of the pairs that `strongest` has returned
         self._shapes = dict(zip(rows.binnings, shapes, strict=True))
         effects = {at: self._main_effects(at, grid) for at, grid in self._shapes.items()}
         self.grids = PairGrids(rows.binnings, effects, rows.training, bags.row_error)
@@ -51,6 +52,7 @@ class PairRanker:
         order = np.argsort(-mean, kind="stable")
         order = order[members[order].any(axis=1)]
         grids = self.grids.ranked({pairs[at]: mean[at] for at in order}, bags.noise * bags.outputs)
+        self.first_gains.update(zip(grids, mean[order].tolist(), strict=True))
         return dict(zip(grids, members[order], strict=True))
 
     def gains(

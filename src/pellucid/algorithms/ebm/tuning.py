@@ -4,6 +4,7 @@ Gains and losses are in units of noise: what one step on pure noise can expect t
 benchmarks/ablation.py measures what each mechanism is worth.
 """
 
+
 # Gradients
 
 # No row asks for a longer step, in log-odds or logarithms. Newton's method would overshoot where
@@ -18,6 +19,10 @@ MOST_ROUNDS, LEAST_THRESHOLD = 300, 1e-3  # these end a fit that has no noise to
 # near the noise, where the order of the steps matters. A fit that gets below the noise has fine
 # detail, and its terms need many turns to share that out.
 DECAYS = ((0.3, 100.0), (0.5, 15.0), (0.7, 1.0), (0.85, 0.03), (0.6, 0.0))
+# Where the terms leave less than this share of the squared gradients, as when classes separate,
+# much of the error comes from the order of the steps. The pace of the rounds then falls in
+# proportion, but no lower than this.
+WELL_EXPLAINED, SLOWEST_PACE = 0.1, 0.45
 NEAR_NOISE = 30.0  # above this threshold, no step is chance, and nothing need stop the fit
 # A term whose last gain was under this share of the threshold sits out this many rounds, which
 # saves passes over the rows.
