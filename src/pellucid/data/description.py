@@ -151,7 +151,7 @@ def _with_levels(feature: Feature, kept: Array, rows: Floats) -> tuple[Feature, 
 
 def _range(column: Floats, special: tuple[float, ...]) -> _Range | None:
     values, infinite = column, frozenset[float]()
-    if not (ordinary := is_ordinary(column, special)).all():
+    if np.count_nonzero(ordinary := is_ordinary(column, special)) < len(column):
         values = column[ordinary]
         infinite = frozenset(far for far in (-math.inf, math.inf) if (column == far).any())
     if not len(values):
@@ -160,7 +160,8 @@ def _range(column: Floats, special: tuple[float, ...]) -> _Range | None:
     has_all = len(spacing.values) < _SAMPLED
     values = spacing.values if has_all else values
     whole = _are_whole(spacing.values) and (has_all or _are_whole(values))
-    return _Range(float(values.min()), float(values.max()), whole, spacing, infinite)
+    low, high = (values[0], values[-1]) if has_all else (values.min(), values.max())
+    return _Range(float(low), float(high), whole, spacing, infinite)
 
 
 def _are_whole(values: Floats) -> bool:

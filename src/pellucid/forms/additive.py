@@ -93,6 +93,14 @@ class Additive:
         return Lookup(list(self.tables.values()), len(self.intercept))
 
     @cached_property
+    def _adding(self) -> Lookup:
+        """Without the tables of zeros, as most are where there are thousands of columns."""
+        tables = [one for one in self.tables.values() if np.count_nonzero(one.scores)]
+        return (
+            Lookup(tables, len(self.intercept)) if len(tables) < len(self.tables) else self._lookup
+        )
+
+    @cached_property
     def _others(self) -> dict[int, Term]:
         return {at: term for at, term in enumerate(self.terms) if not isinstance(term, Table)}
 
@@ -116,7 +124,7 @@ class Additive:
         return shares.transpose(1, 0, 2)
 
     def _total(self, columns: Sequence[Array]) -> Floats:
-        total = self._lookup.total(columns)
+        total = self._adding.total(columns)
         for _, share in self._computed(columns):
             total += share
         return total

@@ -167,6 +167,6 @@ def _fine_intervals(
         along = term.bases[0].locate(values)[1]
     distinct = np.ones(len(bins))
     if chosen is None:
-        before = np.concatenate([[0, 1], 1 + (known[1:] != known[:-1]).cumsum()])[starts]
+        before = (known[1:] != known[:-1]).nonzero()[0].searchsorted(starts - 1) + (starts > 0)
         distinct[: len(middles)] = np.maximum(before[1:] - before[:-1], 1)
     return FineCells(term, finer, bins, scores, along, values, distinct, len(middles))

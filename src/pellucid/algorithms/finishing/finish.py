@@ -106,7 +106,7 @@ def without_thin_effects(form: Additive, schema: Schema, least: int) -> Additive
         is_thin = (rows > 0) & (rows < least)
         if any(basis.degree for basis in term.bases):
             is_thin[: term.axes[0].n_regular] = False  # a curve's pieces lean on each other
-        if 0 < rows[is_thin].sum() < rows.sum() / 2:
+        if np.count_nonzero(is_thin) and rows[is_thin].sum() < rows.sum() / 2:
             evened[at], mean = _evened(term, is_thin, schema.features[term.features[0]].kind)
             intercept = intercept + mean
     return replace(form.with_terms(evened), intercept=intercept) if evened else form

@@ -208,7 +208,9 @@ def _by_differences(loss: Loss, y: Floats, scores: Floats) -> list[Floats]:
 def _sampled(terms: list[Learned], loss: Loss, derived: _Derived) -> _Sample:
     part, y = derived.part, derived.part.sample.y
     rows = np.linspace(0, len(y) - 1, min(len(y), _SAMPLE_ROWS)).astype(np.intp)
-    columns = [column[rows] for column in part.sample.columns]
+    columns = (
+        part.sample.columns if len(rows) == len(y) else [one[rows] for one in part.sample.columns]
+    )
     gradient, hessian = derived.gradient[rows], derived.hessian[rows]
     cells = [fine_cells(part, term, columns) for term in terms]
     sizes = float(np.abs(gradient).max() or hessian.max()), float(hessian.max())
