@@ -233,7 +233,7 @@ class Bags:
 
         weight = rows.exposed.sum()
         totals = rows.workers.map(total, row_blocks(rows.training))
-        return self._loss.true_scores(sum(totals) / weight)
+        return self._loss.true_scores(np.sum(totals, axis=0) / weight)
 
     def _histogram(self, grid: TermGrid, rows: Rows) -> Array:
         self._visitor.sweep(rows, self._terms.terms, self._terms.numbers[grid], NOTHING)

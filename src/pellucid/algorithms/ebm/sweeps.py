@@ -52,6 +52,7 @@ class Sweeper:
         self._is_reversed = False
 
     def is_shared(self, rows: Rows) -> bool:
+        """Whether these rows, which may be a sample, come in several blocks."""
         return len(self._histograms) > 1 and len(row_blocks(len(rows.fold))) > 1
 
     def sweep(self, rows: Rows, terms: Terms, term: int, last: int) -> tuple[float, float]:

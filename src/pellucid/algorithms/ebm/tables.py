@@ -91,7 +91,7 @@ class TermTables:
     def _empty(self, layout: Integers) -> Terms:
         count, cells = len(layout), self._starts[-1]
         updates = lanes.zeros(cells), np.zeros(cells, np.float32)
-        tables, marked = lanes.zeros(2, self._outputs * cells)
+        tables, marked = (lanes.zeros(self._outputs * cells) for _ in range(2))  # freed apart
         has_changed = np.zeros((self._outputs, count), bool)
         return Terms(layout, lanes.zeros(count), *updates, tables, marked, has_changed)
 

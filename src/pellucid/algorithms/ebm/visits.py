@@ -59,6 +59,8 @@ class Pace(NamedTuple):
 
 
 class Visitor(Sweeper):
+    """A sweeper that also has room for the steps."""
+
     def __init__(self, rows: int, capacity: int, workers: Workers) -> None:
         super().__init__(rows, capacity, workers)
         self.capacity = capacity
@@ -93,7 +95,7 @@ class Visitor(Sweeper):
                 if term in triples:
                     self._boost_triple(triples[term], now[0], schedule, pace, terms)
             last = visit_terms(now, last, one_by_one, *sums, *state)
-        return schedule.term[last : last + 1]
+        return schedule.term[:0] if last == NOTHING else schedule.term[last : last + 1]
 
     def _boost_triple(
         self, grid: TermGrid, at: int, schedule: Schedule, pace: Pace, terms: Terms
