@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pellucid
-from pellucid.algorithms.trees import grower
+from pellucid.algorithms.trees import workspace
 from pellucid.estimators.families import FAMILIES
 
 RNG = np.random.default_rng(0)
@@ -58,6 +58,6 @@ def test_sizes_past_them_are_refused(estimator, y, weight):
 def test_a_booster_whose_histograms_would_not_fit_grows_the_same_trees_without(monkeypatch):
     booster = pellucid.BoostingRegressor(n_estimators=5)
     expected = booster.fit(X, Y, WEIGHT).predict(X)
-    monkeypatch.setattr(grower, "_MOST_HISTOGRAM_CELLS", 10)
-    monkeypatch.setattr(grower.BinnedColumns, "cells", None)
+    monkeypatch.setattr(workspace, "_MOST_HISTOGRAM_CELLS", 10)
+    monkeypatch.setattr(workspace.BinnedColumns, "cells", None)
     assert_allclose(booster.fit(X, Y, WEIGHT).predict(X), expected, rtol=1e-12)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from pellucid.algorithms.trees.credibility import FEW_LEVELS
 from pellucid.algorithms.trees.state import ENTROPY, ERROR, POISSON, ROWS, TARGET, WEIGHT
 from pellucid.algorithms.trees.tree import Cart
 from pellucid.forms.paths import branch_condition, node_conditions
@@ -77,7 +76,7 @@ class NodeSplits:
         is_left = np.zeros(len(codes), bool)
         if is_split := self.tree.feature[self.node] == feature:
             is_left[place[self._goes_left(feature)]] = True
-        is_many = not ranks.ordered[feature] and ranks.size[feature] > FEW_LEVELS + 2
+        is_many = not np.isnan(self.cart.columns.credibility[feature])
         order: Integers
         if count := int(np.sum(codes < ranks.ordered[feature])):
             order, gains = np.arange(count), self._along(sums, count, ranks.direction[feature])
@@ -89,7 +88,7 @@ class NodeSplits:
             tried = [(one, self._gains(sums[one].cumsum(axis=0), 0)) for one in orders]
             order, gains = max(tried, key=lambda one: np.nan_to_num(one[1]).max())
         made = int(is_left[order].sum()) - 1 if is_split else None
-        return Gains(codes[order].astype(np.intp), gains, made, bool(is_many))
+        return Gains(codes[order].astype(np.intp), gains, made, is_many)
 
     def thresholds(self, feature: int, found: Gains) -> Floats:
         """Of the cuts that lie between two ordered values, as the tree would write them."""

@@ -115,6 +115,16 @@ def test_threads_do_not_change_a_multiclass_booster(loans):
     assert_array_equal(*(one.predict_proba(X) for one in fits))
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"oob_score": False}, {"bootstrap": False}, {"n_estimators": 1}], ids=str
+)
+def test_a_forests_predictions_add_up_to_its_targets(rng, options):
+    X, weight = rng.normal(size=(300, 3)), rng.lognormal(size=300)
+    y = X[:, 0] / 9 + rng.standard_cauchy(300)
+    forest = ForestRegressor(**{"n_estimators": 8} | options).fit(X, y, weight)
+    assert weight @ forest.predict(X) == pytest.approx(weight @ y, rel=1e-9)
+
+
 def test_heavy_rows_are_validated_too(rng):
     X, y = rng.normal(size=(600, 4)), np.arange(600) < 30
     fitted = ForestClassifier(class_weight="balanced").fit(X, y)

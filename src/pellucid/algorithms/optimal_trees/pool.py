@@ -1,10 +1,11 @@
 """Finds the best trees that can be made of a pool of splits, and proves them so.
 
 It is dynamic programming over sets of rows, which are Python's integers, read as bitsets. The last
-two levels come from a table of sums over pairs of splits, as in MurTree. Above them a split is
-skipped if its sides hold, or nearly hold, sides that were already found too costly, as in ConTree.
-Those bounds hold only where leaves may be of any size. So each side is first solved like that, and
-only a split that is still promising is solved strictly.
+two levels come from a table of sums over pairs of splits, as in MurTree (Demirović and others,
+2022). Above them a split is skipped if its sides hold, or nearly hold, sides that were already
+found too costly, as in ConTree (Brita and others, 2025). Those bounds hold only where leaves may be
+of any size. So each side is first solved like that, and only a split that is still promising is
+solved strictly.
 """
 
 import bisect

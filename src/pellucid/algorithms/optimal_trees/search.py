@@ -3,7 +3,7 @@
 It starts from greedy trees. Ever finer grids of splits are then searched in full, until one has
 every split or the next would cost too much. Last, the best trees are refined on the splits around
 their own. A tree too deep for a useful grid first gets its upper splits by looking ahead, as in
-SPLIT, and is then rebuilt from the splits that this found.
+SPLIT (Babbar and others, 2025), and is then rebuilt from the splits that this found.
 """
 
 import itertools

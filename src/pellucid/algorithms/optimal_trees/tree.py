@@ -1,6 +1,5 @@
 """Puts the search in the place of the greedy grower: weighted targets in, a `GrownTree` out."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +93,7 @@ class _GreedyTrees:
         meter: WorkMeter,
     ) -> None:
         self._ranks, self._settings, self._outputs = columns.ranks, settings, outputs
-        self._grower = functools.cache(functools.partial(TreeGrower, columns))
+        self._columns = columns
         self._meter, self._values = meter, np.zeros((2, columns.ranks.codes.shape[1]))
         self._values[:, used] = weight, target
 
@@ -102,7 +101,7 @@ class _GreedyTrees:
         settings = self._settings._replace(max_depth=depth, max_leaves=leaves, criterion=criterion)
         weight, target = self._values.take(rows, axis=1)
         classes = self._outputs if self._outputs > 1 else None
-        grown = self._grower(settings).grow(rows, weight, target, 0, classes)
+        grown = TreeGrower(self._columns, settings).grow(rows, weight, target, 0, classes)
         visits = int(grown.tree.rows[~grown.tree.is_leaf].sum())
         self._meter.spent += 2e5 * grown.tree.n_leaves + visits * (30 + 4 * len(self._ranks.codes))
         return self._branch(grown, 0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.algorithms.bins import bin_column, level_axis, readable_cuts
+from pellucid.algorithms.trees.credibility import column_credibilities
 from pellucid.algorithms.trees.state import ColumnRanks
 from pellucid.data.schema import Kind
 from pellucid.data.training import Training
@@ -54,6 +55,11 @@ class BinnedColumns:
             kind: np.array([one.exact_kind is kind for one in codings])
             for kind in {one.exact_kind for one in codings if one.exact_kind is not None}
         }
+
+    @cached_property
+    def credibility(self) -> Floats:
+        """For each column the share of its levels' spread that is real, or NaN if they are few."""
+        return column_credibilities(self.training, self.ranks)
 
     @cached_property
     def first_cell(self) -> Integers:

@@ -1,4 +1,8 @@
-"""Gradient boosting: trees fitted one after another to Newton steps, on binned columns."""
+"""Gradient boosting: trees fitted one after another to Newton steps, on binned columns.
+
+It follows Friedman (2001, and 2002 for subsampling). As in LightGBM, splits as well as leaves come
+from Newton steps. Under Huber's or a quantile's loss, a leaf is a reweighted mean, not a quantile.
+"""
 
 import itertools
 import math

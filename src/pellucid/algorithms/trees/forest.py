@@ -1,4 +1,8 @@
-"""Random forests: the mean of deep trees, each on its own bootstrap sample."""
+"""Random forests: the mean of deep trees, each on its own bootstrap sample.
+
+Unlike Breiman's (2001), a forest averages the trees' class shares and not their votes, and by
+default its leaves have several rows for classes too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,23 +1,17 @@
 """Grows a tree greedily on weighted targets, and freezes the tree of their means.
 
-`TreeGrower` allocates, and one kernel does the rest: it takes the next node, partitions its rows,
+`workspace.py` allocates, and one kernel does the rest: it takes the next node, partitions its rows,
 and finds the splits of its children.
 """
 
-import math
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pellucid.algorithms.trees.binning import BinnedColumns
-from pellucid.algorithms.trees.credibility import column_credibilities
 from pellucid.algorithms.trees.histogram import (
-    BANDS_PER_ROOT,
-    COPIED_CODES,
-    COPIES,
-    FEW_KEYS,
     keep_histograms,
     smaller_child,
 )
@@ -25,7 +19,6 @@ from pellucid.algorithms.trees.spans import by_reference
 from pellucid.algorithms.trees.splitting import find_split
 from pellucid.algorithms.trees.state import (
     NODES,
-    PADDED,
     ROWS,
     TARGET,
     UNLIMITED,
@@ -38,13 +31,13 @@ from pellucid.algorithms.trees.state import (
     TreeRows,
     TreeSettings,
 )
-from pellucid.algorithms.trees.vectors import COMPARED, four, part_of, store, zeros
+from pellucid.algorithms.trees.vectors import four, part_of, store, zeros
+from pellucid.algorithms.trees.workspace import Workspace
 from pellucid.forms.tree import LEAF, Tree
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.jit import helper, kernel
 from pellucid.runtime.threads import check_interrupt
 
-_MOST_HISTOGRAM_CELLS = 2**25  # over all of a tree's leaves, which makes a gigabyte
 _WORK_PER_CALL = 5_000_000  # rows times columns, after which Python gets a turn, for Ctrl-C
 
 
@@ -75,15 +68,12 @@ class TreeGrower:
     """Grows any number of trees on the same columns, in any threads."""
 
     def __init__(self, columns: BinnedColumns, settings: TreeSettings) -> None:
-        self.columns, ranks = columns, columns.ranks
-        self._features = np.array(columns.training.predictors, np.int64)
+        self.columns = columns
         self.settings = settings._replace(
             min_split=max(settings.min_split, 2 * settings.min_leaf),
-            max_features=min(settings.max_features, len(self._features)),
+            max_features=min(settings.max_features, len(columns.training.predictors)),
         )
-        self._credibility = column_credibilities(columns.training, ranks)
-        self._most_codes = int(ranks.size.max())
-        self._most_unordered = int((ranks.size - ranks.ordered).max())
+        self._idle = defaultdict[int | None, list[Workspace]](list)  # by classes
 
     def grow(
         self,
@@ -99,95 +89,21 @@ class TreeGrower:
         With a number of `classes`, if over two, the targets are those.
         `max_leaves` lowers, for this tree, a limit that the settings have.
         """
-        rows = self._rows(used, weight, target)
-        nodes = self._nodes(len(used), TARGET + (classes or 1), max_leaves)
-        work = self._scratch(len(used), nodes, seed)
-        kept = self._kept_histograms(len(used), max_leaves, classes is None)
-        while not _grow(self.columns.ranks, self.settings, rows, nodes, work, kept, classes):
+        try:
+            space = self._idle[classes].pop()
+        except IndexError:
+            space = Workspace(self.columns, self.settings, classes)
+        rows, nodes = space.rows(used, weight, target), space.nodes(len(used), max_leaves)
+        work = space.scratch(seed)
+        while not _grow(self.columns.ranks, self.settings, rows, nodes, work, space.kept, classes):
             check_interrupt()
             if not _has_room(nodes, work):
                 nodes = nodes._replace(listed=np.tile(nodes.listed, 2))
-        count, position = work.counters[NODES], rows.position
-        del rows, work, kept  # before freezing adds to the peak of memory
-        per_node = (part[:count] for part in nodes[:-2])
-        nodes = Nodes._make([*per_node, nodes.list_start[: count + 1], nodes.listed])
+        nodes = nodes.first(work.counters[NODES])
         gain = np.where(nodes.left, nodes.gain, 0.0)
-        return GrownTree(_frozen(nodes, self.columns), gain, position, nodes.start)
-
-    def _rows(self, used: Integers, weight: Floats, target: Floats) -> TreeRows:
-        given, count = np.empty((self.columns.ranks.codes.shape[1], 2)), len(used)
-        given[:, 0][used], given[:, 1][used] = weight, target
-        sums, spare = _aligned_sums(count, PADDED, np.empty), np.empty(count + COMPARED, np.uint32)
-        return TreeRows(used.astype(np.uint32), sums, np.empty(count, np.uint8), spare, given)
-
-    def _kept_histograms(self, rows: int, max_leaves: int, is_single: bool) -> KeptHistograms:
-        """They pay for one output, if a node tries most columns. Or else they have no cells."""
-        settings, slots = self.settings, rows.bit_length() + 1
-        if settings.max_leaves < UNLIMITED:
-            slots = min(settings.max_leaves, max_leaves, rows)
-        cells: Array = np.empty((1, 0), np.uint16)
-        first: Array = np.zeros(1, np.int64)
-        is_wanted = is_single and 2 * settings.max_features >= len(self._features)
-        if is_wanted and slots * self.columns.first_cell[-1] <= _MOST_HISTOGRAM_CELLS:
-            cells, first = self.columns.cells, self.columns.first_cell
-        sums = _aligned_sums(slots * int(first[-1]), PADDED, np.empty)
-        return KeptHistograms(cells, first, sums, np.zeros((slots, 2)))
-
-    def _nodes(self, rows: int, width: int, max_leaves: int) -> Nodes:
-        """Room for the largest tree that is allowed, with its root in place."""
-        settings = self.settings
-        possible = min(max(rows // settings.min_leaf, 1), 2 ** min(settings.max_depth, 30))
-        room = 2 * min(possible, max_leaves, settings.max_leaves) - 1
-
-        def empty(dtype: type, *shape: int) -> Array:
-            """Most trees use little of their room, and untouched memory costs nothing."""
-            return np.empty((room, *shape), dtype)
-
-        nodes = Nodes(
-            start=empty(np.int32),
-            stop=empty(np.int32),
-            depth=empty(np.int32),
-            sums=empty(np.float64, width),
-            size=empty(np.float64),
-            slot=empty(np.int32),
-            bounds=np.empty((room if self.columns.ranks.direction.any() else 0, 2)),
-            constant=empty(np.int64),
-            gain=empty(np.float64),
-            feature=empty(np.int32),
-            between=empty(np.int32, 2),
-            left=empty(np.int32),
-            lists_left=empty(bool),
-            list_start=np.empty(room + 1, np.int32),
-            listed=np.empty(room + 2 * self._most_unordered, np.int32),
-        )
-        nodes.start[0] = nodes.depth[0] = nodes.constant[0] = nodes.list_start[0] = 0
-        nodes.stop[0], nodes.bounds[:1] = rows, (-np.inf, np.inf)
-        return nodes
-
-    def _scratch(self, rows: int, nodes: Nodes, seed: int) -> Scratch:
-        codes, others, width = self._most_codes, self._most_unordered, nodes.sums.shape[1]
-        bands = BANDS_PER_ROOT * (math.isqrt(rows) + 1) + 2
-        return Scratch(
-            counters=np.array([0, 0, seed], np.int64),
-            waiting=np.empty_like(nodes.left),
-            features=self._features.copy(),
-            histogram=_aligned_sums(max(codes, COPIES * min(codes, COPIED_CODES)), width),
-            marks=np.zeros(codes // 64 + 1, np.int64),
-            marked_words=np.zeros(codes // 4096 + 1, np.int64),
-            is_listed=np.zeros(others + 1, bool),
-            occupied=np.zeros(codes + 1, np.uint32),
-            keys=np.zeros(others + COMPARED),
-            rank=np.zeros(FEW_KEYS + 1, np.uint32),
-            code_of_rank=np.zeros(FEW_KEYS, np.uint32),
-            running=np.empty(min(codes, rows) + bands),
-            sides=_aligned_sums(4, width),
-            credibility=self._credibility,
-            trust=np.zeros(others),
-            spread=np.full(4, -1.0),
-            part_of_class=np.zeros(width, np.uint8),
-            bands=_aligned_sums(bands, PADDED),
-            is_open=np.zeros(bands, bool),
-        )
+        grown = GrownTree(_frozen(nodes, self.columns), gain, rows.position, nodes.start.copy())
+        self._idle[classes].append(space)
+        return grown
 
 
 def _frozen(nodes: Nodes, columns: BinnedColumns) -> Tree:
@@ -205,7 +121,7 @@ def _frozen(nodes: Nodes, columns: BinnedColumns) -> Tree:
         *_listed_bins(nodes, columns, is_split),
         nodes.sums[:, TARGET:] / weight[:, None],
         weight,
-        nodes.sums[:, ROWS],
+        nodes.sums[:, ROWS].astype(np.int32),
     )
 
 
@@ -224,14 +140,6 @@ def _listed_bins(
     return starts, np.sort(owner << 32 | bins) & 0xFFFFFFFF
 
 
-def _aligned_sums(count: int, width: int, allocate: Callable[[int], Floats] = np.zeros) -> Floats:
-    """Vectors of sums, each padded to whole fours, none of which straddles a cache line."""
-    width += -width % PADDED
-    spare = allocate(count * width + PADDED)
-    skip = -spare.ctypes.data // spare.itemsize % PADDED
-    return spare[skip : skip + count * width].reshape(count, width)
-
-
 @kernel
 def _grow(
     ranks: ColumnRanks,
@@ -240,15 +148,15 @@ def _grow(
     nodes: Nodes,
     work: Scratch,
     kept: KeptHistograms,
-    many: int | None,
+    classes: int | None,
 ) -> bool:
     """Grow until the tree is finished (True), or time or the room for listed codes runs out.
 
-    `many` is the number of outputs, or None for one, which compiles to simpler loops.
+    `classes` is None for one output, which compiles to simpler loops.
     """
     width = TARGET + 1
-    if many is not None:
-        width = TARGET + max(many, 2)  # which lets the compiler drop the code for one output
+    if classes is not None:
+        width = TARGET + max(classes, 2)  # which lets the compiler drop the code for one output
     return _grow_nodes(
         by_reference(ranks),
         by_reference(settings),
@@ -332,8 +240,8 @@ def _partition(ranks: ColumnRanks, rows: TreeRows, nodes: Nodes, work: Scratch, 
     run = np.uintp(UNLIMITED if lists_left else ordered - first_right)
     for at in range(len(listed)):
         is_listed[listed[at] - ordered + 1] = True
-    own, goes_right = range(nodes.start[node], nodes.stop[node]), rows.output  # which is done with
-    for row in own:
+    own, goes_right = range(nodes.start[node], nodes.stop[node]), rows.output  # free until placed
+    for row in own:  # apart from the stores below, so that many of these loads can wait at once
         code = codes[rows.position[row]]
         is_right = np.uintp(code - first_right) < run
         goes_right[row] = (

@@ -1,4 +1,8 @@
-"""Cost-complexity pruning: the path of nested subtrees, and the choice among them."""
+"""Cost-complexity pruning: the path of nested subtrees, and the choice among them.
+
+Classes are pruned by impurity and judged by the Brier score. rpart goes by misclassified rows, so
+its `cp` is not this price.
+"""
 
 from typing import NamedTuple
 

@@ -110,13 +110,11 @@ def _try_feature(
     if count <= 1:
         nodes.constant[node] |= (feature < 63) << (feature & 63)
     elif is_variance and (is_levels or work.occupied[count - 1] < ordered):
-        if (
-            _try_cuts(settings, rows, nodes, work, node, feature, count, width, is_levels)
-            and is_ranked
-        ):
+        is_best = _try_cuts(settings, rows, nodes, work, node, feature, count, width, is_levels)
+        if is_best and is_ranked:
             between = nodes.between[node]
             between[0], between[1] = work.code_of_rank[between[0]], work.code_of_rank[between[1]]
-        return
+        return  # that has cleared the histogram
     elif has_few:
         _try_column(ranks, settings, nodes, work, node, feature, count, width)
     elif weigh_levels(ranks, rows, nodes, work, node, feature, count, width):

@@ -68,6 +68,11 @@ class Nodes(NamedTuple):
     list_start: Array  # (nodes + 1): where each node's part of `listed` starts
     listed: Array  # unordered codes that go to the smaller child
 
+    def first(self, count: int) -> "Nodes":
+        """Views of only so many."""
+        per_node = (part[:count] for part in self[:-2])
+        return Nodes._make([*per_node, self.list_start[: count + 1], self.listed])
+
 
 class Scratch(NamedTuple):
     counters: Array
