@@ -34,7 +34,7 @@ from pellucid.editing.rescoring import as_scores
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Validation
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Learned, as_columns
 from pellucid.forms.trees import Trees
 from pellucid.inspection.complexity import count_bins
 from pellucid.inspection.term_statistics import training_weight
@@ -243,7 +243,7 @@ def _is_noise(term: Learned, tolerance: float) -> bool:
         return False
     low, high = term.profile.spans[0]
     values = np.linspace(low, high, _CURVE_POINTS)
-    curve, along = term.contribution([values] * (term.features[0] + 1)), term.spread(values)
+    curve, along = term.contribution(as_columns(term, values)), term.spread(values)
     return along is not None and bool((np.abs(curve) <= tolerance * along).all())
 
 

@@ -52,7 +52,7 @@ from pellucid.editing.rescoring import (
 from pellucid.editing.rule_edits import conjunction_text, new_rule, rule_position
 from pellucid.editing.written import Place, place_in, refuse_given
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis, Intervals, LevelGroups
+from pellucid.forms.axes import Axis, Intervals, LevelGroups, undivided
 from pellucid.forms.condition import Condition, Conjunction
 from pellucid.forms.fitted import Fitted
 from pellucid.forms.terms import Learned, RuleTerm, Table
@@ -139,11 +139,7 @@ def _flat_table(fitted: Fitted, features: list[int]) -> Table:
     axes: list[Axis] = []
     for at in features:
         refuse_given(fitted, at)
-        feature = fitted.schema.features[at]
-        if feature.kind.has_levels:
-            axes.append(LevelGroups(at, np.zeros(len(feature.levels), np.intp)))
-        else:
-            axes.append(Intervals(at, np.empty(0), declared_codes(fitted, at)))
+        axes.append(undivided(at, fitted.schema.features[at], declared_codes(fitted, at)))
     return Table(tuple(axes), np.zeros((*(a.n_bins for a in axes), len(fitted.form.baseline))))
 
 

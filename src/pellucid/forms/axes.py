@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pellucid.data.schema import Feature
 from pellucid.forms.condition import Condition
 from pellucid.runtime.arrays import Array, Floats, Integers, read_only
 from pellucid.runtime.jit import kernel
@@ -118,6 +119,13 @@ class LevelGroups:
 
 
 Axis = Intervals | LevelGroups
+
+
+def undivided(at: int, feature: Feature, special: tuple[float, ...]) -> Axis:
+    """With one bin for all ordinary values. Only numbers and times keep `special` ones apart."""
+    if feature.kind.has_levels:
+        return LevelGroups(at, np.zeros(len(feature.levels), np.intp))
+    return Intervals(at, np.empty(0), special)
 
 
 @kernel

@@ -321,6 +321,11 @@ class Offset:
             return np.log(columns[self.feature])[:, None]
 
 
+def as_columns(shape: "Learned", values: Array) -> list[Array]:
+    """Rows with these values, as a term of one column reads them."""
+    return [values] * (shape.features[0] + 1)
+
+
 def offsets_of(schema: Schema) -> tuple[Offset, ...]:
     """The terms that these columns give a model, in the order in which it adds them."""
     return tuple(Offset(at, is_log=at == schema.exposure) for at in schema.given)

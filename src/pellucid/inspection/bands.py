@@ -8,7 +8,7 @@ import numpy as np
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Form
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Learned, Piecewise
+from pellucid.forms.terms import Learned, Piecewise, as_columns
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 
@@ -66,7 +66,7 @@ def of_bins(term: Learned) -> Estimates:
 
 def at_values(term: Learned, column: Array) -> Estimates:
     """Of a shape, at these encoded values."""
-    columns = [column] * (term.features[0] + 1)
+    columns = as_columns(term, column)
     found = of_bins(term).take(term.cells(columns))
     if not isinstance(term, Piecewise):
         return found

@@ -13,7 +13,7 @@ from pellucid.data.schema import Schema, level_text
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted, additive_form
-from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Learned, as_columns
 from pellucid.inspection.bands import Estimates, at_values, has_bands, of_bins, spread_between
 from pellucid.inspection.shown import as_shown
 from pellucid.inspection.table import chosen_bases, encoded_value, shape_named
@@ -113,7 +113,7 @@ def _at(schema: Schema, term: Learned, value: Array, given: str = "") -> _Place:
         text = level_text(feature.levels[own]) if feature.levels else given
     else:
         text = value_text(feature, own)
-    [at] = term.cells([value] * (term.features[0] + 1))
+    [at] = term.cells(as_columns(term, value))
     return _Place(text, at_values(term, value), at)
 
 

@@ -11,11 +11,11 @@ from pellucid.algorithms.intervals import normal_reach
 from pellucid.data.encoding import encode_column
 from pellucid.data.schema import Schema
 from pellucid.forms.fitted import Fitted, additive_form
-from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
+from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table, as_columns
 from pellucid.inspection.bands import at_values, of_bins, require_bands, spread_between
 from pellucid.inspection.shown import as_shown, shifted, shown_evidence
 from pellucid.inspection.term_statistics import slopes, training_weight
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array, Floats, exponential
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.conditions import model_legend, worded_schema
 from pellucid.wording.formulas import NumberText, formula_texts, wrapping_texts
@@ -67,9 +67,8 @@ def with_intervals(fitted: Fitted, frame: pd.DataFrame, level: float | None) -> 
     frame.insert(after, "lower", effect - margin)
     frame.insert(after + 1, "upper", effect + margin)
     if factor := factor_title(fitted.output):
-        with np.errstate(over="ignore"):
-            frame[f"{factor}_lower"] = np.exp(frame["lower"])
-            frame[f"{factor}_upper"] = np.exp(frame["upper"])
+        frame[f"{factor}_lower"] = exponential(frame["lower"].to_numpy())
+        frame[f"{factor}_upper"] = exponential(frame["upper"].to_numpy())
     return frame
 
 
@@ -87,19 +86,13 @@ def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
     if factor := factor_title(fitted.output):
         frame[factor] = np.exp(frame["effect"])
         if "slope" in lines and lines["slope"].notna().any():
-            frame[f"{factor}_per_unit"] = per_unit(lines["slope"].to_numpy())
+            frame[f"{factor}_per_unit"] = exponential(lines["slope"].to_numpy())
     marks = {name: lines[name].eq(True) for name in MARKS if name in lines}
     marks |= {"in_full": lines["in_full"].fillna("")} if "in_full" in lines else {}
     frame = frame.assign(**marks).astype({"rows": "Int64"})
     if fitted.output.points is not None and not (frame["effect"] % 1 != 0).any():
         frame = frame.astype({"effect": np.int64})
     return frame.rename(columns={"effect": effect_title(fitted)})
-
-
-def per_unit(slope: Floats) -> Floats:
-    """The relativity of one more unit along a line."""
-    with np.errstate(over="ignore"):
-        return np.exp(slope)
 
 
 def _term_lines(
@@ -154,7 +147,7 @@ def _against(term: Learned, value: Array | None) -> tuple[Learned, Floats]:
     if value is None:
         base = bins.take([own := int(training_weight(term).argmax())])
     else:
-        base, own = at_values(term, value), term.cells([value] * (term.features[0] + 1))[0]
+        base, own = at_values(term, value), term.cells(as_columns(term, value))[0]
     if (seen := term.evidence) is not None and seen.spread is not None:
         spread = spread_between(term, bins, base, np.arange(len(bins.effect)) == own)
         if not _is_whole_column(term, own):

@@ -11,7 +11,7 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Form
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table
+from pellucid.forms.terms import Learned, Piecewise, RuleTerm, Table, as_columns
 from pellucid.runtime.arrays import Array, Floats
 
 _ROUNDING = 1e-9
@@ -149,7 +149,7 @@ def _along_span(term: Learned, axis: Intervals, span: Floats) -> Floats:
     values = np.concatenate([span[0] * (1 - _ALONG) + span[1] * _ALONG, cuts])
     values = values[~np.isin(values, axis.special)]
     apart = term.scores[axis.n_regular :][has_rows(term)[axis.n_regular :]]
-    return np.concatenate([term.contribution([values] * (axis.feature + 1)), apart])
+    return np.concatenate([term.contribution(as_columns(term, values)), apart])
 
 
 def freedom(term: Learned) -> float:

@@ -30,6 +30,12 @@ def root_mean_square(values: Floats, weight: Floats) -> float:
     return float(largest * np.sqrt(np.average((values / largest) ** 2, weights=weight)))
 
 
+def exponential(logs: Array) -> Floats:
+    """For showing as ratios, which may be infinite without a warning."""
+    with np.errstate(over="ignore"):
+        return np.asarray(np.exp(logs))
+
+
 def quantile_positions(weight: Array, shares: Array) -> Integers:
     """Of some ordered items, those at which their running weight reaches these shares of it."""
     running = weight.cumsum()

@@ -16,7 +16,7 @@ from pellucid.data.training import Training
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.condition import Condition
 from pellucid.forms.powers import FARTHEST
-from pellucid.forms.terms import Table
+from pellucid.forms.terms import Table, as_columns
 from pellucid.runtime.arrays import Array, Floats, Integers
 
 CODES = 64
@@ -182,7 +182,7 @@ def _coded(
     first = len(starts) + 1 if ordered else 0
     matters = totals.copy()
     if shape is not None and shape.scores.any() and axis.n_bins > CODES - 1:
-        effects = np.abs(shape.contribution([column] * (axis.feature + 1))).max(axis=1)
+        effects = np.abs(shape.contribution(as_columns(shape, column))).max(axis=1)
         matters = np.bincount(bins, weight * (effects / effects.max()) ** 2, axis.n_bins)
     if not isinstance(axis, Intervals):
         totals[-1] = 0  # rare and new levels have no name

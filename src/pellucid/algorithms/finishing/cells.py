@@ -12,8 +12,8 @@ import numpy as np
 from pellucid.algorithms.bins import sums_by_bin
 from pellucid.data.schema import Kind
 from pellucid.data.training import Training, is_ordinary
-from pellucid.forms.axes import Axis, Intervals, LevelGroups
-from pellucid.forms.terms import Learned, Table
+from pellucid.forms.axes import Axis, Intervals, LevelGroups, undivided
+from pellucid.forms.terms import Learned, Table, as_columns
 from pellucid.runtime.arrays import Array, Floats, Integers
 
 _QUANTILES = np.concatenate([[0.004, 0.01], np.arange(1, 40) / 40, [0.99, 0.996]])
@@ -117,10 +117,7 @@ def _weight(term: Learned) -> Floats:
 
 def flat_term(training: Training, at: int, outputs: int) -> Table:
     """For a column that the form leaves out, and whose effect the others may have taken."""
-    feature = training.schema.features[at]
-    axis: Axis = Intervals(at, np.empty(0), training.hints[at].special)
-    if feature.kind.has_levels:
-        axis = LevelGroups(at, np.zeros(len(feature.levels), np.intp))
+    axis = undivided(at, training.schema.features[at], training.hints[at].special)
     return Table((axis,), np.zeros((axis.n_bins, outputs)))
 
 
@@ -163,7 +160,7 @@ def _fine_intervals(
     bins = axis.bins_of(finer).astype(np.intp)
     scores, along = term.scores[bins], np.zeros(len(bins))
     if term.bases:
-        scores = term.contribution([values] * (axis.feature + 1))
+        scores = term.contribution(as_columns(term, values))
         along = term.bases[0].locate(values)[1]
     distinct = np.ones(len(bins))
     if chosen is None:

@@ -18,7 +18,7 @@ from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Axis, Intervals
 from pellucid.forms.fitted import Form
 from pellucid.forms.powers import Powers
-from pellucid.forms.terms import Evidence, Learned, Piecewise, Profile, Term, offsets_of
+from pellucid.forms.terms import Evidence, Learned, Piecewise, Profile, Term, as_columns, offsets_of
 from pellucid.runtime.arrays import Array, Floats, Integers, batches
 from pellucid.runtime.parts import Parts
 
@@ -209,7 +209,7 @@ def curve_extremes(curve: Piecewise, span: Floats, is_met: Array) -> Floats:
     if isinstance(axis, Intervals) and is_met[:start].any():
         edges, along = np.unique([*span, *axis.cuts.clip(*span)]), np.linspace(0, 1, _CURVE_POINTS)
         points = np.append(np.outer(edges[:-1], 1 - along) + np.outer(edges[1:], along), span)
-        scores.append(curve.contribution([points] * (axis.feature + 1)))
+        scores.append(curve.contribution(as_columns(curve, points)))
     return np.array([extreme(np.concatenate(scores), axis=0) for extreme in (np.min, np.max)])
 
 

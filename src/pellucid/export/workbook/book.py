@@ -40,12 +40,12 @@ from pellucid.inspection.reason_codes import code_table
 from pellucid.inspection.risk_table import risk_table
 from pellucid.inspection.rules import rules
 from pellucid.inspection.shown import as_shown, shown_evidence
-from pellucid.inspection.table import per_unit, rebased
+from pellucid.inspection.table import rebased
 from pellucid.inspection.term_statistics import is_withheld, slopes
 from pellucid.losses.links import Link
 from pellucid.render.text.rules import source_text
 from pellucid.render.text.summary import edit_lines, heading
-from pellucid.runtime.arrays import Array, Floats
+from pellucid.runtime.arrays import Array, Floats, exponential
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.caveats import withheld_text
 from pellucid.wording.conditions import (
@@ -451,7 +451,9 @@ def _formulas(fitted: Fitted, term: Piecewise) -> list[_SheetColumn]:
     texts = np.array(formula_texts(fitted.schema, term), object).reshape(term.scores.shape)
     columns = _by_class(fitted, "plus", texts, Style.PLAIN)
     if fitted.output.link.multiplies and not np.isnan(slope := slopes(fitted.schema, term)).all():
-        columns.append(_SheetColumn(f"{_factor(fitted)} per unit", per_unit(slope), Style.FACTOR))
+        columns.append(
+            _SheetColumn(f"{_factor(fitted)} per unit", exponential(slope), Style.FACTOR)
+        )
     return columns
 
 
@@ -479,8 +481,7 @@ def _evidence(fitted: Fitted, term: Learned, with_rates: bool = True) -> list[_S
 def _intervals(fitted: Fitted, term: Learned) -> list[_SheetColumn]:
     margin, columns = normal_reach(LEVEL) * bin_spread(term), []
     for name, ends in ("lower", term.scores - margin), ("upper", term.scores + margin):
-        with np.errstate(over="ignore"):
-            ends = np.exp(ends) if _factor(fitted) else ends
+        ends = exponential(ends) if _factor(fitted) else ends
         columns += _by_class(fitted, f"{LEVEL:.0%} {name}", ends, Style.FIGURE)
     return columns
 

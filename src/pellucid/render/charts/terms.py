@@ -45,7 +45,7 @@ from pellucid.render.charts.description import (
 )
 from pellucid.render.charts.sampling import sampled
 from pellucid.render.text.layout import clipped, counted, percent, rounded
-from pellucid.runtime.arrays import Array, Floats, Integers
+from pellucid.runtime.arrays import Array, Floats, Integers, exponential
 from pellucid.wording.caveats import density_text, fewest_rows, is_estimated
 from pellucid.wording.conditions import bin_label, brief_labels, condition_text, value_text
 from pellucid.wording.names import effect_title, factor_title, scale_name, term_name
@@ -79,18 +79,13 @@ class _Series:
     def figures(self, bins: Any, has_room: bool = True) -> dict[str, Array]:
         """Its effects or their factors by title and, if there is room, their intervals."""
         scores, margin = self.scores[bins], self.margin[bins]
-        shown = _exponential if self.factor else np.asarray
+        shown = exponential if self.factor else np.asarray
         found = {self.heading: shown(scores)}
         if has_room and margin.any():
             ends = shown(np.where(margin > 0, [scores - margin, scores + margin], np.nan))
             whose = f"{self.heading}: " if self.name else ""
             found[f"{whose}lower"], found[f"{whose}upper"] = ends
         return found
-
-
-def _exponential(logs: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.exp(logs)
 
 
 def term_chart(
@@ -257,7 +252,7 @@ def _bins(
 
 def _effect_text(series: _Series, effect: Any, digits: int) -> str:
     if series.factor:
-        return f"x{rounded(float(_exponential(effect)), digits=max(digits, 3))}"
+        return f"x{rounded(float(exponential(effect)), digits=max(digits, 3))}"
     return rounded(effect, "+", digits)
 
 

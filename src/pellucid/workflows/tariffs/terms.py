@@ -14,10 +14,9 @@ import numpy as np
 from pellucid.data.schema import Feature, Kind, Schema, level_text
 from pellucid.forms.condition import Conjunction
 from pellucid.forms.terms import Learned, RuleTerm, Table
-from pellucid.inspection.table import per_unit
 from pellucid.inspection.term_statistics import slopes
 from pellucid.io.options import hint
-from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Floats, exponential
 from pellucid.runtime.errors import DataError, listing
 from pellucid.runtime.limits import MAX_TERM_CELLS, MAX_TERM_COLUMNS
 from pellucid.workflows.tariffs import bands, curves
@@ -313,7 +312,7 @@ def scores_of(lines: list[Line] | None, notation: Notation) -> Floats:
 
 def _checked(term: Learned, schema: Schema, placed: dict[tuple[int, ...], Line]) -> Learned:
     """A line's slope is said twice under a log link, and both must be the same."""
-    factors = per_unit(np.nan_to_num(slopes(schema, term)))
+    factors = exponential(np.nan_to_num(slopes(schema, term)))
     for cell, line in placed.items():
         if not math.isnan(line.per_unit) and not math.isclose(
             line.per_unit, factors[cell], rel_tol=1e-7
