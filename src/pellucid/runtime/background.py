@@ -4,6 +4,7 @@ numba compiles one kernel at a time in a process, so a thread would not do. Nor 
 multiprocessing, which forks a process that has threads, or runs the user's script again.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -13,8 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-
-from pellucid.runtime.garbage import collecting_later
 
 Task = Callable[[], object]
 
@@ -66,9 +65,8 @@ def _serve() -> None:
     message = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_first, daemon=True).start()
     replies, sys.stdout = sys.stdout.fileno(), sys.stderr
-    with collecting_later():  # which imports what the tasks need
-        tasks = pickle.loads(message)
-    for task in tasks:
+    gc.disable()  # its tables are small, and its life is short
+    for task in pickle.loads(message):
         with suppress(Exception):
             task()
         os.write(replies, b".")

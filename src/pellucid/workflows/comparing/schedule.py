@@ -16,9 +16,9 @@ from pellucid.runtime.progress import listening, when_compiling
 from pellucid.workflows.comparing.cross_validation import CrossValidation
 from pellucid.workflows.comparing.entrants import Entrant
 
-# They share the kernel that takes longest to compile, so the second process should start there.
-_LAST = ("rulefit", "forest", "tree", "boosting")
-_ROWS, _CELLS = 1_000, 100_000  # at most, in the second process
+# Those that take longest to compile, for the second process. The last four share the tree grower.
+_LAST = ("riskscore", "brl", "compact", "rulefit", "forest", "tree", "boosting")
+_ROWS, _CELLS = 500, 100_000  # at most, in the second process
 
 
 class Schedule:
