@@ -10,7 +10,7 @@ Each label is judged apart, as oversampling copies only one.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -301,9 +301,10 @@ def _by_chance(
     if (is_factor | found & has_few_repeats).all():
         return found
     expected = _expected_counts(probes, parts, totals, with_y=bool(others.any()))
-    explained = np.max([np.bincount(probes.label, _log_count(one)) for one in expected], axis=0)
+    means = _mean_count(expected)
+    explained = _highest_sum(probes, np.log(means))
     found |= explained > np.maximum(_EXPLAINED * seen, seen - np.log(_MOST_EXCESS) * sizes)
-    return is_factor | found & ~_far_exceed(probes, others, totals, expected)
+    return is_factor | found & ~_far_exceed(probes, others, totals, expected, means)
 
 
 def _agreeing(probes: DistinctRows, rows: DistinctRows) -> tuple[Floats, Floats]:
@@ -369,21 +370,28 @@ def _partial_hashes(rows: DistinctRows, with_y: bool) -> Iterator[Array]:
         yield whole - own
 
 
-def _log_count(expected: Floats) -> Floats:
-    """The logarithm of a Poisson count's mean, given that it is not zero."""
-    expected = np.maximum(expected, 1e-300)
-    return np.log(expected / -np.expm1(-expected))
+def _mean_count(expected: Floats) -> Floats:
+    """That of a Poisson count, given that it is not zero."""
+    means, some = np.ones(expected.shape), expected > 1e-300
+    means[some] = (own := expected[some]) / -np.expm1(-own)
+    return means
 
 
-def _far_exceed(probes: DistinctRows, others: Floats, totals: Floats, expected: Floats) -> Array:
+def _highest_sum(probes: DistinctRows, estimates: Iterable[Floats]) -> Floats:
+    """For each label, of the estimates' sums over its probes."""
+    return np.asarray(np.max([np.bincount(probes.label, one) for one in estimates], axis=0))
+
+
+def _far_exceed(
+    probes: DistinctRows, others: Floats, totals: Floats, expected: Floats, means: Floats
+) -> Array:
     """Whether there are copies on top of chance: far more than its highest estimate gives.
 
     That can be told only where rows have near misses, and many have none with another label.
     """
     share, sizes = (totals / totals.sum())[probes.label], np.bincount(probes.label)
     by_others = others * share / np.maximum(1 - share, 1e-9)
-    means = [np.exp(_log_count(one)) for one in (*expected, by_others)]
-    highest = np.max([np.bincount(probes.label, one) for one in means], axis=0)
+    highest = _highest_sum(probes, [*means, _mean_count(by_others)])
     is_near = np.bincount(probes.label, expected[1:].any(axis=0)) >= _MOST * sizes
     dissent = np.bincount(probes.label, 1 - share ** (probes.count + others - 1))
     is_sparse = np.bincount(probes.label, others > 0) < _MOST * dissent

@@ -94,7 +94,7 @@ def _number_keys(keys: Array, slots: Array, number: Array, first: Array) -> int:
 
 def matches(wanted: Array, keys: Array, count: Floats) -> Floats:
     """For each wanted hash, the total count of the keys that equal it."""
-    slots = np.zeros(16 << len(wanted).bit_length(), np.int32)  # so sparse that most miss at once
+    slots = np.zeros(8 << len(wanted).bit_length(), np.int32)  # so sparse that most miss at once
     totals = np.zeros(len(wanted))
     hashes = read_only(wanted, np.uint64), read_only(keys, np.uint64)
     _add_matches(*hashes, read_only(count), slots, totals)

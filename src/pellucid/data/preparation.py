@@ -32,6 +32,7 @@ _FEW_NUMBERS = 10  # a target with no more whole numbers than this is taken for 
 
 _OTHER_NAMES = {"nominal": "categorical", "continuous": "numeric"}  # as interpret has them
 _MANY_LEVELS = 50
+_DATE, _NUMERAL = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\s*[-+.,\d]")  # as they start
 
 
 @dataclass(frozen=True)
@@ -353,8 +354,8 @@ def level_feature(
 
 def _warn_of_odd_levels(name: str, distinct: list[Level]) -> None:
     text = [level for level in distinct[:10_000] if isinstance(level, str)]
-    dates = [level for level in text if re.match(r"\d{4}-\d\d-\d\d", level)]
-    readable = set(dates or filter(_spells_a_quantity, text))
+    dates = list(filter(_DATE.match, text))
+    readable = set(dates or filter(_spells_a_quantity, filter(_NUMERAL.match, text)))
     words = [level for level in text if level not in readable]
     if len(words) < len(text) / 10:
         what = "dates" if dates else "numbers"

@@ -118,6 +118,8 @@ class Schema:
 
 def level_text(level: Level) -> str:
     """The spelling by which levels are matched and shown: 1, 1.0 and "1" are one level."""
+    if type(level) is str:
+        return level
     if isinstance(level, float) and level.is_integer():
         return str(int(level))
     return str(level)

@@ -81,8 +81,18 @@ class Additive:
         """With others in place of the terms at these positions."""
         return replace(self, terms=tuple(changed.get(*one) for one in enumerate(self.terms)))
 
+    def with_equivalents(self, changed: Mapping[int, Term]) -> "Additive":
+        """As `with_terms`, for terms that score every row as those that they replace."""
+        return self._lend_layout(self.with_terms(changed))
+
     def shifted(self, shift: Floats) -> "Additive":
-        return replace(self, intercept=self.intercept + shift)
+        return self._lend_layout(replace(self, intercept=self.intercept + shift))
+
+    def _lend_layout(self, other: "Additive") -> "Additive":
+        """Laying the tables out takes longer than scoring a few thousand rows."""
+        if "_adding" in vars(self) and other.tables.keys() == self.tables.keys():
+            vars(other)["_adding"] = self._adding
+        return other
 
     def scaled(self, factor: float) -> "Additive":
         """With its baseline kept, and every learned step from there multiplied."""

@@ -133,7 +133,7 @@ class Table(_Stepwise):
     evidence: Evidence | None = None
     rule: ClassVar[None] = None
 
-    @property
+    @cached_property
     def features(self) -> tuple[int, ...]:
         return tuple(axis.feature for axis in self.axes)
 

@@ -17,7 +17,7 @@ from scipy.special import ndtr
 from pellucid.algorithms.finishing.baseline import as_rates, widened_for_baseline
 from pellucid.algorithms.finishing.cells import AllCells, FineCells, Subsets, flat_term
 from pellucid.algorithms.finishing.posterior import CURVE_RANK, Posterior, of_curves, of_levels
-from pellucid.algorithms.finishing.readings import Readings, Residuals
+from pellucid.algorithms.finishing.readings import Readings, Residuals, end_to_end
 from pellucid.algorithms.learning import Task
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Validation
@@ -52,7 +52,7 @@ class _CellErrors(NamedTuple):
 
 
 class _Errors(NamedTuple):
-    """Of all terms, in the unit of the `Residuals`. Once joined, they have an axis of outputs."""
+    """Of all terms, in the unit of the `Residuals`. `_by_output` adds an axis of outputs."""
 
     factor: Floats  # (bins, 2, rank): its heights and slopes
     own: Floats  # (bins,): the variance that it leaves
@@ -84,14 +84,14 @@ def _from_residuals(
         outputs = [
             residuals.readings(at, optimism, training.min_rows) for at in range(loss.outputs)
         ]
-        for span, cells in residuals.cells.batches(len(terms)):
-            errors = _of_all_outputs([_errors(cells, one.within(span)) for one in outputs])
-            banded += _banded_terms(cells, errors, residuals.unit)
-    least = residuals.unit * outputs[-1].row_error / residuals.count**0.5
+        for span, cells in residuals.cells.batches(len(terms), loss.outputs):
+            errors = _errors(cells.repeated(loss.outputs), end_to_end(outputs, span))
+            banded += _banded_terms(cells, _by_output(errors, loss.outputs), residuals.unit)
+    least = residuals.unit * outputs[-1].row_error[0] / residuals.count**0.5
     pairs = {
         at: _widened_pair(one, least) for at, one in form.learned_terms.items() if at not in terms
     }
-    return form.with_terms(dict(zip(terms, banded, strict=True)) | pairs)
+    return form.with_equivalents(dict(zip(terms, banded, strict=True)) | pairs)
 
 
 def _widened_pair(pair: Learned, least: float) -> Learned:
@@ -148,14 +148,14 @@ def _errors(cells: AllCells, readings: Readings) -> _Errors:
     return _Errors(*_by_bin(cells, doubt), squares, unshrunk)
 
 
-def _of_all_outputs(each: list[_Errors]) -> _Errors:
+def _by_output(errors: _Errors, outputs: int) -> _Errors:
     """Classes' scores are centred, so a rare class passes its doubt on to the others."""
 
     def passed_on(variance: Floats) -> Floats:
-        return (variance.mean(axis=1, keepdims=True) / len(each) - variance).clip(0)
+        return (variance.mean(axis=1, keepdims=True) / outputs - variance).clip(0)
 
-    factor, own, squares, unshrunk = (np.stack(one, axis=-1) for one in zip(*each, strict=True))
-    factor = factor.swapaxes(2, 3)
+    factor = errors.factor.reshape(outputs, -1, *errors.factor.shape[1:]).transpose(1, 2, 0, 3)
+    own, squares, unshrunk = (one.reshape(outputs, -1).T for one in errors[1:])
     own += passed_on(own + _variance(factor))
     return _Errors(factor, own, squares + passed_on(squares), unshrunk)
 
@@ -207,7 +207,7 @@ def _of_levels(cells: AllCells, readings: Readings) -> Posterior:
     share, precision = levels.sums(cells.share), levels.sums(readings.precision)
     seen = levels.sums(levels.shares(readings.precision) * readings.seen)
     height = cells.terms.greatest(readings.fitted) + cells.terms.greatest(-readings.fitted)
-    widest = np.maximum(readings.row_error, height)
+    widest = np.maximum(readings.row_error[cells.place == 0], height)
     precision += ((terms.sums(precision) == 0) / widest**2)[terms.of]
     has_several = (terms.sums(share > 0) > 1)[terms.of]
     mean, variance = (has_several * one for one in of_levels(terms, seen, precision, widest))

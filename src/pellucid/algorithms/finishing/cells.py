@@ -81,19 +81,21 @@ class AllCells:
         self.is_ordered = self.place < self.for_cells([one.ordered for one in each])
         filled = self.terms.sums(self.is_ordered & (rows > 0))
         self.is_on_curve = self.is_ordered & self.for_cells(filled > _FEW_CELLS)
-        self.scores = np.concatenate([one.scores for one in each])
         # Each bin's weight by which its term was centred, and each cell's share of that.
         self.weight = np.concatenate([_weight(one.term) for one in each])
         self.share = self.terms.shares(self.bins.shares(rows) * self.weight[self.bins.of])
 
-    def batches(self, count: int) -> Iterator[tuple[slice, "AllCells"]]:
+    def batches(self, count: int, outputs: int) -> Iterator[tuple[slice, "AllCells"]]:
         """The first `count` terms, so few at a time that their arrays stay in the cache."""
-        numbers = range(count)
-        for _, group in itertools.groupby(numbers, lambda at: self.spans[at].start // _BATCH_CELLS):
+        most = max(_BATCH_CELLS // outputs, 1)
+        for _, group in itertools.groupby(range(count), lambda at: self.spans[at].start // most):
             own = list(group)
             span = slice(self.spans[own[0]].start, self.spans[own[-1]].stop)
             is_all = len(own) == len(self.each)
             yield span, self if is_all else AllCells([self.each[at] for at in own], self.rows[span])
+
+    def repeated(self, times: int) -> "AllCells":
+        return self if times == 1 else AllCells(self.each * times, np.tile(self.rows, times))
 
     def for_cells(self, of_terms: Sequence[float] | Array) -> Array:
         return np.asarray(of_terms).take(self.terms.of, axis=0)

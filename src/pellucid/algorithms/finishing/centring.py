@@ -176,7 +176,7 @@ def with_events(form: Form, parts: Parts[Training]) -> Form:
         for (at, term), events in zip(terms.items(), found, strict=True)
         if term.evidence is not None
     }
-    return form.with_terms(renewed)
+    return form.with_equivalents(renewed)
 
 
 def measured_profile(training: Training, term: Piecewise) -> Profile:

@@ -67,7 +67,7 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
         events = seen.events if is_safe and seen.rows.sum() >= least else None
         if (shown := _pooled(term, seen, events, least)) is not seen:
             pooled[at] = replace(term, evidence=shown)
-    return form.with_terms(pooled)
+    return form.with_equivalents(pooled)
 
 
 def _is_thin(rows: Integers, least: int) -> Array:
@@ -206,7 +206,8 @@ def without_unused(schema: Schema, form: Form, kept: Collection[int] = ()) -> tu
 def _forgetful(form: Form, schema: Schema, unused: set[int]) -> Form:
     match form:
         case Additive():
-            return replace(form, terms=tuple(_term(one, schema, unused) for one in form.terms))
+            terms = (_term(one, schema, unused) for one in form.terms)
+            return form.with_equivalents(dict(enumerate(terms)))
         case Rules():
             conjunctions = tuple(replace(one, schema=schema) for one in form.conjunctions)
             return replace(form, conjunctions=conjunctions)

@@ -35,12 +35,14 @@ class Readings(NamedTuple):
     seen: Floats
     precision: Floats
     shared: Floats  # (cells, rank): a factor of the error that other columns add
-    row_error: float  # the standard error of one row
+    row_error: Floats  # the standard error of one row, which is the same for an output's cells
 
-    def within(self, cells: slice) -> "Readings":
-        arrays = self.fitted, self.seen, self.precision, self.shared
-        fitted, seen, precision, shared = (one[cells] for one in arrays)
-        return Readings(fitted, seen, precision, shared, self.row_error)
+
+def end_to_end(outputs: list[Readings], cells: slice) -> Readings:
+    """Those of some cells, for one output after another."""
+    return Readings(
+        *(np.concatenate([one[cells] for one in each]) for each in zip(*outputs, strict=True))
+    )
 
 
 class _Derived(NamedTuple):
@@ -74,6 +76,7 @@ class Residuals:
         self._sample = sample = derived.first(partial(_sampled, terms, loss))
         self._sums = derived.total(partial(_summed, sample.cells, sample.sizes, threads))
         self.cells = AllCells(sample.cells, self._sums.rows)
+        self._scores = np.concatenate([one.scores for one in sample.cells])
         self.unit = sample.sizes[0] / sample.sizes[1]
         hessian, squares = self._sums.totals[:2].sum(axis=1)
         self.error = self.unit * np.sqrt(squares / hessian)  # under squared error, the root mean
@@ -98,9 +101,9 @@ class Residuals:
         precision = amounts[1] / local + cells.terms.shares(cells.rows) / self._vague**2
         precision[(cells.rows < least) & ~cells.is_ordered] = 0.0
         step = np.divide(-amounts[0] / local, precision, 0 * local, where=precision > 0)
-        fitted = cells.scores[:, output] / self.unit
+        fitted = self._scores[:, output] / self.unit
         shift, shared = self._jointly(fitted, step, precision, output)
-        row_error = min(np.sqrt(noise * count / hessian), self._vague)
+        row_error = np.full(len(step), min(np.sqrt(noise * count / hessian), self._vague))
         return Readings(fitted, fitted + step + shift, precision, shared, row_error)
 
     def _jointly(
