@@ -197,3 +197,13 @@ def test_a_rare_class_whose_errors_have_another_rank_than_the_others():
     assert rms(model.predict_proba(x)[:, 2], expit(x[:, 0])) < 0.08
     band = model.explain(x, level=0.95)
     assert (band.lower < band.upper).all()
+
+
+@pytest.mark.filterwarnings("error::pellucid.ConvergenceWarning")
+def test_a_few_large_targets_do_not_keep_the_fit_swinging():
+    rng = np.random.default_rng(9)
+    x = rng.normal(size=(300, 3))
+    score = x[:, 0] + np.sin(2 * x[:, 1])
+    y = rng.gamma(0.3, 1, 300) * np.exp(score) * rng.lognormal(size=300)
+    model = GAMRegressor(objective="gamma").fit(x, y)
+    assert np.corrcoef(np.log(model.predict(x)), score)[0, 1] > 0.8

@@ -22,6 +22,7 @@ from pellucid.runtime.threads import check_interrupt
 
 _MOST_ROUNDS = 200
 _MOST_HALVINGS = 25
+_FULL_ROUNDS, _LEAST_SHARE = 10, 0.1  # after these, only a share of each step may be taken
 # Of the lambdas in one round: usually, and if they cost little beside a pass over the rows.
 _UPDATES, _MOST_UPDATES = 3, 10
 _TOLERANCE = 1e-3  # of the deviance that a further step would gain, over the dispersion
@@ -74,6 +75,7 @@ def solve(
     smoother = _Smoother(design, sums, weight, least_dispersion, not objective.link.has_units)
     effort = design.dense_size**2 * design.size // 8 + 10**6
     affordable = min(_UPDATES + row_count * Expander(design).entries ** 2 // effort, _MOST_UPDATES)
+    damper = _Damper()
     for number in range(1, _MOST_ROUNDS + 1):
         report("Smoothing", f"round {number}")
         for _ in range(1 if objective.outputs > 1 else min(affordable, 2 * number)):
@@ -92,7 +94,8 @@ def solve(
             break
         if is_exact:  # least squares is its own quadratic model, so one pass serves it
             continue
-        if lower := _descend(rows, coefficients, sums, best, smoother.precision, weight):
+        goal = damper.goal(coefficients, best, downhill, gain) if number > _FULL_ROUNDS else best
+        if lower := _descend(rows, coefficients, sums, goal, smoother.precision, weight):
             coefficients, sums = lower
         elif settled:
             break
@@ -104,6 +107,23 @@ def solve(
         smoother.dispersion,
         converged,
     )
+
+
+class _Damper:
+    """Shortens the steps for good, each time that one goes back on the last and is hardly smaller.
+
+    Each step lowers the deviance under its own lambdas, so halving does not stop the two from
+    swinging for ever. They do so where a few large targets make the expected hessian a poor guide.
+    """
+
+    def __init__(self) -> None:
+        self._share, self._move, self._gain = 1.0, np.zeros(1), np.inf
+
+    def goal(self, start: Floats, best: Floats, downhill: Floats, gain: float) -> Floats:
+        if (self._move * downhill).sum() < 0 and gain > self._gain / 2:
+            self._share = max(self._share / 2, _LEAST_SHARE)
+        self._move, self._gain = self._share * (best - start), gain
+        return start + self._move
 
 
 def _sums(rows: Parts[GAMRows], coefficients: Floats) -> GAMSums:
