@@ -64,7 +64,7 @@ class Visitor(Sweeper):
     def __init__(self, rows: int, capacity: int, workers: Workers) -> None:
         super().__init__(rows, capacity, workers)
         self.capacity = capacity
-        self._scratch = self.entries, self.histogram, lanes.zeros(3 * capacity)
+        self._scratch = lanes.zeros(3 * capacity)
 
     def visit(
         self,
@@ -83,18 +83,20 @@ class Visitor(Sweeper):
         one_by_one = bool(triples) or self.is_shared(rows)
         work = len(rows.fold) + self.capacity / float(schedule.rate[due[0]])
         batch = 1 if one_by_one else 1 + int(_WORK_PER_CALL / work)
-        last, sums, state = NOTHING, (0.0, 0.0), (schedule, pace, rows, terms, *self._scratch)
+        state = schedule, pace, rows, terms, self.entries, self.histogram, self._scratch
+        last, agreement, size = NOTHING, 0.0, 0.0
         for first in range(0, len(due), batch):
             check_interrupt()
             if deadline.passed():
                 break
             now = due[first : first + batch]
             if one_by_one:
-                term, pending = schedule.term[now[0]], schedule.term[last]
-                sums = self.sweep(rows, terms, term, NOTHING if last == NOTHING else pending)
+                term = schedule.term[now[0]]
+                pending = NOTHING if last == NOTHING else schedule.term[last]
+                agreement, size = self.sweep(rows, terms, term, pending)
                 if term in triples:
                     self._boost_triple(triples[term], now[0], schedule, pace, terms)
-            last = visit_terms(now, last, one_by_one, *sums, *state)
+            last = visit_terms(now, last, one_by_one, agreement, size, *state)
         return schedule.term[:0] if last == NOTHING else schedule.term[last : last + 1]
 
     def _boost_triple(
