@@ -95,10 +95,7 @@ def _from_residuals(
 
 
 def _widened_pair(pair: Learned, least: float) -> Learned:
-    """Its learner shows its variance, but not its bias, which is taken to grow with that.
-
-    So it is for a term of more columns.
-    """
+    """Or a triple. Its learner shows its variance, with which its bias is taken to grow."""
     if (seen := pair.evidence) is None or seen.spread is None or _is_declared(pair):
         return pair
     share, sides = (seen.weight / seen.weight.sum())[..., None], tuple(range(len(pair.axes)))
@@ -275,15 +272,14 @@ def _banded_terms(cells: AllCells, errors: _Errors, unit: float) -> Iterator[Lea
         if _is_declared(term):
             yield term
             continue
-        within = (
-            _flat_error(cells, number, errors, unit) if fine.axis and term.is_flat else seen.within
-        )
+        within = seen.within
+        if fine.axis and term.is_flat:
+            within = _flat_error(cells, number, errors, unit)
         if term.bases or _has_own_errors(term):
             factor, own = _at_least_own(cells, number, errors, unit)
             factor[~is_shown[bins]] = own[~is_shown[bins]] = 0.0
-            yield with_errors(
-                replace(term, evidence=replace(seen, within=within)), factor, own, unit
-            )
+            term = replace(term, evidence=replace(seen, within=within))
+            yield with_errors(term, factor, own, unit)
         else:
             used = _without_zeros(loadings[bins])
             seen = replace(seen, spread=unit * spread[bins], loadings=used, within=within)

@@ -24,7 +24,10 @@ _LEAST_CREDIBILITY = 0.25  # a thin level may be unlike the rest, whatever they 
 
 
 class Posterior(NamedTuple):
-    """Its covariance is `factor @ factor.T`, with `own` added to the diagonal."""
+    """Its covariance is `factor @ factor.T`, with `own` added to the diagonal.
+
+    From `of_curves`, each array has a first axis of curves.
+    """
 
     mean: Floats  # (cells,)
     factor: Floats  # (cells, rank)

@@ -254,13 +254,10 @@ def _term(term: Term, schema: Schema, unused: set[int]) -> Term:
 
 
 def _flat_table(term: Table | Piecewise, unused: set[int]) -> Table:
-    if isinstance(term, Table) and all(
-        isinstance(one, Intervals) and not len(one.cuts) for one in term.axes
-    ):
-        bare = term.evidence and replace(
-            term.evidence, distributions=(), loadings=None, estimated=None
-        )
-        return Table(term.axes, term.scores, bare)  # it has no bins to merge
+    is_uncut = all(isinstance(axis, Intervals) and not len(axis.cuts) for axis in term.axes)
+    if is_uncut and isinstance(term, Table) and (seen := term.evidence):  # so no bins merge
+        bare = replace(seen, distributions=(), loadings=None, estimated=None)
+        return replace(term, evidence=bare)
     sides = [
         _one_bin(axis) if axis.feature in unused else (axis, np.arange(axis.n_bins))
         for axis in term.axes
