@@ -137,6 +137,15 @@ def test_huge_targets_leave_no_trace_in_the_splits_of_the_other_rows(rng):
     assert_allclose(tree.predict(X), y, atol=1e-9)
 
 
+def test_rounding_does_not_pass_for_an_event(rng):
+    """Subtracted histograms leave a trace in bins whose events all went to the sibling."""
+    X = pd.DataFrame(rng.integers(5, size=(3000, 5))).add_prefix("x")
+    X["years"] = rng.uniform(0.1, 1, 3000)
+    y, weight = rng.poisson(0.2 * X["years"]), rng.uniform(1, 2, 3000)
+    tree = TreeRegressor(objective="poisson", exposure="years", min_samples_leaf=5)
+    assert tree.fit(X, y, weight).predict(X).min() > 1e-4
+
+
 def test_a_gap_and_a_special_value_each_take_their_best_side(rng):
     """Neither has the first class, so its shares cannot tell them apart."""
 

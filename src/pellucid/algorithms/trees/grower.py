@@ -244,9 +244,9 @@ def _partition(ranks: ColumnRanks, rows: TreeRows, nodes: Nodes, work: Scratch, 
     for row in own:  # apart from the stores below, so that many of these loads can wait at once
         code = codes[rows.position[row]]
         is_right = np.uintp(code - first_right) < run
-        goes_right[row] = (
-            is_right ^ is_listed[max(code - ordered + 1, 0)] if len(listed) else is_right
-        )
+        if len(listed):
+            is_right ^= is_listed[max(code - ordered + 1, 0)]
+        goes_right[row] = is_right
     middle, moved = nodes.start[node], 0
     for row in own:
         position, side = rows.position[row], goes_right[row]
@@ -279,10 +279,12 @@ def _place_rows(rows: TreeRows, nodes: Nodes, node: int, is_right: bool, width: 
         is_mixed |= target != first
         if width > TARGET + 1:
             rows.output[row] = int(target)
-    for row in range(start, nodes.stop[node] if width > TARGET + 1 else start):
-        sums[TARGET + rows.output[row]] += rows.sums[row, WEIGHT]
-    for part in range(TARGET + (width == TARGET + 1)):
-        sums[part] = part_of(total, part)
+    sums[ROWS], sums[WEIGHT] = part_of(total, ROWS), part_of(total, WEIGHT)
+    if width == TARGET + 1:
+        sums[TARGET] = part_of(total, TARGET)
+    else:
+        for row in range(start, nodes.stop[node]):
+            sums[TARGET + rows.output[row]] += rows.sums[row, WEIGHT]
     nodes.size[node], nodes.slot[node], nodes.left[node] = size, -1, 0
     nodes.list_start[node + 1] = nodes.list_start[node]
     return is_mixed

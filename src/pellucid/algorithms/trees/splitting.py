@@ -447,21 +447,22 @@ def _split_merit(whole: Array, left: Array, criterion: int, width: int) -> float
         for part in range(TARGET, width):
             below, above = below + left[part] ** 2, above + (whole[part] - left[part]) ** 2
         return below / left[WEIGHT] + above / (whole[WEIGHT] - left[WEIGHT])
-    return _merit(left, left, False, criterion, width) + _merit(whole, left, True, criterion, width)
+    below = _merit(whole, left, False, criterion, width)
+    return below + _merit(whole, left, True, criterion, width)
 
 
 @helper
-def _merit(sums: Array, less: Array, is_rest: bool, criterion: int, width: int) -> float:
-    """That of `sums` or, if `is_rest`, of `sums - less`."""
-    weight = sums[WEIGHT] - less[WEIGHT] if is_rest else sums[WEIGHT]
+def _merit(whole: Array, left: Array, is_right: bool, criterion: int, width: int) -> float:
+    """That of one side. Either may come from a subtraction, and hold only its rounding."""
+    weight = whole[WEIGHT] - left[WEIGHT] if is_right else left[WEIGHT]
     merit = largest = 0.0
     for part in range(TARGET, width):
-        total = sums[part] - less[part] if is_rest else sums[part]
+        total = whole[part] - left[part] if is_right else left[part]
         if criterion == VARIANCE:
             merit += total * total
         elif criterion == ERROR:
             merit, largest = merit + total * total, max(largest, total)
-        elif total > _ROUNDING * sums[part]:
+        elif total > _ROUNDING * whole[part]:
             merit += total * math.log(total / weight)
         elif criterion == POISSON:
             return _NO_SPLIT  # a rate of zero would make any later event impossible
