@@ -59,6 +59,11 @@ def boost_shape(G, H, table, ordered, direction, noise, smoothing, threshold, ra
 
     for cell in range(ordered if ordered > 2 and not direction else 0):
         update[cell] += _lone_steps(G[cell], H[cell], ridge, spike, rate)  # none has few rows
+    if ordered > 2 and not direction:
+        own, left = H[:ordered], (G - H * update)[:ordered]
+        rank = (own.cumsum() - own / 2) / own.sum() - 0.5
+        held_back = own @ rank**2 + tuning.TREND_RIDGE_ROWS * row_hessian / 12
+        update[:ordered] += smoothing * rank * (rank @ left) / held_back
     if ordered > 1:
         update += smoothing * np.mean([values for values, _ in stumps(smoothing)], axis=0)
         for _ in range(steps):

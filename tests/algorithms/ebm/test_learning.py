@@ -308,3 +308,27 @@ def test_eval_set_rows_with_unseen_levels_follow_the_main_effects_into_the_shape
         estimator.fit(X[:4000], y[:4000], eval_set=(X[4000:], y[4000:]))
         covered = np.mean(y[4000:] <= estimator.predict(X[4000:]))
     assert covered == pytest.approx(0.9, abs=0.005)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_classes_that_separate_are_no_surer_than_their_rows_can_show(classes):
+    y = np.arange(300) % classes
+    X = y[:, None] + np.random.default_rng(0).uniform(0, 0.5, (300, 4)).round(1)
+    fitted = EBMClassifier().fit(X, y)
+    expected_errors = np.sum(1 - fitted.predict_proba(X)[np.arange(300), y])
+    assert 0.05 < expected_errors < 1
+    assert not pairs_of(fitted)
+
+
+def test_a_class_of_very_little_weight_is_still_learned(rng):
+    X = rng.normal(size=(2000, 2))
+    y = rng.logistic(3 * X[:, 0] * X[:, 1]) > 0
+    fitted = EBMClassifier().fit(X[:1000], y[:1000], sample_weight=np.where(y[:1000], 1e-4, 1))
+    assert metrics.roc_auc_score(y[1000:], fitted.predict_proba(X[1000:])[:, 1]) > 0.7
+
+
+def test_a_very_strong_pair_tells_a_hundred_values_apart(rng):
+    X = rng.integers(100, size=(6000, 2))
+    truth = 5.0 * (X[:, 0] > 50) * ((X[:, 1] > 48).astype(int) + (X[:, 1] > 49) + (X[:, 1] > 50))
+    fitted = EBMRegressor().fit(X, truth + rng.normal(0, 0.1, 6000))
+    assert np.std(fitted.predict(X) - truth) < 0.1

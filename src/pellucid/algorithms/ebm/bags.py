@@ -29,6 +29,9 @@ class Bags:
     After a refresh, `loss` is the summed validation loss, `negligible` a change in it that is
     not worth having, and `noise` the gain that a step on pure noise can expect. `unexplained` is
     the share of the constant's squared gradients that is left.
+
+    Labels have a known `dispersion`, which is one unless they are weighted. Where classes separate,
+    the noise that the training rows show falls far below it. Other targets have zero.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class Bags:
         self._reserve([])
         self._first_squares = 0.0
         self.restart()
+        self.dispersion = min(self.noise, 1.0) if loss.loss.link.has_classes else 0.0
 
     def _own_shifts(self) -> Array:
         """(outputs, 1, bags): from the constant of all rows to that of each bag's own.
@@ -105,6 +109,11 @@ class Bags:
     def information(self) -> float:
         """The rows' summed hessian: their number for squared error, less as classes separate."""
         return self._rows.training * sum(self._row_hessian) / self.outputs
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the classes are as far apart as these rows can show."""
+        return self.information * self.outputs < tuning.FEWEST_ERRORS * self.dispersion
 
     @property
     def row_error(self) -> float:

@@ -240,7 +240,7 @@ class Booster:
 
         Shapes that were fitted alone have bent to stand in for the pairs, which cannot undo that.
         """
-        needed = bags.loss - least_gain * bags.noise
+        needed = bags.loss - least_gain * max(bags.noise, bags.dispersion)
         before = bags.copies(bags.tables)
         course, self.course = self.course, []
         bags.enlist(pairs)
@@ -272,7 +272,7 @@ class Booster:
         terms = {grid: gains.get(grid) for grid in self.shapes + pairs}
         rounds = _Rounds(bags, terms, rate, smoothing, self._rng, self._deadline)
         for number in range(1, tuning.MOST_ROUNDS + 1):
-            if rounds.threshold <= tuning.LEAST_THRESHOLD * bags.noise or self._deadline.passed():
+            if rounds.is_exhausted or self._deadline.passed():
                 break
             report("Fitting pairs" if pairs else "Fitting shapes", f"round {number}")
             rounds.run()
@@ -330,6 +330,10 @@ class _Rounds:
         self._gain[unknown] = 0.0  # which stays if time runs out
         self._visit(unknown, 0.0)
         self.threshold = float((self._gain / self._hurdle).max(initial=0.0))
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.threshold <= tuning.LEAST_THRESHOLD * self._bags.noise or self._bags.is_certain
 
     @property
     def is_near_noise(self) -> bool:

@@ -20,8 +20,6 @@ from pellucid.runtime.lanes import WIDTH, Lanes, if_greater, load, maximum, spla
 from pellucid.runtime.progress import report
 
 Pair = tuple[int, int]
-# The most cells along a side. Each further limit joins cells that the one before it has left.
-_COARSE, _FINE = (tuning.COARSE_CELLS,), (tuning.FINE_CELLS,)
 _ROWS_PER_REPORT = 1_000_000
 _TURNS = 8  # of fitting each margin's multiple to what the other leaves
 
@@ -67,7 +65,7 @@ class PairRanker:
             if deadline.passed():
                 break
             report("Ranking pairs", f"{first + 1:,} of {len(pairs):,}")
-            grids = [self.grids.grid(pair, is_fine=False) for pair in pairs[first : first + batch]]
+            grids = [self.grids.grid(one, tuning.COARSE_CELLS) for one in pairs[first:][:batch]]
             gains[first : first + batch] = bags.first_gains(grids, deadline)
         chance = tuning.CHANCE + tuning.CHANCE_PER_OUTPUT * bags.outputs + 2 * np.log1p(len(pairs))
         is_clear = gains.mean(axis=1) > chance * bags.noise
@@ -118,24 +116,23 @@ class PairGrids:
         free.sort(key=lambda at: -self._sizes[at].max())
         if len(free) > max(tuning.MOST_RANKED_COLUMNS, self._rows):
             free = [at for at in free if self._sizes[at].any()]  # or any choice would be arbitrary
-        free = [
-            at for at in free[: tuning.MOST_RANKED_COLUMNS] if self._side(at, _COARSE).cells > 1
-        ]
+        free = free[: tuning.MOST_RANKED_COLUMNS]
+        free = [at for at in free if self._side(at, tuning.COARSE_CELLS).cells > 1]
         return [(min(a, b), max(a, b)) for place, a in enumerate(free) for b in free[:place]]
 
     def named(self, terms: Sequence[tuple[int, ...]]) -> list[TermGrid]:
         """For these pairs and triples, and for the triples' own pairs."""
         return [
-            self._triple(term) if term[2:] else self.grid(term, is_fine=True)
+            self._triple(term) if term[2:] else self.grid(term, tuning.FINE_CELLS)
             for term in with_own_pairs(terms)
         ]
 
     def _triple(self, columns: tuple[int, ...]) -> TermGrid:
         """Each cell is made of whole cells of its pairs, which can so take over its margins."""
-        sizes = [self._side(at, _FINE).cells for at in columns]
+        sizes = [self._side(at, tuning.FINE_CELLS).cells for at in columns]
         limits = side_limits(sizes, [_is_ordered(self._binnings[at]) for at in columns], self._rows)
         sides = zip(columns, limits, strict=True)
-        grid = TermGrid(*(self._side(at, (*_FINE, most)) for at, most in sides))
+        grid = TermGrid(*(self._side(at, tuning.FINE_CELLS, most) for at, most in sides))
         if grid.cells >= np.iinfo(np.uint16).max:
             raise ParameterError(
                 f"With a cell for each special value, a triple would have {grid.cells:,} cells. "
@@ -146,18 +143,19 @@ class PairGrids:
     def ranked(self, gains: Mapping[Pair, float], noise: float) -> list[TermGrid]:
         """For pairs in the order of their gains."""
         return [
-            self.grid(pair, place < tuning.ALWAYS_FINE or gain > tuning.FINE_STRENGTH * noise)
+            self.grid(pair, _most_cells(place, gain, noise))
             for place, (pair, gain) in enumerate(gains.items())
         ]
 
-    def grid(self, pair: tuple[int, ...], is_fine: bool) -> TermGrid:
-        return TermGrid(*[self._side(at, _FINE if is_fine else _COARSE) for at in pair])
+    def grid(self, pair: tuple[int, ...], most_cells: int) -> TermGrid:
+        return TermGrid(*[self._side(at, most_cells) for at in pair])
 
-    def _side(self, column: int, limits: tuple[int, ...]) -> GridSide:
+    def _side(self, column: int, *limits: int) -> GridSide:
+        """With at most so many cells. Each further limit joins cells that the last has left."""
+        if (bins := len(self._binnings[column].weight)) <= min(limits):
+            limits = (bins,)  # so that all grids share the side
         if (column, limits) not in self._sides:
-            has_few = len(self._binnings[column].weight) <= min(limits) and limits != _FINE
-            found = self._side(column, _FINE) if has_few else self._new_side(column, limits)
-            self._sides[column, limits] = found
+            self._sides[column, limits] = self._new_side(column, limits)
         return self._sides[column, limits]
 
     def _new_side(self, column: int, limits: tuple[int, ...]) -> GridSide:
@@ -171,6 +169,14 @@ class PairGrids:
         rows = binning.weight / binning.weight.sum() * self._rows
         place = _level_order(effect[rows > 0], rows[rows > 0], self._row_error)
         return _ordered_levels(binning, binning.axis, place, limits)
+
+
+def _most_cells(place: int, gain: float, noise: float) -> int:
+    """Along each side of a pair with this place in the ranking."""
+    if place == 0 and gain > tuning.FINEST_STRENGTH * noise:
+        return tuning.FINEST_CELLS
+    is_fine = place < tuning.ALWAYS_FINE or gain > tuning.FINE_STRENGTH * noise
+    return tuning.FINE_CELLS if is_fine else tuning.COARSE_CELLS
 
 
 def _is_ordered(binning: Binning) -> bool:

@@ -25,6 +25,7 @@ from pellucid.runtime.lanes import (
 
 _Quadrants = tuple[Lanes, Lanes, Lanes, Lanes]  # low-low, low-high, high-low, high-high
 _Halves = tuple[Lanes, Lanes]  # the sums up to a row, and after it
+_RANK_VARIANCE = 1 / 12
 
 
 @helper
@@ -55,6 +56,8 @@ def boost_shape(
     for cell in range(ordered if ordered > 2 and not direction else 0):
         if largest(load(histogram, 2 * cell + 1)) > tuning.SPIKE_ROWS * row_hessian:
             _lone_steps(histogram, update, cell, spike_gain, rate, ridge)
+    if smoothing and ordered > 2 and not direction:
+        _follow_trend(histogram, update, stumps, ordered, smoothing, row_hessian)
     best = splat(0.0)
     stride = 1.0 if direction else min(tuning.JUMP_STRIDE, 1 / rate)  # a constraint allows one step
     jump_gain = tuning.JUMP_GAIN * noise
@@ -84,6 +87,27 @@ def boost_shape(
     for cell in range(len(table)):
         moved += load(update, cell) * load(update, cell)
     return best, total(moved) > 0
+
+
+@helper
+def _follow_trend(
+    histogram: Array, update: Array, ranks: Array, ordered: int, size: float, row_hessian: float
+) -> None:
+    """Step along a straight line in the rows' ranks, which no outlier can lever."""
+    whole = below = product = square = splat(0.0)
+    for cell in range(ordered):
+        whole += load(histogram, 2 * cell + 1)
+    scale = 1 / (whole + 1e-30)
+    for cell in range(ordered):
+        hessian = load(histogram, 2 * cell + 1)
+        rank = (below + hessian * 0.5) * scale - 0.5
+        store(ranks, cell, rank)
+        below += hessian
+        product += rank * load(histogram, 2 * cell)
+        square += rank * rank * hessian
+    slope = size * product / (square + tuning.TREND_RIDGE_ROWS * _RANK_VARIANCE * row_hessian)
+    for cell in range(ordered):
+        _move(histogram, update, cell, slope * load(ranks, cell))
 
 
 @helper

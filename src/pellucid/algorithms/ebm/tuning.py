@@ -15,6 +15,9 @@ NEGLIGIBLE = 3e-5  # of the rows' squared gradients: a change in loss that is no
 # Rounds
 
 MOST_ROUNDS, LEAST_THRESHOLD = 300, 1e-3  # these end a fit that has no noise to stop it
+# Classes that separate would grow ever surer. But rows without an error do not show that errors
+# are much rarer than one in so many rows, so the fit ends when it expects this many among them.
+FEWEST_ERRORS = 0.5
 # The threshold's factor for a round, and the level above which it applies. It falls slowly
 # near the noise, where the order of the steps matters. A fit that gets below the noise has fine
 # detail, and its terms need many turns to share that out.
@@ -53,6 +56,9 @@ SMOOTHING, SMOOTHING_ROWS_PER_COLUMN = 0.33, 5
 LEAST_SMOOTHING = 0.05  # a weaker share is saved up, as it costs a visit to every shape
 SMOOTHING_FADES_ABOVE = 20.0  # above this threshold, the strong terms' own steps go first
 SMOOTHING_RIDGE_ROWS = 150.0  # a level has no neighbours to lean on, so a thin one moves less
+# Most effects mainly rise or fall, so the same share of a step goes along a straight line. In a
+# table of this many rows, it is half as long.
+TREND_RIDGE_ROWS = 150.0
 # A step blends all stumps; one with this share less gain than the best weighs e times less. The
 # blend is a ramp where the truth is smooth and the gains are alike, and stays sharp at a jump.
 SOFTNESS = 0.12
@@ -81,9 +87,10 @@ LEAST_STRENGTH = 3.0  # in negligible changes of the loss, which in a large tabl
 # the number of pairs.
 LIVE_SUPPORT, CHANCE, CHANCE_PER_OUTPUT = 2.5, 10.0, 6.0
 # Cells along each side. Only the first few pairs, and those this many times stronger than noise,
-# have signal enough for a fine grid, which costs seven times the time and space.
-COARSE_CELLS, FINE_CELLS = 24, 62
-ALWAYS_FINE, FINE_STRENGTH = 5, 25.0
+# have signal enough for a fine grid, whose time and space grow with the square. The finest is for
+# the first pair alone, such as a map.
+COARSE_CELLS, FINE_CELLS, FINEST_CELLS = 24, 62, 126
+ALWAYS_FINE, FINE_STRENGTH, FINEST_STRENGTH = 5, 25.0, 150.0
 FEW_LEVELS = 6  # these can leak next to nothing through their order in a pair
 # Of more levels, the rare share a cell. Rare is under this share of the rows, but with these
 # bounds: in a small table, every level would be under the upper one.
