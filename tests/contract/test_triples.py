@@ -76,6 +76,18 @@ def test_thin_cells_tell_nothing_and_all_have_bands(model):
     assert (counted["lower"] < counted["upper"]).all()
 
 
+def test_its_pairs_counts_less_its_own_do_not_give_a_thin_cells(model):
+    seen = (triple := find_term(model._fitted, NAME)).evidence
+    assert abs(np.average(triple.scores[..., 0], weights=seen.weight)) < 0.01
+    assert np.count_nonzero(seen.rows % 5) <= 1
+    assert_allclose(seen.weight, seen.rows)
+
+
+def test_purifying_shows_the_counts_of_a_pair_that_it_adds(model):
+    pure = model.edit(pellucid.DropTerm(("age", "owner")), pellucid.PurifyPairs())
+    assert pure.table().query("term == 'age & owner'")["rows"].sum() == 900
+
+
 def test_each_panel_has_the_effects_under_its_labels(model):
     panels = model_chart(model._fitted, TRIPLE)
     assert [one.title for one in panels.charts] == ["owner = 0", "owner = 1"]

@@ -65,6 +65,8 @@ def _margin(table: Table, left_out: int) -> Table:
     sides = [side for side in range(len(table.axes)) if side != left_out]
     known = {n: one for n, one in table.evidence.known.items() if n not in ("spread", "edited")}
     counts = {name: one.sum(axis=left_out, dtype=one.dtype) for name, one in known.items()}
+    if "withheld" in counts:  # a bin that has gained counts shows them
+        counts["withheld"] &= counts["weight"] == 0
     distributions = tuple(distribution(table, side) for side in sides)
     return Table(
         tuple(table.axes[side] for side in sides),

@@ -71,7 +71,9 @@ def density_text(term: Learned) -> str:
 
 def withheld_text(fitted: Fitted) -> str:
     fewest = fewest_rows(fitted.record)
-    return f"A withheld bin had fewer than {fewest} training rows. They are counted in another bin."
+    text = f"A withheld bin had fewer than {fewest} training rows. They are counted in another bin."
+    has_triple = any(len(term.axes) > 2 for term in fitted.form.terms)
+    return text + f" A triple's counts may be rounded to multiples of {fewest}." * has_triple
 
 
 def fewest_rows(record: Record) -> int:

@@ -5,32 +5,40 @@ Trees and rule lists have no counts to withhold, as their learners make no leaf 
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
+from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
-
 import numpy as np
-
-from pellucid.algorithms.bins import middles_of_runs, sums_by_bin
+from pellucid.algorithms.bins import middles_of_runs
+from pellucid.algorithms.bins import sums_by_bin
 from pellucid.algorithms.margins import side_sums
-from pellucid.data.schema import Feature, Kind, Schema
+from pellucid.data.schema import Feature
+from pellucid.data.schema import Kind
+from pellucid.data.schema import Schema
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis, Intervals, LevelGroups
+from pellucid.forms.axes import Axis
+from pellucid.forms.axes import Intervals
+from pellucid.forms.axes import LevelGroups
 from pellucid.forms.fitted import Form
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import (
-    Distribution,
-    Evidence,
-    Learned,
-    Offset,
-    Piecewise,
-    RuleTerm,
-    Table,
-    Term,
-)
-from pellucid.forms.trees import Reading, Trees
-from pellucid.runtime.arrays import Array, Floats, Integers, batches
+from pellucid.forms.terms import Distribution
+from pellucid.forms.terms import Evidence
+from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Offset
+from pellucid.forms.terms import Piecewise
+from pellucid.forms.terms import RuleTerm
+from pellucid.forms.terms import Table
+from pellucid.forms.terms import Term
+from pellucid.forms.trees import Reading
+from pellucid.forms.trees import Trees
+from pellucid.runtime.arrays import Array
+from pellucid.runtime.arrays import Floats
+from pellucid.runtime.arrays import Integers
+from pellucid.runtime.arrays import batches
 from pellucid.runtime.threads import single_threaded
+
 
 _MOST_INDICATORS = 1_000  # of rules and bins, for which subtraction is still ruled out
 _BATCH_ROWS = 4_096
@@ -65,7 +73,10 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
             else len(term.axes) == 1 or _adds_nothing(term, on_column, apart, thin)
         )
         events = seen.events if is_safe and seen.rows.sum() >= least else None
-        if (shown := _pooled(term, seen, events, least)) is not seen:
+        shown = _pooled(term, seen, events, least)
+        if len(term.axes) > 2 and not is_safe:
+            shown = _rounded(shown, term.scores, least)
+        if shown is not seen:
             pooled[at] = replace(term, evidence=shown)
     return form.with_equivalents(pooled)
 
@@ -125,11 +136,13 @@ def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) ->
     rows, shape = seen.rows.ravel(), seen.rows.shape
     if not len(thin := _is_thin(rows, least).nonzero()[0]):
         return seen if events is seen.events else replace(seen, events=events)
-    host = np.arange(len(rows))
+    host, scores = np.arange(len(rows)), term.scores.reshape(len(rows), -1)
+    if len(shape) > 2:  # whose neighbouring cells often have opposite effects
+        thin = thin[np.argsort(_widest_output(scores)[thin], kind="stable")]
     if is_pair := len(shape) > 1:
         host[thin] = thin[middles_of_runs(rows[thin], least)]
     if len(thin := thin[np.bincount(host, rows)[host[thin]] < least]):
-        host[thin] = _nearest_in_score(term.scores.reshape(len(rows), -1), thin, rows, least)
+        host[thin] = _nearest_in_score(scores, thin, rows, least)
 
     def moved(values: Array) -> Array:
         return sums_by_bin(host, values.reshape(len(rows), -1), len(rows)).reshape(values.shape)
@@ -145,6 +158,22 @@ def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) ->
     )
 
 
+def _rounded(seen: Evidence, scores: Floats, least: int) -> Evidence:
+    """A triple's counts in multiples of `least`, or its pairs' less these would give a thin cell's.
+
+    Running totals are rounded in the order of the scores, so that averages hardly change. The
+    fullest cell takes what is left.
+    """
+    assert seen.rows is not None
+    exact, rows = seen.rows.ravel(), np.zeros_like(seen.rows)
+    order = np.argsort(_widest_output(scores.reshape(len(exact), -1)), kind="stable")
+    order = order[order != exact.argmax()]
+    rows.flat[order] = np.diff(exact[order].cumsum() // least * least, prepend=0)
+    rows.flat[exact.argmax()] = exact.sum() - rows.sum()
+    weight = seen.weight / seen.rows.clip(1) * np.where(seen.rows > 0, rows, 1)
+    return replace(seen, rows=rows, weight=weight * (seen.weight.sum() / weight.sum()))
+
+
 def _with_added(known: Distribution, axis: Intervals, added: Floats) -> Distribution:
     """The weight that intervals took over lies at their ends, or a difference would show it."""
     passed = axis.cuts.searchsorted(known.values, "right")
@@ -156,9 +185,13 @@ def _nearest_in_score(scores: Floats, thin: Integers, rows: Integers, least: int
     """For each thin bin, a full one that scores about the same, so that averages hardly change."""
     if not len(full := np.flatnonzero(rows >= least)):
         return np.full(len(thin), rows.argmax())
-    level = scores[:, np.ptp(scores, axis=0).argmax()] / 2
+    level = _widest_output(scores) / 2
     full = full[np.argsort(level[full], kind="stable")]
     return full[(level[full][:-1] / 2 + level[full][1:] / 2).searchsorted(level[thin])]
+
+
+def _widest_output(scores: Floats) -> Floats:
+    return scores[:, np.ptp(scores, axis=0).argmax()]
 
 
 def can_single_out(
