@@ -17,6 +17,7 @@ from pellucid.forms.fitted import Change, Fitted, Record
 from pellucid.forms.output import Output, Points
 from pellucid.forms.terms import Evidence, Table
 from pellucid.losses.classes import LogLoss
+from pellucid.losses.deviances import Poisson, Tweedie
 from tests.by_hand import meets_rule
 
 AGE, TOWN = Feature("age", Kind.NUMERIC), Feature("town", Kind.CATEGORICAL, ("a", "b", "c"))
@@ -234,3 +235,15 @@ def test_trees_that_differ_only_in_a_special_value_are_not_the_same():
 
     settings = forest(-1).diff(forest(-2)).settings.set_index("setting")
     assert settings.loc["own trees"].tolist() == ["2 of 2", "2 of 2"]
+
+
+def test_a_loss_that_alone_differs_is_named():
+    def fitted_by(loss, **others):
+        return pellucid.Model(replace(model()._fitted, output=Output(loss, **others)))
+
+    def changes(other):
+        return fitted_by(Tweedie(1.2)).diff(other).settings.to_numpy().tolist()
+
+    assert changes(fitted_by(Tweedie(1.2))) == []
+    assert changes(fitted_by(Tweedie(1.8))) == [["power", 1.2, 1.8]]
+    assert changes(fitted_by(Poisson(), custom_loss="Own"))[0] == ["loss", "tweedie", "Own"]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, assert_never
 
 import numpy as np
@@ -23,6 +24,7 @@ from pellucid.diff.terms import TermChange, bins_frame, points_divisor, term_cha
 from pellucid.forms.additive import Additive
 from pellucid.forms.axes import Intervals
 from pellucid.forms.fitted import Fitted
+from pellucid.forms.output import Output
 from pellucid.forms.rules import Rules
 from pellucid.forms.trees import Reading, Trees
 from pellucid.inspection.reason_codes import place_text
@@ -169,6 +171,14 @@ def _baselines(fitted: Fitted) -> dict[str, str]:
     }
 
 
+def _loss_settings(output: Output) -> dict[str, object]:
+    """A classifier's link already tells its loss, and a user's own has only a name."""
+    if output.custom_loss or output.classes is not None:
+        return {"loss": output.custom_loss}
+    parameters = output.loss.parameters.items()
+    return {"loss": output.loss.name} | {n: one for n, one in parameters if isinstance(one, Real)}
+
+
 def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
     schema, form, output = model.fitted.schema, model.fitted.form, model.fitted.output
     names, points = class_names(model.fitted), output.points
@@ -181,6 +191,7 @@ def _settings(model: AlignedModel, other: AlignedModel) -> dict[str, object]:
         "quantiles": ", ".join(map(str, output.loss.quantiles)) or None,
         "link": output.link.value,
         "cuts": ", ".join(f"{one:.10g}" for one in output.loss.cuts) or None,
+        **_loss_settings(output),
         "dispersion": output.loss.dispersion or None,
         "exposure": None if schema.exposure is None else schema.names[schema.exposure],
         "offset": None if schema.offset is None else schema.names[schema.offset],

@@ -3,11 +3,10 @@
 Both models are scored at probes, in the coarsest bins that fit within the bins of both.
 """
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
@@ -262,7 +261,7 @@ def _term_line(one: TermChange, is_same_scale: bool) -> dict[str, Any] | None:
 
 
 def _where(one: TermChange) -> str:
-    """The changed bins in words; for a pair, the rows and columns of its grid that hold them."""
+    """The changed bins in words; in a grid, those along each side that hold a change."""
     changed = one.is_changed.reshape(one.layout.scores.shape[:-1])
     if not changed.any():
         return ""
@@ -285,18 +284,12 @@ def _where(one: TermChange) -> str:
 
 def _joined(axis: Axis, marked: Array) -> list[Condition]:
     """The marked bins, with each run of intervals, or all the levels, as one condition."""
-    bins, regular = axis.conditions(), np.flatnonzero(marked[: axis.n_regular])
-    others = [bins[at] for at in np.flatnonzero(marked) if at >= axis.n_regular]
     if not isinstance(axis, Intervals):
-        levels = tuple(sorted(level for at in regular for level in bins[at].levels))
-        missing, unseen = marked[-2:].tolist()
-        return [Condition(axis.feature, levels=levels, missing=missing, unseen=unseen)]
-    edges, joined = [-np.inf, *axis.cuts.tolist(), np.inf], []
-    for run in filter(len, np.split(regular, np.flatnonzero(np.diff(regular) > 1) + 1)):
-        excluded = tuple(itertools.chain(*(bins[at].excluded for at in run)))
-        ends = edges[run[0]], edges[run[-1] + 1]
-        joined.append(replace(bins[run[0]], interval=ends, excluded=excluded))
-    return joined + others
+        return [axis.condition(marked)]
+    bins, regular = axis.conditions(), np.flatnonzero(marked[: axis.n_regular])
+    runs = filter(len, np.split(regular, np.flatnonzero(np.diff(regular) > 1) + 1))
+    joined = [axis.condition(np.isin(np.arange(axis.n_bins), run)) for run in runs]
+    return joined + [bins[at] for at in np.flatnonzero(marked) if at >= axis.n_regular]
 
 
 def bins_frame(changes: list[TermChange], classes: Array | None) -> pd.DataFrame:
