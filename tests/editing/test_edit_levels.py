@@ -60,3 +60,13 @@ def test_a_dropped_column_can_come_back_level_by_level(models):
 def test_a_slip_is_not_taken_for_a_rare_level(models, typed):
     with pytest.raises(ParameterError, match="must be levels of that column"):
         models["ebm"].edit(ShiftEffect(Where("town", among=typed), 1))
+
+
+def test_a_reason_for_a_rare_level_keeps_the_prediction_intervals():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"town": [*rng.choice(["north", "south"], 598), "isle", "isle"]})
+    y = (X["town"] == "north") * (5 + 4 * rng.normal(size=600)) + rng.normal(size=600)
+    model = pellucid.EBMRegressor().fit(X, y).model_
+    coded = model.edit(pellucid.SetReason(pellucid.Where("town", among="isle"), "R1", "Remote"))
+    assert coded.schema.features[0].levels != model.schema.features[0].levels
+    np.testing.assert_array_equal(coded.predict_interval(X), model.predict_interval(X))

@@ -36,7 +36,7 @@ def with_named_levels(fitted: Fitted, edit: Edit) -> Fitted:
         if where.column in names and not isinstance(form := fitted.form, Trees):
             old = fitted.schema.features[at := names.index(where.column)]
             if (new := _completed(fitted, old, where)).levels != old.levels:
-                fitted = _with_feature(fitted, form, at, new, False)
+                fitted = _with_feature(fitted, form, at, new, is_apart=False)
     return fitted
 
 
@@ -44,7 +44,7 @@ def with_own_bins(fitted: Fitted, at: int, levels: Sequence[Level]) -> Fitted:
     """A bin for each of these new levels of a column."""
     old = fitted.schema.features[at]
     new = replace(old, levels=(*old.levels, *levels))
-    return _with_feature(fitted, additive_form(fitted, "bins"), at, new, True)
+    return _with_feature(fitted, additive_form(fitted, "bins"), at, new, is_apart=True)
 
 
 def _conditions(edit: Edit) -> Iterator[Where]:
@@ -113,18 +113,21 @@ def _with_feature(
     features = list(fitted.schema.features)
     added, features[at] = range(len(features[at].levels), len(feature.levels)), feature
     schema = replace(fitted.schema, features=tuple(features))
+
+    def widened(old: Additive) -> Additive:
+        terms = old.learned_terms.items()
+        return old.with_terms({n: _term(one, schema, at, added, is_apart) for n, one in terms})
+
     match form:
         case Rules():
             rules = tuple(_rule(one, schema, at, added) for one in form.conjunctions)
             form = replace(form, conjunctions=rules)
         case Additive():
-            terms = form.learned_terms.items()
-            form = form.with_terms(
-                {place: _term(one, schema, at, added, is_apart) for place, one in terms}
-            )
+            form = widened(form)
         case _:
             assert_never(form)
-    return Fitted(schema, form, fitted.output, _record(fitted.record, at))
+    noise = fitted.noise and replace(fitted.noise, by_columns=widened(fitted.noise.by_columns))
+    return Fitted(schema, form, fitted.output, _record(fitted.record, at), noise)
 
 
 def _record(record: Record, at: int) -> Record:
