@@ -146,10 +146,12 @@ def _by_class(output: Output, labels: list[Any], chances: Floats) -> Floats:
 def baseline(current: Current, new: Outcomes, kept: Array) -> Baseline:
     """`kept` marks the rows of the table that are in the `new` outcomes."""
     if (width := current.values.shape[1]) != new.outputs:
-        raise DataError(f"against needs {new.outputs} prediction(s) for each row, not {width}.")
+        raise DataError(
+            f"against needs as many predictions a row as the model has: {new.outputs}, not {width}."
+        )
     if len(gaps := np.flatnonzero(kept & ~np.isfinite(current.values).all(axis=1))):
         raise DataError(
-            f"against has no finite prediction for {len(gaps):,} row(s), first in data row "
+            f"against has no finite prediction for {len(gaps):,} of the rows, first in data row "
             f"{gaps[0] + 1:,}. Leave those rows out."
         )
     name, values, output = current.name, current.values[kept], new.output

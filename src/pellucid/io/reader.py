@@ -135,8 +135,9 @@ class FrameMaker:
         words.update(self.options.missing or ())
         body, blank = data_rows(grid, header, words, self.sums, is_last)
         if self.schema and len(blank):
+            units = grid.unit + "s" * (len(blank) > 1)
             warn(
-                f"Left out {len(blank):,} blank {grid.unit}(s), from {grid.unit} {blank[0]}. "
+                f"Left out {len(blank):,} blank {units}, from {grid.unit} {blank[0]}. "
                 "Results for later rows no longer line up with the file."
             )
         names = self._labels(grid, body, header)

@@ -82,7 +82,7 @@ def with_risks(fitted: Fitted, columns: Sequence[Array], rows: Outcomes, at: Any
     if (unknown := np.isnan(risks[:, -1]).sum()) and fitted.output.hazard.curves:
         warn(
             f"The model knows no survival at time {times[-1]:g} for the strata of {unknown:,} "
-            "row(s), which are left out of the Brier scores and the calibration.",
+            "of the rows, so those are left out of the Brier scores and the calibration.",
             OutOfRangeWarning,
         )
     return replace(rows, times=times, risks=risks)
