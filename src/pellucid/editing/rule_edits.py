@@ -224,17 +224,13 @@ def _collapsed_hazard(hazard: BaselineHazard, form: Trees, node: int) -> Baselin
     """The new leaf's survival is the mean of the old ones'. Later nodes get lower numbers."""
     [tree] = form.trees
     is_node = np.arange(len(tree.left)) == node
-    is_within, ratios = (
-        tree.along_paths(is_node, np.logical_or),
-        np.exp(form.intercept + tree.value),
-    )
+    is_within = tree.along_paths(is_node, np.logical_or)
+    ratios = np.exp(form.intercept + tree.value)
     numbers = ((is_node | ~is_within).cumsum() - 1).tolist()
     if not (old := [one for one in hazard.curves if is_within[one.stratum]]):
         return hazard
-    times, leaves = (
-        np.unique(np.concatenate([one.times for one in old])),
-        [one.stratum for one in old],
-    )
+    times = np.unique(np.concatenate([one.times for one in old]))
+    leaves = [one.stratum for one in old]
     lasting = np.exp(-ratios[leaves] * hazard.at(times, len(ratios))[leaves]).clip(1e-300)
     mean = np.average(lasting, axis=0, weights=tree.weight[leaves])
     curves = [HazardCurve.rounded(node, times, np.abs(np.log(mean)) / ratios[node])]

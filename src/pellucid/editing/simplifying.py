@@ -149,14 +149,13 @@ class _Chooser:
                 "This model has no standard errors to show what is noise. "
                 "Give max_terms or max_bins."
             )
+        budget = np.inf if checked is None else _BUDGET * _reference_loss(checked)
         for tolerance in _TOLERANCES:
             choice = _Choice(
                 {at: self._option(term, None, tolerance) for at, term in terms.items()},
                 [at for at, term in terms.items() if _is_noise(term, tolerance)],
             )
-            if checked is None or self.costs.rise(choice.cost) <= _BUDGET * _reference_loss(
-                checked
-            ):
+            if self.costs.rise(choice.cost) <= budget:
                 break
         return choice
 

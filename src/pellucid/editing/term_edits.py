@@ -60,7 +60,7 @@ from pellucid.inspection.term_statistics import training_weight
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError, listing
 from pellucid.scoring import declared_codes
-from pellucid.wording.conditions import quoted, rule_text
+from pellucid.wording.conditions import number_text, quoted, rule_text
 from pellucid.wording.names import find_output, find_term, term_name
 
 _ROUNDING = 1e-9  # of the largest effect
@@ -175,7 +175,7 @@ def _change_effect(fitted: Fitted, edit: EffectEdit) -> tuple[Fitted, str]:
         case ScaleEffect():
             factor, added = _finite("by", edit.by), 0.0
             selection.require_term()
-            words = f"Scaled {what} by {_number_text(factor)}."
+            words = f"Scaled {what} by {number_text(factor)}."
     if factor == 0 and not selection.sides and len(term.features) == 1:
         # Making a column's whole shape flat does not remove the column.
         others = [one for one in terms_using(fitted, term.features[0]) if one is not term]
@@ -216,11 +216,7 @@ def _finite(name: str, value: float) -> float:
 
 
 def _effect_text(fitted: Fitted, effect: float) -> str:
-    return _number_text(effect) + " points" * bool(fitted.output.points)
-
-
-def _number_text(value: float) -> str:
-    return repr(float(value) + 0.0).removesuffix(".0")
+    return number_text(effect) + " points" * bool(fitted.output.points)
 
 
 def _merge_bins(fitted: Fitted, edit: MergeBins) -> tuple[Fitted, str]:

@@ -1,4 +1,4 @@
-"""Tests on columns. They are data; only `inspection` turns them into words."""
+"""Tests on columns. They are data; only `wording` turns them into words."""
 
 import math
 from collections.abc import Sequence

@@ -18,7 +18,9 @@ class Lookup:
 
     def __init__(self, tables: Sequence[Table], outputs: int) -> None:
         axes = [axis for table in tables for axis in table.axes]
-        self._features = sorted({axis.feature for axis in axes})
+        features = sorted({axis.feature for axis in axes})
+        self._rows = {feature: row for row, feature in enumerate(features)}  # among the codes
+        self._joints: list[tuple[int, Integers, int, Integers]] = []
         self._finest = _finest_intervals(axes)
         self._scores = np.concatenate(
             [np.empty((0, outputs)), *(table.scores.reshape(-1, outputs) for table in tables)]
@@ -26,33 +28,33 @@ class Lookup:
         self._lay_out(tables)
 
     def _lay_out(self, tables: Sequence[Table]) -> None:
-        """A term's cell is the sum of two entries of `_steps`, one chosen by each of its codes.
-
-        A triple's first two columns have one code between them, in a row after the columns' own.
-        """
-        self._joints: list[tuple[int, Array, int, Array]] = []
-        slot = {feature: position for position, feature in enumerate(self._features)}
+        """A term's cell is the sum of two entries of `_steps`, one chosen by each of its codes."""
         steps: list[Array] = [np.empty(0, np.intp)]
         sides, used, first_cell = [], 0, 0
         for table in tables:
-            first, last = table.axes[0], table.axes[-1]
+            (row, outer), last = self._outer_side(table), table.axes[-1]
             inner = self._bin_of_code(last) + first_cell
-            row, outer = slot[first.feature], self._bin_of_code(first)
-            for axis in table.axes[1:-1]:
-                self._joints.append(
-                    (row, outer * axis.n_bins, slot[axis.feature], self._bin_of_code(axis))
-                )
-                row, outer = (
-                    len(slot) + len(self._joints) - 1,
-                    np.arange((outer.max() + 1) * axis.n_bins),
-                )
-            outer = outer * (last.n_bins if table.axes[1:] else 0)
-            sides.append((row, used, slot[last.feature], used + len(outer)))
+            sides.append((row, used, self._rows[last.feature], used + len(outer)))
             steps += [outer, inner]
             used += len(outer) + len(inner)
             first_cell += table.scores[..., 0].size
         self._steps = np.concatenate(steps).astype(np.uint32)
         self._sides = np.array(sides, np.intp).reshape(-1, 4)
+
+    def _outer_side(self, table: Table) -> tuple[int, Integers]:
+        """The row of codes for all its axes but the last, and the cell at which each code starts.
+
+        A triple's first two columns have one code between them, in a row after the columns' own.
+        """
+        first, *others = table.axes
+        row, bins = self._rows[first.feature], self._bin_of_code(first)
+        if len(others) == 2:
+            middle = others[0]
+            inner = self._rows[middle.feature], self._bin_of_code(middle)
+            self._joints.append((row, bins * middle.n_bins, *inner))
+            row = len(self._rows) + len(self._joints) - 1
+            bins = np.arange(first.n_bins * middle.n_bins)
+        return row, bins * (others[-1].n_bins if others else 0)
 
     def _bin_of_code(self, axis: Axis) -> Integers:
         if isinstance(axis, LevelGroups):
@@ -60,15 +62,15 @@ class Lookup:
         return axis.bins_of(self._finest[axis.feature])
 
     def _codes(self, columns: Sequence[Array]) -> Integers:
-        codes = np.empty((len(self._features) + len(self._joints), len(columns[0])), np.uint32)
+        codes = np.empty((len(self._rows) + len(self._joints), len(columns[0])), np.uint32)
         if len(columns[0]) == 1:  # a call to a kernel for each column would take most of the time
             found = [find(columns[feature].item()) for feature, find in self._finders]
             codes[: len(found), 0] = found
         else:
-            for row, feature in zip(codes, self._features, strict=False):
+            for row, feature in zip(codes, self._rows, strict=False):
                 finest = self._finest.get(feature)
                 row[:] = columns[feature] if finest is None else finest.bins(columns[feature])
-        for at, (first, outer, second, inner) in enumerate(self._joints, len(self._features)):
+        for at, (first, outer, second, inner) in enumerate(self._joints, len(self._rows)):
             codes[at] = outer[codes[first]] + inner[codes[second]]
         return codes
 
@@ -78,7 +80,7 @@ class Lookup:
             feature: partial(_bin_of, axis.cuts.tolist(), axis.special)
             for feature, axis in self._finest.items()
         }
-        return [(feature, finders.get(feature, int)) for feature in self._features]
+        return [(feature, finders.get(feature, int)) for feature in self._rows]
 
     def total(self, columns: Sequence[Array]) -> Floats:
         """The sum of all tables, as (rows, outputs)."""

@@ -34,9 +34,7 @@ class Output:
     classes: Array | None = None  # in the user's own type; of two, the positive class is the second
     threshold: float = 0.5  # of two classes, the second is chosen above this probability
     points: Points | None = None  # if the scores are a scorecard's whole numbers
-    custom_loss: str | None = (
-        None  # the name of a user's loss, for which its link's usual one stands
-    )
+    custom_loss: str | None = None  # a user's loss, by name; its link's usual one stands for it
     hazard: BaselineHazard | None = None  # if the target is the time to an event
 
     def __post_init__(self) -> None:

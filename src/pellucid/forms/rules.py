@@ -62,8 +62,9 @@ class Rules:
     unseen_route: ClassVar[str] = "meet only conditions that say != or not in"
 
     def __post_init__(self) -> None:
-        for name in ("values", "baseline", "influence", *("votes",) * (self.votes is not None)):
-            object.__setattr__(self, name, read_only(getattr(self, name)))
+        for name in ("values", "baseline", "influence", "votes"):
+            if (values := getattr(self, name)) is not None:
+                object.__setattr__(self, name, read_only(values))
 
     @property
     def is_outdated(self) -> Array:

@@ -104,7 +104,7 @@ def _from_node_weights(fitted: Fitted, form: Trees) -> Floats:
     weights.
     """
     if form.is_single:
-        return _of_one_tree(form.trees[0], len(form.readings))[form.learned]
+        return form.trees[0].importances(len(form.readings))[form.learned]
     rng, middles = np.random.default_rng(0), (np.arange(_ROWS) + 0.5) / _ROWS
     tree, node, feature, weight, threshold = _splits(form)
     columns = []
@@ -118,16 +118,6 @@ def _from_node_weights(fitted: Fitted, form: Trees) -> Floats:
     for offset in form.offsets:
         columns[offset.feature] = np.full(_ROWS, offset.neutral)
     return _on_rows(form, columns)
-
-
-def _of_one_tree(tree: Tree, columns: int) -> Floats:
-    """Exactly, since all the rows of a leaf have the same contributions."""
-    steps, tested = tree.value - tree.value[tree.parent], tree.feature[tree.parent]
-    share, sizes = tree.weight * tree.is_leaf / (tree.weight[0] or 1.0), np.zeros(columns)
-    for at in np.unique(tree.feature[~tree.is_leaf]):
-        sums = tree.along_paths(steps * (tested == at)[:, None], np.add)
-        sizes[at] = share @ np.abs(sums).mean(axis=1)
-    return sizes
 
 
 def _splits(form: Trees) -> list[Array]:

@@ -42,9 +42,8 @@ def count_items(term: Learned) -> int:
     """Each piece of a curve, or of a product of lines, counts as one."""
     if (items := term_items(term)) is not None:
         is_used = in_use(term).ravel() | (not term.bases)  # a line's gaps may have had no rows
-        return max(sum(bool(is_used[one.cells].any()) for one in items.steps) - 1, 0) + len(
-            items.slopes
-        )
+        steps = sum(bool(is_used[one.cells].any()) for one in items.steps)
+        return max(steps - 1, 0) + len(items.slopes)
     by_cell = term.coefficients.reshape(term.scores[..., 0].size, -1, term.scores.shape[-1])
     is_level = ~by_cell[:, 1:].any(axis=(1, 2))
     return int((~is_level).sum()) + max(len(np.unique(by_cell[is_level, 0], axis=0)) - 1, 0)

@@ -13,7 +13,7 @@ from pellucid.data.schema import Feature
 from pellucid.forms.axes import Axis, LevelGroups
 from pellucid.forms.fitted import Fitted, cached_per_model
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Learned, as_columns
 from pellucid.inspection.column_pushes import (
     by_outcome,
     check_reference,
@@ -218,7 +218,7 @@ def _of_rows(fitted: Fitted, at: int, columns: Sequence[Array], rows: Integers) 
     (term, texts), values = _wording(fitted, at), columns[at][rows]
     if term is None:
         return _value_texts(fitted.schema.features[at], values)
-    return texts[term.cells([values] * (at + 1))]
+    return texts[term.cells(as_columns(term, values))]
 
 
 def _value_texts(feature: Feature, column: Array) -> Array:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pellucid.algorithms.finishing.totals import count_totals
-from pellucid.algorithms.intervals import check_level, wilson
+from pellucid.algorithms.intervals import LEVEL, check_level, wilson
 from pellucid.data.schema import Schema, level_text
 from pellucid.forms.additive import Additive
 from pellucid.forms.fitted import Fitted, Totals, additive_form
-from pellucid.forms.terms import Learned
+from pellucid.forms.terms import Learned, as_columns
 from pellucid.inspection.survival import checked_times, log_hazards
 from pellucid.runtime.arrays import Array, Floats
 from pellucid.runtime.errors import ParameterError
@@ -29,7 +29,7 @@ def risk_table(
     fitted: Fitted,
     columns: Sequence[Array] | None = None,
     y: Any = None,
-    level: float = 0.95,
+    level: float = LEVEL,
     sample_weight: Any = None,
     groups: Any = None,
     at: Any = None,
@@ -124,4 +124,4 @@ def _possible_points(schema: Schema, at: int, terms: list[Learned]) -> Floats:
         ]
         with np.errstate(over="ignore"):
             values = np.hstack([np.nan, marks, *np.nextafter(marks, [[-np.inf], [np.inf]])])
-    return np.unique(sum(term.contribution([values] * (at + 1)) for term in terms))
+    return np.unique(sum(term.contribution(as_columns(term, values)) for term in terms))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pellucid.algorithms.evidence import repeats
 from pellucid.algorithms.finishing.centring import bin_evidence
-from pellucid.algorithms.intervals import check_level, credible, wilson
+from pellucid.algorithms.intervals import LEVEL, check_level, credible, wilson
 from pellucid.algorithms.rules.counts import pooled_rules, tally
 from pellucid.data.training import Training
 from pellucid.forms.fitted import Fitted, additive_form, listed_form
@@ -47,7 +47,7 @@ def rules(
     fitted: Fitted,
     columns: Sequence[Array] | None,
     y: Any = None,
-    level: float = 0.95,
+    level: float = LEVEL,
     sample_weight: Any = None,
     groups: Any = None,
 ) -> pd.DataFrame:

@@ -26,6 +26,7 @@ from pellucid.wording.names import (
     factor_title,
     find_term,
     offset_text,
+    table_noun,
     term_name,
     unabridged,
 )
@@ -84,7 +85,7 @@ def _finished(fitted: Fitted, lines: pd.DataFrame) -> pd.DataFrame:
     frame = lines.reindex(columns=[name for name in names if name != "plus" or name in lines])
     frame = frame.fillna({"plus": ""})
     if factor := factor_title(fitted.output):
-        frame[factor] = np.exp(frame["effect"])
+        frame[factor] = exponential(frame["effect"].to_numpy())
         if "slope" in lines and lines["slope"].notna().any():
             frame[f"{factor}_per_unit"] = exponential(lines["slope"].to_numpy())
     marks = {name: lines[name].eq(True) for name in MARKS if name in lines}
@@ -179,7 +180,8 @@ def chosen_bases(fitted: Fitted, base: object) -> dict[Learned, Array | None]:
 def shape_named(fitted: Fitted, name: object, parameter: str) -> Learned:
     term = find_term(fitted, name)
     if len(term.axes) != 1:
-        raise ParameterError(f"{parameter} takes single columns, not the pair or rule {name!r}.")
+        noun = "rule" if term.rule else table_noun(term)
+        raise ParameterError(f"{parameter} takes single columns, not the {noun} {name!r}.")
     return term
 
 

@@ -1,7 +1,6 @@
 """Writes the columns, and the axes and conditions that read them, and checks and rebuilds them."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +15,14 @@ from pellucid.storage.document import LATEST_SECOND, require, require_in_range
 
 def write_schema(schema: Schema) -> document.SchemaPart:
     features = [document.FeaturePart(**_fields(one)) for one in schema.features]
-    part = document.SchemaPart(
-        features,
-        schema.named,
-        schema.exposure,
-        schema.gap_words,
-        dict(schema.reading),
-        offset=schema.offset,
+    reading, roles = dict(schema.reading), _roles(schema)
+    return document.SchemaPart(
+        features, schema.named, gap_words=schema.gap_words, reading=reading, **roles
     )
-    part.strata, part.entry = schema.strata, schema.entry
-    return part
+
+
+def _roles(schema: Schema | document.SchemaPart) -> dict[str, Any]:
+    return {name: getattr(schema, name) for name in ("exposure", "offset", "strata", "entry")}
 
 
 def _fields(feature: Feature | document.FeaturePart) -> dict[str, Any]:
@@ -36,9 +33,7 @@ def read_schema(part: document.SchemaPart) -> Schema:
     count = len(part.features)
     require(0 < count <= MAX_COLUMNS, f"it has {count} columns")
     features, reading = tuple(map(_feature, part.features)), tuple(part.reading.items())
-    schema = Schema(
-        features, part.named, part.exposure, part.gap_words, reading, offset=part.offset
-    )
+    schema = Schema(features, part.named, gap_words=part.gap_words, reading=reading, **_roles(part))
     require(len(set(schema.names)) == count, "a column's name is repeated")
     require(part.offset is None or part.offset != part.exposure, "its offset is its exposure")
     for given, role in schema.given.items():
@@ -47,7 +42,7 @@ def read_schema(part: document.SchemaPart) -> Schema:
     for at, has_levels in ((part.strata, True), (part.entry, False)):
         suits = at is None or (at < count and features[at].kind.has_levels == has_levels)
         require(suits, "its column of strata or of entry is of the wrong kind")
-    return replace(schema, strata=part.strata, entry=part.entry)
+    return schema
 
 
 def _feature(part: document.FeaturePart) -> Feature:

@@ -41,16 +41,20 @@ def unquoted(text: str) -> str:
     return re.sub(r'"\\(\\*, )', r'"\1', text[1:-1])
 
 
+def number_text(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
 def value_text(feature: Feature, value: float) -> str:
     """An encoded number, date or duration in the user's units."""
     if feature.kind is Kind.NUMERIC:
-        return repr(float(value) + 0.0).removesuffix(".0")
+        return number_text(value)
     micros = round(value * 1e6)
     if feature.kind is Kind.DATE:
         text = np.datetime_as_string(np.datetime64(micros, "us"), unit="auto")
         return str(text).replace("T", " ") + (" UTC" if feature.zoned else "")
     unit, size = next((pair for pair in DURATION_UNITS if micros % pair[1] == 0), ("s", 10**6))
-    return f"{repr(micros / size).removesuffix('.0')} {unit}"
+    return f"{number_text(micros / size)} {unit}"
 
 
 def row_text(feature: Feature, value: float) -> str:

@@ -5,40 +5,32 @@ Trees and rule lists have no counts to withhold, as their learners make no leaf 
 
 import math
 from collections import defaultdict
-from collections.abc import Collection
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import assert_never
+
 import numpy as np
-from pellucid.algorithms.bins import middles_of_runs
-from pellucid.algorithms.bins import sums_by_bin
+
+from pellucid.algorithms.bins import middles_of_runs, sums_by_bin
 from pellucid.algorithms.margins import side_sums
-from pellucid.data.schema import Feature
-from pellucid.data.schema import Kind
-from pellucid.data.schema import Schema
+from pellucid.data.schema import Feature, Kind, Schema
 from pellucid.forms.additive import Additive
-from pellucid.forms.axes import Axis
-from pellucid.forms.axes import Intervals
-from pellucid.forms.axes import LevelGroups
+from pellucid.forms.axes import Axis, Intervals, LevelGroups
 from pellucid.forms.fitted import Form
 from pellucid.forms.rules import Rules
-from pellucid.forms.terms import Distribution
-from pellucid.forms.terms import Evidence
-from pellucid.forms.terms import Learned
-from pellucid.forms.terms import Offset
-from pellucid.forms.terms import Piecewise
-from pellucid.forms.terms import RuleTerm
-from pellucid.forms.terms import Table
-from pellucid.forms.terms import Term
-from pellucid.forms.trees import Reading
-from pellucid.forms.trees import Trees
-from pellucid.runtime.arrays import Array
-from pellucid.runtime.arrays import Floats
-from pellucid.runtime.arrays import Integers
-from pellucid.runtime.arrays import batches
+from pellucid.forms.terms import (
+    Distribution,
+    Evidence,
+    Learned,
+    Offset,
+    Piecewise,
+    RuleTerm,
+    Table,
+    Term,
+)
+from pellucid.forms.trees import Reading, Trees
+from pellucid.runtime.arrays import Array, Floats, Integers, batches
 from pellucid.runtime.threads import single_threaded
-
 
 _MOST_INDICATORS = 1_000  # of rules and bins, for which subtraction is still ruled out
 _BATCH_ROWS = 4_096
