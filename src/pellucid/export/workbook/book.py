@@ -13,9 +13,10 @@ import numpy as np
 from pellucid.algorithms.intervals import LEVEL, normal_reach
 from pellucid.data.schema import Schema, level_text
 from pellucid.export.workbook.baseline import BASELINE, baseline_sheet, survival_steps
-from pellucid.export.workbook.bounds import BOUNDS, CURVES, ScoreCells
+from pellucid.export.workbook.bounds import BOUNDS, CURVES, ScoreCells, bounds_notes
 from pellucid.export.workbook.calculator import CALCULATOR, calculator_sheets
 from pellucid.export.workbook.sheets import (
+    DESCRIPTIVE,
     Sheet,
     SheetCell,
     Style,
@@ -44,7 +45,7 @@ from pellucid.inspection.table import rebased
 from pellucid.inspection.term_statistics import is_withheld, slopes
 from pellucid.losses.links import Link
 from pellucid.render.text.rules import source_text
-from pellucid.render.text.summary import edit_lines, heading
+from pellucid.render.text.summary import UNEDITED, edit_lines, heading
 from pellucid.runtime.arrays import Array, Floats, exponential
 from pellucid.runtime.errors import ParameterError
 from pellucid.wording.caveats import withheld_text
@@ -62,6 +63,7 @@ from pellucid.wording.names import (
     event_name,
     factor_title,
     scale_name,
+    table_noun,
     term_name,
 )
 
@@ -204,49 +206,47 @@ def _usage_sheet(fitted: Fitted, content: _Content, has_lists: bool) -> Sheet:
         steps.append(f"That is a rate. Multiply it by the row's {name}, which is its exposure.")
     parts = {
         "To score a row": [f"{number}. {step}" for number, step in enumerate(steps, 1)],
-        **(
-            {"The calculator, and changing numbers": _live_notes(content)} if content.scores else {}
-        ),
-        "Reading the sheets": _reading_notes(fitted, content.source, has_lists),
+        "The calculator, and changing numbers": _live_notes(fitted, content),
+        "Reading the sheets": _reading_notes(fitted, content, has_lists),
         "The model": [line.strip() for line in heading(fitted)],
-        "Edits": edit_lines(fitted.record) or ["None. This is the model as it was fitted."],
+        "Edits": edit_lines(fitted.record) or [UNEDITED],
     }
     sheet = Sheet(USAGE, width=_WIDTH)
     for title, lines in parts.items():
-        sheet.lines += [
-            [SheetCell(title, Style.TITLE)],
-            *([SheetCell(t, Style.WORDS)] for t in lines),
-            [],
-        ]
+        if words := [[SheetCell(line, Style.WORDS)] for line in lines]:
+            sheet.lines += [[SheetCell(title, Style.TITLE)], *words, []]
     return sheet
 
 
-def _live_notes(content: _Content) -> list[str]:
-    lines = [
+def _live_notes(fitted: Fitted, content: _Content) -> list[str]:
+    if not content.scores:
+        return []
+    terms = list(fitted.form.learned_terms.values())
+    grids = ", or on a term's own sheet" * any(map(_has_grid, terms))
+    return [
         f"On the sheet {CALCULATOR}, type a row's values into the yellow cells.",
         "An empty cell is a missing value. For more rows, copy column B to the right.",
-        f"Change any bold number on the sheet {content.sheets[0].name}, or on a pair's sheet.",
+        f"Change any bold number on the sheet {content.sheets[0].name}{grids}.",
         "The calculator follows. Leave the lines and their words as they are.",
-        f"The sheet {BOUNDS} has the same bins as numbers, for another program to load.",
-        "There, for each term and column, a value takes the first line that fits it.",
+        *bounds_notes(terms),
         "pellucid's table_model reads this workbook back, with your numbers. A hidden sheet holds "
         "the model's file.",
     ]
-    curves = (
-        f"The sheet {CURVES} has the coefficients of the formulas. There, u and v are (value - "
-        f"origin) / unit for a term's first and second column, by the sheet {BOUNDS}."
-    )
-    return lines + [curves] * any(sheet.name == CURVES for sheet in content.sheets)
 
 
-def _reading_notes(fitted: Fitted, source: str, has_lists: bool) -> list[str]:
+def _reading_notes(fitted: Fitted, content: _Content, has_lists: bool) -> list[str]:
     lines = [
         "Conditions are exact. An empty value meets one only if it says missing.",
         *model_legend(fitted),
-        "A level that is named nowhere meets only: an unseen level, any other level, !=, not in, "
-        "is not missing.",
-        f"Grey figures describe the {source}, and play no part in scoring.",
     ]
+    if any(fitted.schema.features[at].kind.has_levels for at in fitted.form.used_columns):
+        lines.append(
+            "A level that is named nowhere meets only: an unseen level, any other level, !=, "
+            "not in, is not missing."
+        )
+    cells = (cell for sheet in content.sheets for line in sheet.lines for cell in line)
+    if any(cell.style in DESCRIPTIVE for cell in cells):
+        lines.append(f"Grey figures describe the {content.source}, and play no part in scoring.")
     if any(is_withheld(term).any() for term in fitted.form.learned_terms.values()):
         lines.append(withheld_text(fitted))
     if fitted.output.points is None:
@@ -260,44 +260,54 @@ def _of_terms(fitted: Fitted, form: Additive, words: _CellTexts) -> _Content:
     """A line for each bin, and a sheet for each table of several columns."""
     name, start = _names(fitted)
     terms = form.learned_terms.values()
-    listed = (term for term in terms if term.bases or len(term.axes) < 2)
-    check_size(name, sum(term.scores[..., 0].size for term in listed))
+    check_size(name, sum(term.scores[..., 0].size for term in terms if not _has_grid(term)))
     base = _scores(fitted, form.intercept[None])
     blocks, places = [_term_lines(start, ["every row"], base)], [_listed_at(name, 1, base)]
     row = 2  # below the titles and the intercept
     grids: list[Sheet] = []
     for term in terms:
         title, scores = term_name(fitted.schema, term), _scores(fitted, term.scores)
-        match term:
-            case Table(axes=(_, _, *_)):
-                own = sheet_name(title, [*_RESERVED, name, *(grid.name for grid in grids)])
-                grids.append(_grid(own, term, scores + _evidence(fitted, term, False), words))
-                block = [
-                    {"term": SheetCell(title), "bin": SheetCell(f"see the sheet {own}", link=own)}
-                ]
-            case Table():
-                columns = scores + _evidence(fitted, term)
-                block = _term_lines(title, words.cells(term.axes), columns)
-            case Piecewise():
-                columns = scores + _formulas(fitted, term) + _evidence(fitted, term)
-                block = _term_lines(title, wrapping_texts(fitted.schema, term), [])
-                block += _term_lines(title, words.cells(term.axes), columns)
-            case RuleTerm():
-                rule, columns = words.rule(term.rule.conditions), scores + _evidence(fitted, term)
-                block = _term_lines("(rule)", [f"not ({rule})", rule], columns)
-            case _:
-                assert_never(term)
+        if _has_grid(term):
+            own = sheet_name(title, [*_RESERVED, name, *(grid.name for grid in grids)])
+            grids.append(_grid(own, term, scores + _evidence(fitted, term), words))
+            link = SheetCell(f"see the sheet {own}", link=own)
+            block = [{"term": SheetCell(title), "bin": link}]
+            places.append(_grid_at(own, scores))
+        else:
+            block = _listed_term(fitted, term, scores, words)
+            places.append(_listed_at(name, row + len(block) - term.scores[..., 0].size, scores))
         blocks.append(block)
         row += len(block)
-        is_listed = term.bases or len(term.axes) < 2
-        first = row - term.scores[..., 0].size
-        places.append(_listed_at(name, first, scores) if is_listed else _grid_at(own, scores))
     for title, labels in class_columns(fitted.output).items() if len(form.intercept) == 1 else ():
         for line in itertools.chain(*blocks):
             line[title.replace("_", " ")] = SheetCell(level_text(labels.tolist()[0]))
     live = calculator_sheets(fitted, form, places, [column.title for column in base], start)
-    steps = _term_steps(fitted, name, bool(grids))
+    steps = _term_steps(fitted, name)
     return _Content([_listing(name, blocks), *live, *grids], steps, scores=places)
+
+
+def _has_grid(term: Learned) -> bool:
+    """A curve of two columns is listed, as each of its cells needs room for a formula."""
+    return len(term.axes) > 1 and not term.bases
+
+
+def _listed_term(
+    fitted: Fitted, term: Learned, scores: list[_SheetColumn], words: _CellTexts
+) -> list[dict[str, SheetCell]]:
+    """Its last lines are its cells."""
+    title, evidence = term_name(fitted.schema, term), _evidence(fitted, term)
+    match term:
+        case Table():
+            return _term_lines(title, words.cells(term.axes), scores + evidence)
+        case Piecewise():
+            columns = scores + _formulas(fitted, term) + evidence
+            wrapping = _term_lines(title, wrapping_texts(fitted.schema, term), [])
+            return wrapping + _term_lines(title, words.cells(term.axes), columns)
+        case RuleTerm():
+            rule = words.rule(term.rule.conditions)
+            return _term_lines("(rule)", [f"not ({rule})", rule], scores + evidence)
+        case _:
+            assert_never(term)
 
 
 def _listed_at(sheet: str, first: int, scores: list[_SheetColumn]) -> ScoreCells:
@@ -347,15 +357,15 @@ def _names(fitted: Fitted) -> tuple[str, str]:
     return "Effects", "(intercept)"
 
 
-def _term_steps(fitted: Fitted, sheet: str, has_grids: bool) -> list[str]:
+def _term_steps(fitted: Fitted, sheet: str) -> list[str]:
     output, has_curves = fitted.output, any(term.bases for term in fitted.form.terms)
     steps = [
         f"On the sheet {sheet}, take the first line and, from each term, the one line that the row "
         "meets."
     ]
-    if has_grids:
+    if nouns := {table_noun(one) for one in fitted.form.learned_terms.values() if _has_grid(one)}:
         grid = f"each {output.label_noun}'s grid" if output.loss.outputs > 1 else "the first grid"
-        kinds = "pair" + " or triple" * any(term.axes[2:] for term in fitted.form.terms)
+        kinds = " or ".join(sorted(nouns))
         steps.append(f"For a {kinds}, take the cell that the row meets in {grid} on its sheet.")
     if has_curves:
         use = "add that to its effect"
@@ -457,7 +467,7 @@ def _formulas(fitted: Fitted, term: Piecewise) -> list[_SheetColumn]:
     return columns
 
 
-def _evidence(fitted: Fitted, term: Learned, with_rates: bool = True) -> list[_SheetColumn]:
+def _evidence(fitted: Fitted, term: Learned) -> list[_SheetColumn]:
     if term.evidence is None:
         return []
     seen, columns = shown_evidence(term.evidence), []
@@ -469,7 +479,7 @@ def _evidence(fitted: Fitted, term: Learned, with_rates: bool = True) -> list[_S
     elif rows is None or (np.abs(rows - weight) >= 1).any():
         columns.append(_SheetColumn("weight", weight, _count_style(weight)))
     if (events := seen.get("events")) is not None and events.shape[-1] == 1:
-        columns += _outcomes(fitted.output, weight, events[..., 0], with_rates)
+        columns += _outcomes(fitted.output, weight, events[..., 0], with_rates=not _has_grid(term))
     if "spread" in seen and len(term.axes) < 2:
         columns += _intervals(fitted, term)
     for name, title in _MARKS.items():
@@ -542,7 +552,7 @@ def _code_sheets(fitted: Fitted, others: list[Sheet]) -> list[Sheet]:
     return [_listing(sheet_name("Reason codes", (one.name for one in others)), [block])]
 
 
-def _grid(name: str, table: Table, columns: list[_SheetColumn], words: _CellTexts) -> Sheet:
+def _grid(name: str, table: Learned, columns: list[_SheetColumn], words: _CellTexts) -> Sheet:
     """The counts follow the scores, in grids of the same shape."""
     order = _grid_order(table.scores.shape[:-1])
     *sides, last = (table.axes[side] for side in order)

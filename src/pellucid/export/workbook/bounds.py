@@ -1,6 +1,7 @@
 """A sum of terms as plain numbers: each bin's bounds or levels, and each curve's coefficients.
 
-A rating engine can load these two sheets, and the calculator looks values up in them.
+A rating engine can load these two sheets, and the calculator looks values up in them. The scores
+of a pair or triple stay in its grid, and each of its bins says how far it leads down and across.
 """
 
 import math
@@ -41,6 +42,16 @@ class ScoreCells:
     def at(self, cell: tuple[int, ...]) -> str:
         return address(self.sheet, int(self.rows[cell]), int(self.columns[cell]))
 
+    def first(self, output: int) -> str:
+        """The cell of every axis's first bin."""
+        return self.at((*[0] * (self.rows.ndim - 1), output))
+
+    def strides(self, side: int) -> tuple[int, int]:
+        """The rows and the columns from one bin of an axis to the next."""
+        second = tuple(int(at == side) for at in range(self.rows.ndim))
+        down, across = (int(one[second] - one.flat[0]) for one in (self.rows, self.columns))
+        return down, across
+
 
 @dataclass(frozen=True)
 class Banding:
@@ -67,9 +78,11 @@ def value_cell(feature: Feature, value: float) -> SheetCell:
 class Bounds:
     """Builds the sheet, a term at a time."""
 
-    def __init__(self, schema: Schema, score_titles: list[str], has_curves: bool) -> None:
+    def __init__(self, schema: Schema, terms: Sequence[Learned], score_titles: list[str]) -> None:
         self._schema, self._score_titles = schema, score_titles
-        self._titles = [*_TITLES, *score_titles, *("origin", "unit") * has_curves]
+        self._titles = [*_TITLES, *score_titles]
+        self._titles += ["origin", "unit"] * any(term.bases for term in terms)
+        self._titles += ["down", "across"] * any(term.axes[1:] for term in terms)
         heads = [
             header(one, Style.PLAIN if one in _WORDS else Style.NUMBER) for one in self._titles
         ]
@@ -96,12 +109,11 @@ class Bounds:
         for side, axis in enumerate(term.axes):
             bins = [_bin(at) for at in range(axis.n_bins)]
             for at, line in enumerate(bins):
-                line |= self._scores(scores, at) if len(term.axes) == 1 else {}
+                line |= _shift(scores, side, at) if term.axes[1:] else self._scores(scores, at)
                 line |= self._origin(term.bases[side], at) if term.bases else {}
             found.append(self._add_axis(name, axis, bins))
-        if len(term.axes) > 1:
-            link = SheetCell(f"see the sheet {scores.sheet}", link=scores.sheet)
-            self._add(name, {"kind": SheetCell(table_noun(term)), self._score_titles[0]: link})
+        if term.axes[1:]:
+            self._add(name, {"kind": SheetCell(table_noun(term))} | self._first_cells(scores))
         return found
 
     def _add_condition(self, name: str, condition: Condition) -> Banding:
@@ -133,6 +145,12 @@ class Bounds:
             for output, title in enumerate(self._score_titles)
         }
 
+    def _first_cells(self, scores: ScoreCells) -> _Line:
+        return {
+            title: SheetCell(scores.first(output).replace("$", ""), link=scores.sheet)
+            for output, title in enumerate(self._score_titles)
+        }
+
     def _origin(self, basis: Powers, at: int) -> _Line:
         if not basis.degree or at >= basis.axis.n_regular:
             return {}
@@ -146,6 +164,11 @@ def _bin(at: int) -> _Line:
     return {"bin": SheetCell(at + 1, Style.NUMBER)}
 
 
+def _shift(scores: ScoreCells, side: int, at: int) -> _Line:
+    down, across = (SheetCell(at * one, Style.NUMBER) for one in scores.strides(side))
+    return {"down": down, "across": across}
+
+
 def _entries(feature: Feature, axis: Axis) -> Iterator[tuple[str, int, _Line]]:
     """Each line's kind and bin, in an order in which the first that fits a value is its own."""
     if isinstance(axis, LevelGroups):
@@ -157,11 +180,8 @@ def _entries(feature: Feature, axis: Axis) -> Iterator[tuple[str, int, _Line]]:
     yield "missing", axis.n_bins - 1, {}
     for at, value in enumerate(axis.special, axis.n_regular):
         if math.isfinite(value):
-            yield (
-                "value",
-                at,
-                _end("lower", feature, value, True) | _end("upper", feature, value, True),
-            )
+            ends = _end("lower", feature, value, True) | _end("upper", feature, value, True)
+            yield "value", at, ends
     cuts = [_round_cut(feature, cut) for cut in axis.cuts.tolist()]
     lowers = [{}, *(_end("lower", feature, cut, not is_below) for cut, is_below in cuts)]
     uppers = [*(_end("upper", feature, cut, is_below) for cut, is_below in cuts), {}]
@@ -181,6 +201,25 @@ def _round_cut(feature: Feature, cut: float) -> tuple[float, bool]:
 def _end(side: str, feature: Feature, value: float, is_included: bool) -> _Line:
     mark = SheetCell("yes" if is_included else "no")
     return {side: value_cell(feature, value), f"with {side}": mark}
+
+
+def bounds_notes(terms: Sequence[Learned]) -> list[str]:
+    """How a program is to read the two sheets."""
+    notes = [
+        f"The sheet {BOUNDS} has the same bins as numbers, for another program to load.",
+        "There, for each term and column, a value takes the first line that fits it.",
+    ]
+    if any(term.axes[1:] for term in terms):
+        notes.append(
+            "A term of several columns ends with the address of its first cell. From there, go "
+            "down and across by as many cells as each column's line says."
+        )
+    if any(term.bases for term in terms):
+        notes.append(
+            f"The sheet {CURVES} has the coefficients of the formulas. There, u and v are (value - "
+            f"origin) / unit for a term's first and second column, by the sheet {BOUNDS}."
+        )
+    return notes
 
 
 class Curves:

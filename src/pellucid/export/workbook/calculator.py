@@ -5,11 +5,11 @@ part of a formula. Levels are compared by EXACT, since MATCH and VLOOKUP ignore 
 take `*` and `?` for wildcards.
 """
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import assert_never
-
-import numpy as np
 
 from pellucid.data.schema import Feature, Kind, level_text
 from pellucid.export.workbook.baseline import baseline_cells, baseline_sheet
@@ -30,7 +30,6 @@ from pellucid.forms.fitted import Fitted
 from pellucid.forms.powers import Powers
 from pellucid.forms.terms import Learned, Offset, Piecewise, RuleTerm, Table
 from pellucid.losses.links import Link
-from pellucid.runtime.arrays import Integers
 from pellucid.wording.names import term_name
 
 CALCULATOR = "Calculator"
@@ -65,17 +64,17 @@ class _Calculator:
         self._schema, self._output, self._form = fitted.schema, fitted.output, form
         self._titles, terms = titles, list(form.learned_terms.values())
         self._has_curves = any(term.bases for term in terms)
-        self._bounds = Bounds(fitted.schema, titles, self._has_curves)
+        self._bounds = Bounds(fitted.schema, terms, titles)
         self._curves = Curves(fitted.schema, terms, titles)
         heads = ["Type a row's values", "Result", *(f"Each term's {one}" for one in titles)]
         self._sections = [_Section(*one) for one in enumerate([*heads, "Working"])]
         inputs, self._results, *self._parts, self._working = self._sections
         self._inputs = {}
         self._baseline = baseline_sheet(fitted)
-        strata = (
-            [] if self._baseline is None or self._schema.strata is None else [self._schema.strata]
-        )
-        for at in sorted({*strata, *(at for term in form.terms for at in term.features)}):
+        asked = {at for term in form.terms for at in term.features}
+        if self._baseline is not None and self._schema.strata is not None:
+            asked.add(self._schema.strata)
+        for at in sorted(asked):
             feature = fitted.schema.features[at]
             label = feature.name + " (in days)" * (feature.kind is Kind.DURATION)
             self._inputs[at] = inputs.add(label, self._example(at))
@@ -83,7 +82,7 @@ class _Calculator:
     def sheets(self, scores: list[ScoreCells], start: str) -> list[Sheet]:
         base, *others = scores
         self._bounds.add_single(start, "base", base)
-        parts = [(start, [base.at((0, output)) for output in range(len(self._titles))])]
+        parts = [(start, [base.first(output) for output in range(len(self._titles))])]
         cells = dict(zip(self._form.learned_terms.values(), others, strict=True))
         for term in self._form.terms:
             match term:
@@ -171,11 +170,8 @@ class _Calculator:
 
     def _bin(self, banding: Banding, value: str) -> str:
         """Text where a number should be gives #N/A, and never a bin."""
-        feature, rows, cells = (
-            self._schema.features[banding.feature],
-            banding.rows,
-            self._bounds.cells,
-        )
+        feature = self._schema.features[banding.feature]
+        rows, cells = banding.rows, self._bounds.cells
         if feature.kind.has_levels:
             found = cells("bin", rows["other"])
             if "level" in rows:
@@ -213,7 +209,8 @@ class _Calculator:
         return f"IF({number}>{len(rows)},0,({value}-{origin})/{unit})"
 
     def _polynomial(self, term: Learned, output: int, bins: list[str], distances: list[str]) -> str:
-        cell = _place(bins, np.arange(term.scores[..., 0].size).reshape(term.scores.shape[:-1]))
+        shape = term.scores.shape[:-1]
+        cell = _place(bins, [math.prod(shape[side + 1 :]) for side in range(len(shape))])
         products = (
             [f"INDEX({self._curves.cells(term, output, one)},{cell})", *factors(one, distances)]
             for one in powers_of(term)
@@ -244,10 +241,9 @@ class _Calculator:
                 assert_never(link)
 
     def _add_survival(self, span: str) -> None:
-        ratio, scale, hazard = f"PRODUCT({span})", self._output.points, self._output.hazard
-        if scale is not None:
-            total = self._results.add("points", f"SUM({span})")
-            ratio = f"EXP(({total}-({scale.offset!r}))/({scale.factor!r}))"
+        ratio, hazard = f"PRODUCT({span})", self._output.hazard
+        if self._output.points is not None:
+            ratio = f"EXP({self._add_score(span)[1]})"
         ratio = self._results.add("hazard ratio", ratio, Style.SCORE)
         if hazard is None or self._baseline is None:
             return
@@ -262,15 +258,15 @@ class _Calculator:
         baseline = self._working.add("baseline", f"IF({is_known}>0,{found},NA())")
         self._results.add("chance of lasting", f"EXP(-{baseline}*{ratio})", Style.SCORE)
 
-    def _add_log_odds(self, span: str) -> tuple[str, str]:
-        """The total's cell, and the formula of its log-odds."""
+    def _add_score(self, span: str) -> tuple[str, str]:
+        """The total's cell, and its formula on the link's scale, which points are not on."""
         scale = self._output.points
         total = self._results.add("log-odds" if scale is None else "points", f"SUM({span})")
         odds = total if scale is None else f"({total}-({scale.offset!r}))/({scale.factor!r})"
         return total, odds
 
     def _add_grades(self, span: str) -> None:
-        odds = self._add_log_odds(span)[1]
+        odds = self._add_score(span)[1]
         above = [
             self._working.add(f"above cut {number}", f"1/(1+EXP(MIN(700,{cut!r}-{odds})))")
             for number, cut in enumerate(self._output.loss.cuts, 1)
@@ -282,7 +278,7 @@ class _Calculator:
 
     def _add_two_classes(self, span: str) -> None:
         output, scale = self._output, self._output.points
-        total, odds = self._add_log_odds(span)
+        total, odds = self._add_score(span)
         chances = self._add_chances([f"1/(1+EXP(MIN(700,{sign}{odds})))" for sign in ("", "-")])
         is_second = f"{chances[1]}>{output.threshold!r}"
         if scale is not None:
@@ -323,17 +319,17 @@ def _looked_up(scores: ScoreCells, bins: list[str], output: int) -> str:
     rows, columns = scores.rows[..., output], scores.columns[..., output]
     corner = int(rows.max()), int(columns.max())
     block = address(scores.sheet, int(rows.min()), int(columns.min()), corner)
-    places = filter(None, (_place(bins, rows), _place(bins, columns)))
+    down, across = zip(*map(scores.strides, range(len(bins))), strict=True)
+    places = filter(None, (_place(bins, down), _place(bins, across)))
     return f"INDEX({block},{','.join(places)})"
 
 
-def _place(bins: list[str], places: Integers) -> str:
+def _place(bins: list[str], strides: Sequence[int]) -> str:
     """The formula of a cell's place, from one. It is empty if all cells have the same."""
-    steps = [int(np.diff(places, axis=side).flat[0]) for side in range(places.ndim)]
     parts = (
-        bin if step == 1 else f"({bin}-1)*{step}"
-        for bin, step in zip(bins, steps, strict=True)
-        if step
+        bin if stride == 1 else f"({bin}-1)*{stride}"
+        for bin, stride in zip(bins, strides, strict=True)
+        if stride
     )
     return "+".join(parts)
 

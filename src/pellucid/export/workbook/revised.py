@@ -19,7 +19,7 @@ from pellucid.editing.monotone import check_constraints
 from pellucid.editing.rescoring import as_scores, rescored
 from pellucid.export.workbook.book import scoring_sheets
 from pellucid.export.workbook.bounds import ScoreCells
-from pellucid.export.workbook.sheets import Sheet, SheetCell, Style, address
+from pellucid.export.workbook.sheets import DESCRIPTIVE, Sheet, SheetCell, address
 from pellucid.export.workbook.source import SOURCE, read_source
 from pellucid.forms.fitted import Fitted, additive_form
 from pellucid.forms.terms import constants
@@ -29,7 +29,6 @@ from pellucid.wording.names import factor_title, term_name
 
 _SAME = 1e-13  # a spreadsheet may save only 15 digits
 _DAY_ZERO = datetime.datetime(1899, 12, 30)
-_DESCRIPTIVE = (Style.COUNT, Style.FIGURE)
 
 Rows = Sequence[Sequence[Any]]
 
@@ -69,14 +68,14 @@ def _check_unchanged(sheet: Sheet, rows: Rows, scores: set[str], main: str) -> N
         line = sheet.lines[row] if row < len(sheet.lines) else [SheetCell(None)] * width
         for column, cell in enumerate(line):
             found = _cell(rows, row, column)
-            if cell.formula or cell.style in _DESCRIPTIVE or _is_same(cell.value, found):
+            if cell.formula or cell.style in DESCRIPTIVE or _is_same(cell.value, found):
                 continue
             if address(sheet.name, row, column) not in scores:
                 was = "empty" if _is_same(cell.value, "") else repr(str(cell.value))
                 raise DataError(
                     f"{_place(sheet.name, row, column)} was {was}, and is now {found!r}. Only the "
-                    f"bold numbers on the sheet {main!r} and on the pairs' sheets can be changed, "
-                    "and lines must stay where they are. To change bands, edit the model's table()."
+                    f"bold numbers on the sheet {main!r} and in any grids can be changed, and "
+                    "lines must stay where they are. To change bands, edit the model's table()."
                 )
 
 

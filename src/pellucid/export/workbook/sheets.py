@@ -45,6 +45,7 @@ class Style(Enum):
     TEXT_INPUT = (*INPUT, ("num_format", "@"))  # so that 007 and 1-2 stay as they are typed
 
 
+DESCRIPTIVE = (Style.COUNT, Style.FIGURE)  # the grey figures, which play no part in scoring
 _DATE_WIDTHS = {Style.DATE: 12, Style.TIME: 20}
 
 

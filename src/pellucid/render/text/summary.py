@@ -30,6 +30,7 @@ from pellucid.wording.conditions import legend, quoted
 from pellucid.wording.names import decision_text, offset_text, scale_name, side_text
 from pellucid.wording.notebook import html_view, text_view
 
+UNEDITED = "None. This is the model as it was fitted."  # under the heading of the edits
 _MAIN_TERMS, _MAIN_LINES = 10, 32  # of tables or columns; of leaves, rules, lines or curves
 _NOTEBOOK_TERMS = 12
 _GUIDED = "A little optimistic, as the same rows guided the fit."
