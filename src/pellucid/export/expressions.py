@@ -129,6 +129,10 @@ def _joined(name: str, tests: Iterable[Expression], neutral: bool) -> Expression
     return Call(name, tuple(kept)) if kept[1:] else kept[0] if kept else neutral
 
 
+def is_finite(value: Expression) -> Expression:
+    return all_of([call(">", value, -math.inf), call("<", value, math.inf)])
+
+
 def below(value: Expression, cut: float | datetime) -> Call:
     return _compared(value, cut, "<", "<=")
 

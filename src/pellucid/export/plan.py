@@ -26,11 +26,11 @@ from pellucid.export.expressions import (
     Case,
     Expression,
     Step,
-    all_of,
     below,
     call,
     case,
     divided,
+    is_finite,
     listed,
     minus,
     numbered,
@@ -181,19 +181,23 @@ def survival_results(fitted: Fitted, plan: Plan, given: object) -> dict[str, Exp
 
 
 def _logistic(steps: StepList, score: Step) -> list[Expression]:
-    bounded = call("least", call("greatest", _linear(steps, score), _LEAST_POWER), -_LEAST_POWER)
-    odds = steps.add("log odds", bounded, "Kept within the range of exp.")
-    powers: list[Expression] = [odds, call("negative", odds)]
-    return [call("/", 1.0, call("+", 1.0, call("exp", power))) for power in powers]
+    odds = steps.add("log odds", _bounded(_linear(steps, score)), "Kept within the range of exp.")
+    return [_chance_against(odds), _chance_against(call("negative", odds))]
+
+
+def _bounded(power: Expression) -> Expression:
+    return call("least", call("greatest", power, _LEAST_POWER), -_LEAST_POWER)
+
+
+def _chance_against(log_odds: Expression) -> Expression:
+    return call("/", 1.0, call("+", 1.0, call("exp", log_odds)))
 
 
 def _by_grade(steps: StepList, score: Step) -> list[Step]:
     """The chance of being above a grade's lower cut, less that of being above its upper one."""
 
     def chance(cut: float) -> Expression:
-        power = call("-", cut, _linear(steps, score))
-        bounded = call("least", call("greatest", power, _LEAST_POWER), -_LEAST_POWER)
-        return call("/", 1.0, call("+", 1.0, call("exp", bounded)))
+        return _chance_against(_bounded(call("-", cut, _linear(steps, score))))
 
     cuts = enumerate(steps.output.loss.cuts, 1)
     above = [steps.add(f"above cut {number}", chance(cut)) for number, cut in cuts]
@@ -346,10 +350,9 @@ def _wrapped(steps: StepList, basis: Powers) -> ColumnTests:
     value = steps.number(basis.axis.feature)
     inside = Condition(basis.axis.feature, basis.cycle, special=basis.special, missing=True)
     is_kept = ColumnTests(feature, value, is_encoded=True).meets(inside)
-    is_finite = all_of([call(">", value, -math.inf), call("<", value, math.inf)])
     rest = steps.add(
         f"{feature.name} remainder",
-        case([(is_finite, call("remainder", minus(value, start), end - start))], None),
+        case([(is_finite(value), call("remainder", minus(value, start), end - start))], None),
     )
     moved = case(
         [(call("<", rest, 0.0), minus(call("+", rest, end - start), -start))], minus(rest, -start)

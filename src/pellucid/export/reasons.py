@@ -75,11 +75,8 @@ def _ranked_columns(
     fitted: Fitted, steps: StepList, pushes: Sequence[_Push], count: int
 ) -> dict[str, Expression]:
     columns: dict[str, Expression] = {}
-    sizes, conditions, before = (
-        [one.size for one in pushes],
-        [one.condition for one in pushes],
-        None,
-    )
+    sizes, conditions = [one.size for one in pushes], [one.condition for one in pushes]
+    before = None
     for rank in range(1, min(count, most_reasons(fitted)) + 1):
         size, which = before = _next_strongest(steps, sizes, rank, before)
         own = {"": numbered(which, conditions or [None]), f"_{effect_title(fitted)}": size}

@@ -18,6 +18,7 @@ from pellucid.export.expressions import (
     below,
     call,
     case,
+    is_finite,
     staircase,
     steps_in,
 )
@@ -112,7 +113,7 @@ class ColumnTests:
 
 
 class StepList:
-    """StepList in an order in which each uses only those before it."""
+    """Steps in an order in which each uses only those before it."""
 
     def __init__(self, schema: Schema, output: Output) -> None:
         self.schema, self.output = schema, output
@@ -166,9 +167,8 @@ class StepList:
     def offset(self, offset: Offset) -> Expression:
         name, value = self.schema.names[offset.feature], self.number(offset.feature)
         if not offset.is_log:
-            is_finite = all_of([call(">", value, -math.inf), call("<", value, math.inf)])
             message = f"The offset {name!r} must be a finite number, not "
-            return case([(is_finite, value)], call("fail", message, value))
+            return case([(is_finite(value), value)], call("fail", message, value))
         is_usual = all_of([call(">", value, 0.0), call("<", value, math.inf)])
         message = f"The exposure {name!r} must be a number of zero or more, not "
         unusual = case([(call("=", value, 0.0), -math.inf)], call("fail", message, value))

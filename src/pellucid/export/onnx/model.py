@@ -166,11 +166,8 @@ def _through_link(
             return _logistic(graph, output, first), chosen
         case Link.CUMULATIVE:
             edges = np.array([-np.inf, *output.loss.cuts, np.inf])
-            odds = graph.add("Exp", graph.add("Sub", edges, _linear(graph, output, scores)))
-            above, grades = (
-                graph.add("Div", 1.0, graph.add("Add", 1.0, odds)),
-                np.arange(len(edges)),
-            )
+            above = _chance_against(graph, graph.add("Sub", edges, _linear(graph, output, scores)))
+            grades = np.arange(len(edges))
             ends = (graph.take(above, own, axis=1) for own in (grades[:-1], grades[1:]))
             return _by_class(graph, output, graph.add("Sub", *ends))
         case Link.SHARE if output.loss.outputs == 1:
@@ -223,8 +220,11 @@ def _survival(graph: Graph, fitted: Fitted, score: Tensor, times: Floats) -> _Re
 
 def _logistic(graph: Graph, output: Output, score: Tensor) -> list[Tensor]:
     score = _linear(graph, output, score)
-    powers = [graph.add("Exp", power) for power in (score, graph.add("Neg", score))]
-    return [graph.add("Div", 1.0, graph.add("Add", 1.0, power)) for power in powers]
+    return [_chance_against(graph, one) for one in (score, graph.add("Neg", score))]
+
+
+def _chance_against(graph: Graph, log_odds: Tensor) -> Tensor:
+    return graph.add("Div", 1.0, graph.add("Add", 1.0, graph.add("Exp", log_odds)))
 
 
 def _by_class(graph: Graph, output: Output, shares: Tensor) -> tuple[list[Tensor], Tensor]:
