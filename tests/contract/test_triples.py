@@ -1,16 +1,19 @@
 """A term of three columns in all that reads or changes a model."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from interpret.glassbox import ExplainableBoostingRegressor
 from numpy.testing import assert_allclose
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 import pellucid
 from pellucid import Where
 from pellucid.data.encoding import encode_column
+from pellucid.render.charts.description import ChartAxis
 from pellucid.render.charts.models import model_chart
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.text.summary import summary
@@ -60,6 +63,33 @@ def test_what_is_shown_scores_the_same(model, rows, tmp_path):
     assert_allclose(model.predict_score(X[1:2]), scores[1])
 
 
+def test_the_bounds_lead_an_engine_to_each_rows_cell(model, rows, tmp_path):
+    model.to_excel(tmp_path / "model.xlsx")
+    sheets, X = readers.read_workbook(tmp_path / "model.xlsx"), rows[0][:60]
+    bounds, found = readers.frame(sheets["Bounds"]), np.ones(len(X))
+
+    def fits(line, value):
+        if pd.isna(value) or line.kind == "missing":
+            return pd.isna(value)
+        if line.kind == "range":  # whose ends come in order
+            return line.upper == "" or value < line.upper
+        return line.level == str(value)
+
+    for _, lines in bounds.groupby("term"):
+        first = lines["relativity"].iloc[-1]
+        sides = {name: list(own.itertuples()) for name, own in lines.groupby("column") if name}
+        for at, row in enumerate(X.to_dict("records")):
+            taken = [next(one for one in sides[name] if fits(one, row[name])) for name in sides]
+            if len(taken) < 2:
+                found[at] *= taken[0].relativity if taken else first
+                continue
+            sheet, cell = first.split("!")
+            shifts = [(one.down, one.across) for one in taken]
+            down, across = np.sum([xl_cell_to_rowcol(cell), *shifts], axis=0)
+            found[at] *= sheets[sheet.strip("'")][int(down)][int(across)]
+    assert_allclose(found, model.predict(X))
+
+
 def test_a_typed_table_may_have_one():
     bands = ["<25 & north & yes", "25+ & north & yes", "other"]
     lines = [("age & region & owns", *one) for one in zip(bands, [1, 2, 0], strict=True)]
@@ -97,6 +127,8 @@ def test_each_panel_has_the_effects_under_its_labels(model):
         effects = find_term(model._fitted, NAME).contribution(encoded(model, X))[:, 0]
         assert_allclose(table["south"].iloc[[0, -1]], effects)
     assert [one.caption for one in chart_card(panels).blocks] == ["owner = 0", "owner = 1"]
+    narrow = replace(chart, x=ChartAxis("", (0, 7), ticks=dict.fromkeys(range(1, 7), "12345")))
+    assert chart_card(replace(panels, charts=[narrow])).blocks[0].x.is_slanted
     assert len(model.plot(TRIPLE).child_axes) == 2
 
 

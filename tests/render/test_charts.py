@@ -23,6 +23,7 @@ from pellucid.render.charts.description import (
     lanes,
     series_colour,
 )
+from pellucid.render.charts.evaluation import comparison_chart
 from pellucid.render.charts.models import model_chart
 from pellucid.render.charts.terms import term_chart
 from pellucid.render.page.blocks import Section
@@ -154,3 +155,14 @@ def test_a_page_can_show_the_charts_that_no_report_has(fitted, tmp_path):
         assert "<age>" not in card and not re.search(r"nan[,%]", card)
         assert ("<figure" in card) == ("data-readings" in card)
     assert len(cards) == len(charts) and "&lt;age&gt;" in cards[4]
+
+
+@pytest.mark.parametrize("role", ["readable", "black box"])
+def test_a_comparison_explains_only_the_shapes_that_it_draws(role):
+    names = ["constant", "first", "second"]
+    results = pd.DataFrame(
+        {"model": names, "family": names, "role": ["baseline", "readable", role]}
+    ).assign(loss=[0.7, 0.5, 0.4], standard_error=0.01, size=[0, 5, 50])
+    notes = comparison_chart(results, "log loss", "first", 0.41, None).notes
+    assert "diamond: the chosen" in notes
+    assert ("squares: black boxes" in notes) == (role == "black box")

@@ -304,6 +304,10 @@ def density_bars(heights: Floats) -> Bars:
     return Bars(lanes(len(heights)), heights, colour=PALE, is_relative=True)
 
 
+def diagonal(limits: tuple[float, float]) -> Line:
+    return Line(np.array(limits), np.array(limits), is_dashed=True, colour=GREY)
+
+
 def dividers(across: Sequence[int], up: Sequence[int], shape: tuple[int, ...]) -> list[Mark]:
     """White lines through a heat map, at these edges."""
     ends = [([at, at], [0, shape[1]]) for at in across] + [([0, shape[0]], [at, at]) for at in up]
@@ -325,6 +329,6 @@ def size_listing(table: pd.DataFrame, column: str, title: str = "") -> Listing:
     return replace(bar_listing(table, column, title), marks=[bars])
 
 
-def level_of(frame: pd.DataFrame) -> str:
-    """Of the intervals in an evaluation's frame, such as `95%`."""
+def confidence_text(frame: pd.DataFrame) -> str:
+    """The level of the intervals in an evaluation's frame, such as `95%`."""
     return f"{100 * frame.attrs['level']:g}%"

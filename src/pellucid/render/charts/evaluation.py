@@ -27,8 +27,9 @@ from pellucid.render.charts.description import (
     Printed,
     Ranges,
     Shape,
+    confidence_text,
+    diagonal,
     lanes,
-    level_of,
     limits_around,
     series_colour,
     size_listing,
@@ -120,10 +121,6 @@ def _behind(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return frame.filter(["class", *columns])
 
 
-def _diagonal(limits: tuple[float, float]) -> Line:
-    return Line(np.array(limits), np.array(limits), is_dashed=True, colour=GREY)
-
-
 def calibration_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
     marks: list[Mark] = []
     for name, own, colour in (parts := _by_class(frame.dropna(subset="actual"), toward)):
@@ -137,10 +134,8 @@ def calibration_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
     drawn = pd.concat(own for _, own, _ in parts)
     limits = limits_around(drawn[["expected", "actual", "lower", "upper"]])
     x = ChartAxis("expected, by tenths of the prediction", limits)
-    y = ChartAxis(f"actual, with its {level_of(frame)} interval", limits)
-    return Chart(
-        "Calibration", x, y, [*marks, _diagonal(limits)], notes=["the diagonal is perfect"]
-    )
+    y = ChartAxis(f"actual, with its {confidence_text(frame)} interval", limits)
+    return Chart("Calibration", x, y, [*marks, diagonal(limits)], notes=["the diagonal is perfect"])
 
 
 def lift_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
@@ -153,7 +148,7 @@ def lift_chart(frame: pd.DataFrame, toward: object = None) -> Chart:
         ]
     x = ChartAxis("share of the weight, highest predictions first")
     y = ChartAxis("share of the target")
-    return Chart("Lift", x, y, [*marks, _diagonal((0, 1))], notes=["the diagonal is chance"])
+    return Chart("Lift", x, y, [*marks, diagonal((0, 1))], notes=["the diagonal is chance"])
 
 
 def _known(frame: pd.DataFrame, toward: object) -> _Classes:
@@ -172,8 +167,8 @@ def _smooth_calibration_chart(frame: pd.DataFrame, toward: object) -> Chart:
         ]
     limits, notes = limits_around(frame[["expected", "actual"]]), ["these rows give no curve"]
     x = ChartAxis("expected", limits)
-    y = ChartAxis(f"actual, smoothed, with its {level_of(frame)} band", limits)
-    return Chart("Calibration curve", x, y, [*marks, _diagonal(limits)], notes=notes * (not marks))
+    y = ChartAxis(f"actual, smoothed, with its {confidence_text(frame)} band", limits)
+    return Chart("Calibration curve", x, y, [*marks, diagonal(limits)], notes=notes * (not marks))
 
 
 def _roc_chart(frame: pd.DataFrame, toward: object) -> Chart:
@@ -182,7 +177,7 @@ def _roc_chart(frame: pd.DataFrame, toward: object) -> Chart:
         for name, own, colour in _known(frame, toward)
     ]
     x, y = ChartAxis("1 - specificity", _SHARES), ChartAxis("sensitivity", _SHARES)
-    return Chart("ROC curve", x, y, [*lines, _diagonal((0, 1))], notes=["the diagonal is chance"])
+    return Chart("ROC curve", x, y, [*lines, diagonal((0, 1))], notes=["the diagonal is chance"])
 
 
 def _precision_recall_chart(frame: pd.DataFrame, toward: object) -> Chart:
@@ -244,7 +239,8 @@ def fairness_chart(frame: pd.DataFrame) -> Listing:
         "Approval rates",
         frame.drop(columns="by"),
         ChartAxis(
-            f"ratio to the highest, with its {level_of(frame)} interval", guides=[_FOUR_FIFTHS, 1]
+            f"ratio to the highest, with its {confidence_text(frame)} interval",
+            guides=[_FOUR_FIFTHS, 1],
         ),
         [Dots(at[known], ratio[known]), Ranges(at[bounded], lower[bounded], upper[bounded])],
         names=(frame["by"] + ": " + frame["group"]).tolist(),
@@ -264,7 +260,7 @@ def bins_chart(frame: pd.DataFrame, toward: object = None) -> Listing:
             Dots(at, expected, "tick", 9, colour=BLACK),
         ]
     table = parts[0][1][["bin", "actual", "expected", "rows"]]
-    notes = [f"dot: actual, with its {level_of(frame)} interval", "tick: expected"]
+    notes = [f"dot: actual, with its {confidence_text(frame)} interval", "tick: expected"]
     if len(parts) > 1:  # the space keeps a class apart from the table's own titles
         shares = {f" {name}": _actual_and_expected(own) for name, own, _ in parts}
         table = table[["bin"]].assign(**shares, rows=table["rows"])
@@ -331,9 +327,12 @@ def comparison_chart(
     x = ChartAxis(
         "items: the lines that a reader applies", tuple(limits), scale="log", guides=guides
     )
+    shapes = {mark.shape for mark in marks if isinstance(mark, Dots)}
     notes = [
-        "grey: within one standard error of the best" + "; dashed: the budget" * bool(guides),
-        "diamond: the chosen; squares: black boxes",
+        "grey: within one standard error of the best",
+        "dashed: the budget" * bool(guides),
+        "diamond: the chosen" * ("diamond" in shapes),
+        "squares: black boxes" * ("box" in shapes),
         f"a constant has {rounded(results['loss'][is_constant].iloc[0])}",
     ]
     y = ChartAxis(f"{loss}, with its standard error")

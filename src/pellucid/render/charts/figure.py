@@ -43,7 +43,7 @@ from pellucid.render.charts.ticks import (
     is_crowded,
     round_ticks,
 )
-from pellucid.render.text.layout import clipped, counted
+from pellucid.render.text.layout import clipped, clipped_test, counted
 from pellucid.runtime.arrays import Floats
 
 _WORDS_END = 0.76  # of the axes, where the scale beside a listing's words starts
@@ -137,7 +137,7 @@ def _draw_panels(ax: Axes, panels: Panels) -> list[Any]:
         box = column * width, 1 - (row + 1) * height, 0.96 * width, height - headroom
         unkeyed = [replace(one, title="") for one in chart.heat_maps]
         _draw_chart(panel := ax.inset_axes(box), replace(chart, heat_maps=unkeyed))
-        panel.set_title(clipped(chart.title, _PANELS_ROOM // across), fontsize=9, pad=3)
+        panel.set_title(clipped_test(chart.title, _PANELS_ROOM // across), fontsize=9, pad=3)
         panel.spines[["top", "right"]].set_visible(False)
         if is_crowded(list((chart.x.ticks or {}).values()), _PANELS_ROOM // across):
             _slant(panel)

@@ -18,8 +18,8 @@ from pellucid.render.charts.description import (
     Listing,
     Mark,
     Ranges,
+    confidence_text,
     lanes,
-    level_of,
     limits_around,
 )
 from pellucid.render.text.impact import in_per_cent
@@ -37,7 +37,9 @@ def _double_lift_chart(frame: pd.DataFrame) -> Chart:
         Ranges(at, lower, upper, colour=BLACK),
     ]
     x = ChartAxis("tenths, from where new is lowest against old", ticks={n: f"{n:g}" for n in at})
-    notes = [f"the better model's line follows the dots, which have {level_of(frame)} intervals"]
+    notes = [
+        f"the better model's line follows the dots, which have {confidence_text(frame)} intervals"
+    ]
     return Chart("Double lift", x, ChartAxis("mean"), marks, notes=notes)
 
 
@@ -99,7 +101,7 @@ def _differences_chart(frame: pd.DataFrame) -> Listing:
         frame.drop(columns="standard_error"),
         ChartAxis("difference, in its standard errors", guides=[0]),
         [Dots(at, gap), Ranges(at, lower, upper)],
-        notes=[f"with paired {level_of(frame)} intervals"],
+        notes=[f"with paired {confidence_text(frame)} intervals"],
     )
 
 

@@ -43,7 +43,7 @@ def _number(ratio: float) -> str:
 
 def ratio_notes(found: pd.DataFrame, level: float) -> list[str]:
     notes = [f"{100 * level:g}% intervals"] * ("lower" in found)
-    return notes + ["* of its own shape, without its pairs"] * any(found.get("in_pair", ()))
+    return notes + ["* of its own shape, without its interactions"] * any(found.get("in_pair", ()))
 
 
 def ratio_chart(fitted: Fitted, found: pd.DataFrame, level: float) -> Listing:

@@ -6,13 +6,12 @@ import pandas as pd
 from pellucid.algorithms.bins import balanced_starts, runs
 from pellucid.forms.fitted import Fitted
 from pellucid.render.charts.description import (
-    GREY,
     Chart,
     ChartAxis,
     Dots,
-    Line,
     Listing,
     Ranges,
+    diagonal,
     lanes,
     limits_around,
 )
@@ -28,17 +27,13 @@ def instability_chart(fitted: Fitted, rows: pd.DataFrame) -> Chart:
     groups = rows.groupby(runs(np.bincount(group), fewest_rows(fitted.record))[group])
     table = groups[["prediction", "lower", "upper"]].mean().assign(rows=groups.size())
     at, lower, upper = table[["prediction", "lower", "upper"]].to_numpy().T
-    ends = np.array(limits := limits_around([at, lower, upper]))
+    limits = limits_around([at, lower, upper])
     noun = "prediction" if fitted.output.classes is None else "probability"
     return Chart(
         "Stability of the predictions",
         ChartAxis(f"the model's {noun}", limits),
         ChartAxis("the middle 95% of the refits'", limits),
-        [
-            Line(ends, ends, is_dashed=True, colour=GREY),
-            Ranges(at, lower, upper),
-            Dots(at, at, table=table),
-        ],
+        [diagonal(limits), Ranges(at, lower, upper), Dots(at, at, table=table)],
         notes=["means over rows with like predictions"],
     )
 

@@ -29,11 +29,12 @@ from pellucid.render.charts.description import (
     dividers,
     series_colour,
 )
+from pellucid.render.charts.terms import rough_text
 from pellucid.render.text.layout import clipped, counted, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers
 from pellucid.runtime.errors import ParameterError
 from pellucid.scoring import given_rows, input_columns, outcome_schema
-from pellucid.wording.conditions import quoted, value_text
+from pellucid.wording.conditions import quoted
 from pellucid.wording.names import class_text, event_name, scale_name
 
 _CELLS, _STRIP = 150, 12  # along a column, and for each gap or special value beside it
@@ -107,9 +108,7 @@ class Ruler:
         feature = self.feature
         if feature.kind.has_levels:
             return [*map(level_text, feature.levels), "(missing)", "(other)"][value]
-        if math.isnan(value):
-            return "(missing)"
-        return f"{value:.6g}" if feature.kind is Kind.NUMERIC else value_text(feature, round(value))
+        return "(missing)" if math.isnan(value) else rough_text(feature, value)
 
     @property
     def axis(self) -> ChartAxis:

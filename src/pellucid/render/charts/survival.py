@@ -17,7 +17,7 @@ from pellucid.render.charts.description import (
     Labels,
     Line,
     Mark,
-    level_of,
+    confidence_text,
     series_colour,
 )
 from pellucid.render.text.layout import clipped, rounded
@@ -61,7 +61,7 @@ def survival_chart(found: Findings, fewest: int = 0) -> Chart:
     x = ChartAxis(_time_title(found), (start - margin, end + margin))
     y = ChartAxis("share without the event", (-_LINE * (count + 0.7), 1.03), ticks=ticked)
     notes = [
-        f"Kaplan-Meier, with {level_of(frame)} bands",
+        f"Kaplan-Meier, with {confidence_text(frame)} bands",
         "thin lines: predicted" * ("expected" in frame),
         f"{fewest} or more events between points; counts rounded down to {fewest}s" * bool(fewest),
     ]
@@ -97,7 +97,7 @@ def brier_chart(found: Findings) -> Chart:
         Line(time, value, name="the model", table=frame[columns]),
         Line(time, constant, name="one curve for all", colour=GREY, is_dashed=True),
     ]
-    y = ChartAxis(f"Brier score, with its {level_of(frame)} band")
+    y = ChartAxis(f"Brier score, with its {confidence_text(frame)} band")
     x = ChartAxis(_time_title(found))
     return Chart("Brier score over time", x, y, marks * bool(len(frame)), notes=["lower is better"])
 
@@ -119,7 +119,7 @@ def schoenfeld_chart(found: Findings, term: str | None) -> Chart:
     y = ChartAxis("effect, as a multiple of the model's", guides=[0, 1])
     notes = [
         f"p = {rounded(chances[term], digits=2)} for a trend",
-        f"mean scaled Schoenfeld residuals, with {level_of(frame)} intervals",
+        f"mean scaled Schoenfeld residuals, with {confidence_text(frame)} intervals",
     ]
     return Chart(
         f"{clipped(term, 50)}, over time", ChartAxis(_time_title(found)), y, marks, notes=notes

@@ -44,7 +44,7 @@ from pellucid.render.charts.description import (
     series_colour,
 )
 from pellucid.render.charts.sampling import sampled
-from pellucid.render.text.layout import clipped, counted, percent, rounded
+from pellucid.render.text.layout import clipped, clipped_test, counted, percent, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers, exponential
 from pellucid.wording.caveats import density_text, fewest_rows, is_estimated
 from pellucid.wording.conditions import bin_label, brief_labels, condition_text, value_text
@@ -226,11 +226,8 @@ def _bins(
     is_wild = (size > _WILD * usual) & (weight <= _RARE * training_weight(table).sum())
     marks: list[Mark] = []
     for number, one in enumerate(series):
-        at, scores, margin = (
-            lanes(len(bins), number, len(series)),
-            one.scores[bins],
-            one.margin[bins],
-        )
+        at = lanes(len(bins), number, len(series))
+        scores, margin = one.scores[bins], one.margin[bins]
         marks.append(Dots(at, scores, colour=one.colour, name=one.name, size=5 - len(series) // 3))
         if margin.any():
             marks.append(Ranges(at, scores - margin, scores + margin, colour=one.colour))
@@ -277,7 +274,7 @@ def _curve(
     heights = np.diff(np.interp(bars, evened, np.append(0, along.cumsum())))
     tallest = heights.max() or 1.0
     if is_smooth:
-        frame = pd.DataFrame({"at": [_rough_text(feature, at * x.unit) for at in places]})
+        frame = pd.DataFrame({"at": [rough_text(feature, at * x.unit) for at in places]})
         for one in series:  # each sample has too few rows to speak of, so its bar's are given
             frame = frame.assign(**one.figures(slice(count)))
         if table.evidence is not None:
@@ -354,7 +351,8 @@ def _compressed_axis(feature: Feature, cuts: Floats, quantiles: Floats) -> Chart
     return replace(axis, ticks={at: value_text(feature, at) for at in ticks.tolist()})
 
 
-def _rough_text(feature: Feature, value: float) -> str:
+def rough_text(feature: Feature, value: float) -> str:
+    """For a place along a column, which is no cut and need not be exact."""
     return f"{value:.6g}" if feature.kind is Kind.NUMERIC else value_text(feature, round(value))
 
 
@@ -375,7 +373,7 @@ def _heat_maps(
     )
     values, (*panelled, x, y) = scores[cells], sides
     limit = float(np.abs(values).max() or 1.0)
-    is_veiled = ~has_rows_near(weight[cells], tuple(table.axes[side] for side in order))
+    is_veiled = ~has_rows_near(weight, table.axes)[cells]
     counted_in = replace(table, evidence=None) if is_smooth else table
     figures = _figures(counted_in, series, cells, values.size * len(series) <= _BOUNDED_CELLS)
 
@@ -401,7 +399,7 @@ def _heat_maps(
     if not panelled:
         return replace(chart(""), notes=notes)
     conditions = table.axes[order[0]].conditions()
-    titles = [condition_text(schema, conditions[at]) for at in panelled[0].bins]
+    titles = [clipped_test(condition_text(schema, conditions[at]), 100) for at in panelled[0].bins]
     return _panels([chart(title, at) for at, title in enumerate(titles)], notes)
 
 
@@ -478,7 +476,7 @@ def _bin_axis(feature: Feature, axis: Axis, labels: list[str]) -> ChartAxis:
 def has_rows_near(weight: Floats, axes: tuple[Axis, ...]) -> Array:
     """Which cells are no extrapolation. Among fine intervals, a neighbour's rows count too.
 
-    Levels, special values and gaps have no neighbours. `weight` may leave some of those out.
+    Levels, special values and gaps have no neighbours.
     """
     near = weight > 0
     for side, axis in enumerate(axes):

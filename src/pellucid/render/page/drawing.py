@@ -58,7 +58,7 @@ from pellucid.runtime.arrays import Floats
 
 _OPEN_LINES, _SPARE_LINES = 12, 3  # so few further lines are not worth folding away
 _TICKS = 7
-_NARROW = 32  # the room for ticks in a narrow card, in characters
+_NARROW, _PANEL = 32, 20  # the room for ticks in a narrow card and under a panel, in characters
 _PIXELS = 4 / 3  # in a point
 _LINE_WIDTH = 1.8  # in pixels, as in report.css
 
@@ -69,7 +69,7 @@ def chart_card(chart: Drawing, **options: Any) -> Card:
     if isinstance(chart, Listing):
         blocks, ramps = [*_tables(chart, **options)], []
     elif isinstance(chart, Panels):
-        blocks = [replace(_plot(one), caption=one.title) for one in chart.charts]
+        blocks = [*map(_panel, chart.charts)]
         ramps = [_ramp(chart.charts[0].heat_maps[0])]
     else:
         blocks = [_plot(chart), *(_tables(chart.side) if chart.side else ())]
@@ -212,6 +212,12 @@ def _plot(chart: Chart) -> Plot:
         None if chart.is_diagram else readings(chart, x, y, right),
         chart.size if chart.is_diagram else None,
     )
+
+
+def _panel(chart: Chart) -> Plot:
+    plot = _plot(chart)
+    x = replace(plot.x, is_slanted=is_crowded([text for _, text in plot.x.ticks], _PANEL))
+    return replace(plot, x=x, caption=chart.title)
 
 
 def _drawn(mark: Mark, across: _Placing, up: _Placing) -> Sequence[Stroke | Spot]:

@@ -28,7 +28,7 @@ from pellucid.inspection.term_statistics import (
     is_withheld,
     term_importances,
 )
-from pellucid.render.charts.description import bar_listing
+from pellucid.render.charts.description import TRAINING_DATA, Drawing, bar_listing
 from pellucid.render.charts.models import importance_chart, risk_chart, rules_chart, tree_chart
 from pellucid.render.charts.nodes import node_chart
 from pellucid.render.charts.ratios import ratio_chart
@@ -39,11 +39,11 @@ from pellucid.render.page.drawing import chart_card
 from pellucid.render.text.layout import counted, rounded
 from pellucid.render.text.risks import count_notes, risk_cells, risk_words
 from pellucid.render.text.rules import source_text
-from pellucid.render.text.summary import edit_lines, heading
+from pellucid.render.text.summary import UNEDITED, edit_lines, heading
 from pellucid.render.text.terms import clipping_text, line_texts
 from pellucid.wording.caveats import withheld_text
 from pellucid.wording.conditions import model_legend, quoted
-from pellucid.wording.names import class_columns, effect_title, event_name, factor_title, scale_name
+from pellucid.wording.names import class_columns, effect_title, factor_title, scale_name
 
 _MOST_LEAVES, _OPEN_TOTALS = 500, 40
 
@@ -60,23 +60,25 @@ def model_sections(fitted: Fitted) -> list[Section]:
 
 
 def edits_section(fitted: Fitted) -> Section:
-    edits = edit_lines(fitted.record) or ["None. This is the model as it was fitted."]
-    return Section("edits", "Edits", edits)
+    return Section("edits", "Edits", edit_lines(fitted.record) or [UNEDITED])
 
 
-def risk_card(title: str, table: pd.DataFrame) -> Card:
-    """Of many totals, the risks at some round ones are shown, and all the rest is folded away."""
-    cells = risk_cells(table)
-    if (count := len(cells)) <= _OPEN_TOTALS:
-        return Card(title, [table_of(cells, is_sortable=False)], is_wide=True)
-    whole = table_of(cells, is_sortable=False, summary=f"all {count:,} totals")
-    if title:  # it is there for its counts, of which a few lines would mislead
-        return Card(title, [whole], is_wide=True)
-    totals = table["total"]
+def risk_card(table: pd.DataFrame) -> Card:
+    """Every total. Many are folded away."""
+    summary = f"all {len(table):,} totals" * (len(table) > _OPEN_TOTALS)
+    return Card("", [table_of(risk_cells(table), is_sortable=False, summary=summary)], is_wide=True)
+
+
+def _risk_cards(table: pd.DataFrame) -> list[Card]:
+    """Of many totals, the risks at some round ones are shown, and all of them drawn."""
+    whole, totals = risk_card(table), table["total"]
+    if len(table) <= _OPEN_TOTALS:
+        return [whole]
     marked = MaxNLocator(_OPEN_TOTALS // 2, integer=True).tick_values(totals.min(), totals.max())
     nearest = totals.to_numpy()[np.abs(np.subtract.outer(marked, totals.to_numpy())).argmin(axis=1)]
-    shown = cells[totals.isin(nearest)].filter(["stratum", "total", "risk"])
-    return Card(title, [table_of(shown, is_sortable=False), whole])
+    shown = risk_cells(table[totals.isin(nearest)]).filter(["stratum", "total", "risk"])
+    card = Card("", [table_of(shown, is_sortable=False), *whole.blocks])
+    return [card, chart_card(risk_chart(table))]
 
 
 def ranked_columns(fitted: Fitted) -> pd.DataFrame:
@@ -104,14 +106,10 @@ def _risks(fitted: Fitted) -> list[Section]:
         table, words = risk_table(fitted), [risk_words(fitted)]
         words += [" ".join(count_notes(fitted))] * ("rows" in table or is_checklist(fitted))
     elif hazard.curves:
-        table = risk_table(fitted, at=hazard.end)
-        words = [f"Risks are of {event_name(fitted.output)}, by time {hazard.end:.10g}."]
+        table, words = risk_table(fitted, at=hazard.end), [risk_words(fitted, hazard.end)]
     else:
         return []
-    cards = [risk_card("", table)]
-    if len(table) > _OPEN_TOTALS:
-        cards.append(chart_card(risk_chart(table)))
-    return [Section("risks", "From points to risk", words, cards)]
+    return [Section("risks", "From points to risk", words, _risk_cards(table))]
 
 
 def _reason_codes(fitted: Fitted) -> list[Section]:
@@ -119,7 +117,7 @@ def _reason_codes(fitted: Fitted) -> list[Section]:
         return []
     words = (
         "Of a column's lines, the first that a row meets gives its code. Columns with one code "
-        "make one reason, and a pair is shared equally between its columns."
+        "make one reason, and a term of several columns is shared equally between them."
     )
     card = Card("", [table_of(code_table(fitted), is_sortable=False)], is_wide=True)
     return [Section("reason-codes", "Reason codes", [words], [card])]
@@ -171,7 +169,7 @@ def _parts(fitted: Fitted) -> list[Section]:
 
 
 def _terms(fitted: Fitted, form: Additive) -> Section:
-    """The columns' own terms come in the order of their ranking, and then pairs by their size."""
+    """The columns' own terms come in the order of their ranking, and then the others by size."""
     ranks = {name: at for at, name in enumerate(ranked_columns(fitted)["column"])}
 
     def place(sized: tuple[Learned, float]) -> tuple[bool, float]:
@@ -181,14 +179,17 @@ def _terms(fitted: Fitted, form: Additive) -> Section:
     sized = zip(form.learned_terms.values(), term_importances(form).tolist(), strict=True)
     ranked = sorted((one for one in sized if one[0].rule is None), key=place)
     cards = [_rule_terms_card(fitted, form)] if form.conjunctions else []
-    cards += [_term_card(fitted, term, size) for term, size in ranked]
+    scale = effect_title(fitted)  # in brief, as the section names it in full
+    charts = {term: term_chart(fitted, term, scale=scale) for term, _ in ranked}
+    cards += [_term_card(fitted, term, charts[term], size) for term, size in ranked]
     words = f"Each term adds its effect to the {scale_name(fitted)}."
     if factor := factor_title(fitted.output):
         words += f" Charts show its {column_title(factor)}, which multiplies the prediction."
     if fitted.output.labels is not None:
         words += f" Each {fitted.output.label_noun} has a line, and a column, of its own."
     words += f" Bands and ranges are {LEVEL:.0%} intervals." * has_bands(form)
-    words += " Grey bars are the training data." * bool(ranked)
+    if any(chart.aside == TRAINING_DATA for chart in charts.values()):
+        words += " Grey bars are the training data."
     if any(len(term.features) > 1 for term, _ in ranked):
         words += " In a heat map, red (+) raises and blue (-) lowers."
     notes = [withheld_text(fitted)] * any(
@@ -208,8 +209,7 @@ def _rule_terms_card(fitted: Fitted, form: Additive) -> Card:
     return replace(card, note=note, is_wide=True)
 
 
-def _term_card(fitted: Fitted, term: Learned, size: float) -> Card:
-    chart = term_chart(fitted, term, scale=effect_title(fitted))  # the section names the scale
+def _term_card(fitted: Fitted, term: Learned, chart: Drawing, size: float) -> Card:
     notes = []
     if term.evidence is not None and term.evidence.edited is not None:
         notes.append("edited")

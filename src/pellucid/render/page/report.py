@@ -61,12 +61,10 @@ def write_report(
     workbench: Workbench,
 ) -> None:
     """The arguments are those of `Model.report`."""
-    sections, sample_weight = [*model_sections(fitted), *workbench.sections], request.sample_weight
-    if request.X is None and any(
-        one is not None
-        for one in (request.y, request.by, request.reference, request.against, request.at)
-    ):
+    of_rows = request.y, request.by, request.reference, request.against, request.at
+    if request.X is None and any(one is not None for one in of_rows):
         raise ParameterError("y, by, reference, against and at need the X that they belong to.")
+    sections = [*model_sections(fitted), *workbench.sections]
     explained, summary = [], summary_section(fitted)
     if request.X is not None:
         frame, columns = X = encoded(fitted, request.X, request.y)
@@ -77,7 +75,7 @@ def write_report(
         sections += (evaluated := _evaluated(fitted, request, found, held_out))
         if request.y is not None:
             summary = summary_section(fitted, found, evaluated[0])
-        given, kept = given_rows(fitted, columns, None, sample_weight)
+        given, kept = given_rows(fitted, columns, None, request.sample_weight)
         weight = np.zeros(frame.rows)
         weight[kept] = given.sample.weight
         explained = explained_section(fitted, columns, weight, wanted)
@@ -98,8 +96,8 @@ def _evaluated(fitted: Fitted, request: Request, found: Findings, held_out: bool
         risks = risk_table(
             fitted, *rows, sample_weight=request.sample_weight, groups=request.groups
         )
-        card = risk_card("Risk by total", risks)
-        section.cards.append(replace(card, question="Does it hold at each total?"))
+        question = "Does it hold at each total?"
+        section.cards.append(replace(risk_card(risks), title="Risk by total", question=question))
     return [section, *impact_section(found, section.badge)]
 
 

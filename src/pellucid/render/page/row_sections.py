@@ -250,11 +250,8 @@ def _explanation_card(fitted: Fitted, title: str, columns: Sequence[Array]) -> C
     label = None if labels is None else labels.tolist()[output]
     parts = pd.Series(own[main], [names[at] for at in main])
     card = _sum_card(fitted, form.baseline[output], parts)
-    lead, note = (
-        _prediction_text(fitted, form.scores(columns)),
-        f"score: {scale_name(fitted, label)}",
-    )
-    return replace(card, title=title, lead=lead, note=note)
+    lead = _prediction_text(fitted, form.scores(columns))
+    return replace(card, title=title, lead=lead, note=f"score: {scale_name(fitted, label)}")
 
 
 def _sum_card(fitted: Fitted, start: float, parts: pd.Series) -> Card:

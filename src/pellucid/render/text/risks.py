@@ -14,9 +14,7 @@ def risk_lines(fitted: Fitted, at: float | None = None) -> list[str]:
     cells = risk_cells(risk_table(fitted, at=at))
     lines = [list(cells), *cells.to_numpy().tolist()]
     table = aligned(lines, [True] * cells.shape[1])
-    if at is not None:
-        return [*table, f"Risks are of {event_name(fitted.output)}, by time {at:.10g}."]
-    return [*table, risk_words(fitted), *count_notes(fitted)]
+    return [*table, risk_words(fitted, at), *(count_notes(fitted) if at is None else ())]
 
 
 def risk_cells(table: pd.DataFrame) -> pd.DataFrame:
@@ -42,7 +40,9 @@ def _cells(line: Any, is_weighted: bool) -> dict[str, str]:
     return cells | {"counted together": f"{line.total} to {line.counted_to}" if is_band else ""}
 
 
-def risk_words(fitted: Fitted) -> str:
+def risk_words(fitted: Fitted, at: float | None = None) -> str:
+    if at is not None:
+        return f"Risks are of {event_name(fitted.output)}, by time {at:.10g}."
     return f"Risks are of {side_text(fitted.output)}."
 
 

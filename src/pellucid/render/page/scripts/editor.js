@@ -79,7 +79,7 @@ function dropPanel(bench, parts, attempt) {
   });
   const noun = model.form === "terms" ? "term" : "rule";
   const note =
-    "A column takes its pairs with it. The baseline moves by an estimate of what keeps the mean prediction.";
+    "A column takes with it every term that uses it. The baseline moves by an estimate of what keeps the mean prediction.";
   return panel(
     `Drop a ${noun}`,
     controls(labelled(`The ${noun}`, which), button("Drop", act)),
