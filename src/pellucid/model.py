@@ -359,7 +359,9 @@ class Model:
               multiply. A line also has a ``relativity_per_unit``.
             - ``plus``: for a line or curve, a formula that a row adds to its bin's effect. The
               other figures describe the point where it is zero.
-            - ``withheld``: the bin had too few rows, which are counted in another bin.
+            - ``withheld``: the bin had too few rows, which are counted in another bin. A pair
+              whose ``events`` are blank also has its ``rows`` rounded, so that no subtraction
+              gives those of a thin cell.
             - ``edited`` and ``estimated``: an edit moved the effect, or left the counts an
               estimate.
             - ``in_full``: on a column of whole numbers, the exact condition behind a short one,

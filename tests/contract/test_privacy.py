@@ -117,6 +117,18 @@ def test_a_pair_beside_a_thin_bin_holds_no_sums_of_the_target(additive, people):
     assert full[full["term"] == full["term"].iloc[-1]]["events"].sum() == (y[4:] > 1).sum()
 
 
+def test_a_shapes_count_less_its_pairs_does_not_give_a_thin_cells(rng):
+    """Each town has from one to four old people, and subtraction must not tell how many."""
+    old, young = rng.integers(1, 5, 12), rng.integers(40, 60, 12)
+    towns = np.tile(list("abcdefghijkl"), 2).repeat(np.append(old, young))
+    X = pd.DataFrame({"town": towns, "old": np.arange(len(towns)) < old.sum()})
+    y = rng.normal(size=len(X)) + 3 * (X["town"] < "g")
+    ebm = pellucid.EBMRegressor(interactions=[("town", "old")], feature_types={"town": "ordinal"})
+    rows = ebm.fit(X, y).model_.table().query("term == 'town & old'")["rows"].dropna()
+    assert rows.sum() == len(X) and len(rows) > 2
+    assert np.count_nonzero(rows % 5) <= 1
+
+
 def test_rules_that_differ_by_a_few_rows_hold_no_sums_of_the_target():
     x = np.arange(200.0)
     y = 10.0 * (x >= 100) + 10.0 * (x >= 103) + np.cos(x) / 100

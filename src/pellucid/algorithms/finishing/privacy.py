@@ -66,7 +66,7 @@ def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Add
         )
         events = seen.events if is_safe and seen.rows.sum() >= least else None
         shown = _pooled(term, seen, events, least)
-        if len(term.axes) > 2 and not is_safe:
+        if len(term.axes) > 1 and not is_safe:
             shown = _rounded(shown, term.scores, least)
         if shown is not seen:
             pooled[at] = replace(term, evidence=shown)
@@ -151,7 +151,7 @@ def _pooled(term: Learned, seen: Evidence, events: Floats | None, least: int) ->
 
 
 def _rounded(seen: Evidence, scores: Floats, least: int) -> Evidence:
-    """A triple's counts in multiples of `least`, or its pairs' less these would give a thin cell's.
+    """Counts in multiples of `least`, or a shape's less its pair's would give a thin cell's.
 
     Running totals are rounded in the order of the scores, so that averages hardly change. The
     fullest cell takes what is left.
