@@ -27,8 +27,7 @@ class Bags:
     """Holds each term's table, as lanes of (outputs, cells), and keeps the rows in step.
 
     After a refresh, `loss` is the summed validation loss, `negligible` a change in it that is
-    not worth having, and `noise` the gain that a step on pure noise can expect. `unexplained` is
-    the share of the constant's squared gradients that is left.
+    not worth having, and `noise` the gain that a step on pure noise can expect.
 
     Labels have a known `dispersion`, which is one unless they are weighted. Where classes separate,
     the noise that the training rows show falls far below it. Other targets have zero.
@@ -93,7 +92,7 @@ class Bags:
         self._row_hessian: list[float] = [one / count for one in hessians]
         row_squares = squares / (WIDTH - 1) / count
         self._first_squares = self._first_squares or row_squares
-        self.unexplained = row_squares / (self._first_squares or 1.0)
+        self._unexplained = row_squares / (self._first_squares or 1.0)
         self.noise = float(row_squares / sum(self._row_hessian))
         if self._rows.groups is not None:  # a bag's own groups would hide how their errors agree
             held_out = self._state.residual[:, np.arange(count), self._targets.fold[:count]]
@@ -114,6 +113,15 @@ class Bags:
     def is_certain(self) -> bool:
         """Whether the classes are as far apart as these rows can show."""
         return self.information * self.outputs < tuning.FEWEST_ERRORS * self.dispersion
+
+    @property
+    def pace(self) -> float:
+        """How much of a usual round the next should be."""
+        if self.outputs > 1:
+            return tuning.SLOWEST_PACE
+        rows_per_column = self._rows.training / max(len(self._rows.binnings), 1)
+        ample = rows_per_column / tuning.SMOOTHING_ROWS_PER_COLUMN
+        return max(min(self._unexplained / tuning.WELL_EXPLAINED, ample, 1.0), tuning.SLOWEST_PACE)
 
     @property
     def row_error(self) -> float:

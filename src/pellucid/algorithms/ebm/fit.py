@@ -290,14 +290,9 @@ class Booster:
             move_margins(bags, self.shapes, pairs, self._rows)
 
 
-def _pace(bags: Bags) -> float:
-    """How much of a usual round the next one is."""
-    return min(max(bags.unexplained / tuning.WELL_EXPLAINED, tuning.SLOWEST_PACE), 1.0)
-
-
 def _patience(bags: Bags, best_loss: float) -> float:
     has_risen = bags.loss + bags.negligible > best_loss + tuning.CLEAR_CHANGE * bags.noise
-    return (tuning.SHORT_PATIENCE if has_risen else tuning.LONG_PATIENCE) / _pace(bags)
+    return (tuning.SHORT_PATIENCE if has_risen else tuning.LONG_PATIENCE) / bags.pace
 
 
 class _Rounds:
@@ -340,7 +335,7 @@ class _Rounds:
         return self.threshold < tuning.NEAR_NOISE * self._bags.noise
 
     def run(self) -> None:
-        noise, pace = self._bags.noise, _pace(self._bags)
+        noise, pace = self._bags.noise, self._bags.pace
         decay = next(by for by, above in tuning.DECAYS if self.threshold > above * noise)
         self.threshold *= min(decay**pace, max(tuning.DECAYS)[0])
         smoothing = self._smoothing_step(pace * self._smoothing)

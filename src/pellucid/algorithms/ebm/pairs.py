@@ -50,7 +50,8 @@ class PairRanker:
         order = np.argsort(-mean, kind="stable")
         order = order[members[order].any(axis=1)]
         grids = self.grids.ranked({pairs[at]: mean[at] for at in order}, bags.noise * bags.outputs)
-        self.first_gains.update(zip(grids, mean[order].tolist(), strict=True))
+        if bags.outputs == 1:  # a sum over several says little of when each should start
+            self.first_gains.update(zip(grids, mean[order].tolist(), strict=True))
         return dict(zip(grids, members[order], strict=True))
 
     def gains(

@@ -24,7 +24,8 @@ FEWEST_ERRORS = 0.5
 DECAYS = ((0.3, 100.0), (0.5, 15.0), (0.7, 1.0), (0.85, 0.03), (0.6, 0.0))
 # Where the terms leave less than this share of the squared gradients, as when classes separate,
 # much of the error comes from the order of the steps. The pace of the rounds then falls in
-# proportion, but no lower than this.
+# proportion, but no lower than this. It is as slow with several outputs, which feel each other only
+# between rounds, and with few rows for each column, where the right stop is easily passed.
 WELL_EXPLAINED, SLOWEST_PACE = 0.1, 0.45
 NEAR_NOISE = 30.0  # above this threshold, no step is chance, and nothing need stop the fit
 # A term whose last gain was under this share of the threshold sits out this many rounds, which
