@@ -3,6 +3,8 @@
 import gzip
 import io
 import pickle
+import shutil
+import subprocess
 import tarfile
 import zipfile
 from contextlib import nullcontext
@@ -70,6 +72,24 @@ def test_error_cells_are_gaps_and_merged_cells_repeat(workbook):
 
     table = read_table(workbook(finish, data=ROWS))
     assert table.fillna(-1).to_dict("list") == {"a": [-1, 2], "b": ["x", "x"]}
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_merged_cells_repeat_in_what_libreoffice_saves(workbook, tmp_path):
+    def finish(book):
+        notes, data = book.worksheets()
+        notes.merge_range("A1:A9", "Read me")
+        data.merge_range("E4:E6", "x")
+        data.merge_range("C7:C8", 5)
+
+    # Runs of like cells and of empty rows are each stored as one.
+    cells = [["a", "b", "c"], [1, 1, "x"], [2, 2], [3, 3], [5, 4, "y"], [None, 6, "z"]]
+    path = workbook(finish, notes=[], data=[[], [], *([None, None, *row] for row in cells)])
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    command = ["soffice", profile, "--headless", "--convert-to", "ods", path]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
+    expected = {"a": [1, 2, 3, 5, 5], "b": [1, 2, 3, 4, 6], "c": list("xxxyz")}
+    assert read_table(path.with_suffix(".ods")).to_dict("list") == expected
 
 
 def test_the_only_table_is_found_among_sheets(workbook):

@@ -3,8 +3,9 @@
 import html
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -18,6 +19,8 @@ from pellucid.runtime.errors import DataError
 MAX_SHEET_CELLS = 100_000_000
 _FORMULA = rb'<c r="([A-Z]+)(\d+)"([^>]*)>\s*<f\b[^<]*(?:</f>)?\s*(?:<v>([^<]*))?'
 _ODS_FORMULA = rb"<table:table-cell(?![^>]*value-type=)[^>]*table:formula=[^>]*/>"
+_ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of two corners
 
 
 def read_workbook(stream: IO[bytes], file_format: str, options: ReadOptions) -> pa.Table:
@@ -32,13 +35,15 @@ def read_workbook(stream: IO[bytes], file_format: str, options: ReadOptions) -> 
         raise DataError(f"sheet {name!r} is empty.")
     check_width(sheet.width)
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    ods = archive.read("content.xml") if archive and file_format == "ods" else b""
+    merged = _ods_merged(ods, name) if ods else sheet.merged_cell_ranges
+    for (top, left), (bottom, _) in merged or ():
         for row in rows[top + 1 : bottom + 1]:  # a merged cell belongs to every row it spans
             row[left : left + 1] = rows[top][left : left + 1]
     for line, column in _uncalculated(archive, name) if archive and file_format == "xlsx" else ():
         for row in rows[line : line + 1]:
             row[column : column + 1] = [UNCALCULATED]
-    if archive and file_format == "ods" and re.search(_ODS_FORMULA, archive.read("content.xml")):
+    if re.search(_ODS_FORMULA, ods):
         raise DataError("it has formulas that were never calculated. Recalculate it, and save it.")
     decimal, columns = options.decimal or ".", list(zip(*rows, strict=False))[sheet.start[1] :]
     cells = {str(at): [_text(one, decimal) for one in own] for at, own in enumerate(columns)}
@@ -76,6 +81,25 @@ def _within_limits(archive: zipfile.ZipFile) -> zipfile.ZipFile:
             limit = f"the limit is {MAX_SHEET_CELLS:,}. Delete any stray cell far from the table"
             raise DataError(f"a sheet spans {cells:,} cells; {limit}.")
     return archive
+
+
+def _ods_merged(content: bytes, name: str) -> Iterator[_Range]:
+    """The cells that span several rows, which calamine does not list for this format."""
+    if b"number-rows-spanned" not in content:
+        return
+
+    def number(element: ElementTree.Element, of: str) -> int:
+        return int(element.get(f"{_ODS_TABLE}number-{of}", 1))
+
+    sheets = ElementTree.fromstring(content).iter(f"{_ODS_TABLE}table")
+    sheet, top = next(one for one in sheets if one.get(f"{_ODS_TABLE}name") == name), 0
+    for row in sheet.iter(f"{_ODS_TABLE}table-row"):
+        left = 0
+        for cell in row:
+            if (span := number(cell, "rows-spanned")) > 1:
+                yield (top, left), (top + span - 1, left)
+            left += number(cell, "columns-repeated")
+        top += number(row, "rows-repeated")
 
 
 def _uncalculated(archive: zipfile.ZipFile, name: str) -> list[tuple[int, int]]:
