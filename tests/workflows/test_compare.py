@@ -161,7 +161,8 @@ def test_a_table_of_counts_and_a_class_of_one_row():
     "options, message",
     [
         ({"models": ["emb"]}, "Did you mean 'ebm'"),
-        ({"estimators": {"ebm": LinearRegression()}}, "new name"),
+        ({"models": ["ebm"], "estimators": {"ebm": LinearRegression()}}, "new name"),
+        ({"estimators": {"constant": LinearRegression()}}, "new name"),
         ({"loss": "auc"}, "Unknown loss"),
         ({"n_folds": 1}, "n_folds"),
         ({"max_items": 0}, "max_items"),
@@ -263,8 +264,8 @@ def test_a_model_that_outgrows_the_budget_on_all_rows_is_passed_over(curved):
     assert "when it is fitted on all rows" in str(found)
 
 
-def test_an_estimator_may_keep_the_name_of_a_later_family_or_size():
-    own = {name: pellucid.TreeRegressor() for name in ("compact", "tree-4")}
+def test_an_estimator_may_take_the_place_of_a_family_or_size():
+    own = {name: pellucid.TreeRegressor() for name in ("ebm", "tree-4")}
     found = entrants(None, own, 0, {}, budget=4)
     assert [one.family for one in found if one.name in own] == [None, None]
 

@@ -337,7 +337,8 @@ def compare(
         scores are tried at several sizes, and beside them or with `max_items`, so are trees.
     estimators : dict, optional
         Unfitted estimators of your own, by name. Another library's counts as a black box. Ours take
-        the options below where you left them unset.
+        the options below where you left them unset. Without ``models``, one that has a family's
+        name takes that family's place.
     max_items : int, optional
         Choose the best model that has at most so many items, also once it is fitted on all rows.
     task : {"classification", "regression"}, optional

@@ -89,8 +89,7 @@ def entrants(
     found = [one for one in found if one.estimator is not None or models is not None]
     if own is not None and not isinstance(own, Mapping):
         raise ParameterError("estimators must be a dict of estimators by name.")
-    # Programs may already call an estimator of their own what a later family is called.
-    taken = {CONSTANT, *ordered} - ({"compact", "riskscore"} if models is None else set())
+    taken = [CONSTANT] if models is None else [CONSTANT, *ordered]
     for name, estimator in (own or {}).items():
         if str(name) in taken or not hasattr(estimator, "fit"):
             raise ParameterError(f"{name!r} must be a new name, for an estimator.")
