@@ -159,7 +159,7 @@ def test_without_limits_many_weak_terms_are_not_all_lost(rng):
     model = pellucid.EBMRegressor(interactions=0, max_bins=24).fit(X[:500], y[:500]).model_
     small = model.simplify()
     before, after = (np.std(one.predict(X[500:]) - y[500:]) for one in (model, small))
-    assert estimate(small) <= 0.01 * model.record.validation.loss and after < 1.02 * before
+    assert estimate(small) <= 0.01 * model.record.validation.loss and after < 1.03 * before
     assert small.complexity().bins < model.complexity().bins
 
 

@@ -124,7 +124,7 @@ def test_a_weak_shape_is_shrunk_by_degrees(rng):
     )
     sizes = [one.predict(X).std() for one in fits]
     assert sizes[0] < 0.02 and sizes[-1] > 0.3
-    assert np.diff(sizes).max() < 0.08
+    assert np.diff(sizes).max() < 2 / 300**0.5  # all or nothing would jump by three standard errors
 
 
 def test_a_lasso_shows_no_intervals(trial):
