@@ -37,14 +37,12 @@ def test_the_other_intrinsics_give_known_answers():
     @numba.njit
     def compute(sums, source):
         lanes.prefetch(sums, 10**6)
-        lanes.clear_four(sums, 0)
-        lanes.add_four(sums, 1, 1, 2, 3, 4)
         lanes.add_scaled_four(sums, 1, 2.0, source, 2)
-        chosen = lanes.choose(sums[0] == 0, 5, 6), lanes.choose(sums[0] == 1, 5, 6)
+        chosen = lanes.choose(sums[0] == 1, 5, 6), lanes.choose(sums[0] == 0, 5, 6)
         return chosen, lanes.lowest_bit(40), lanes.popcount(-2)
 
     assert compute(sums := np.ones(9), np.arange(6.0)) == ((5, 6), 3, 63)
-    assert sums.tolist() == [0, 4, 6, 8, 12, 3, 4, 5, 1]
+    assert sums.tolist() == [1, 5, 7, 9, 11, 1, 1, 1, 1]
 
 
 def test_a_kernel_with_nowhere_to_cache_still_runs_and_reports_compiling(caplog):

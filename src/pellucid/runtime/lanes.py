@@ -167,35 +167,6 @@ def total(_: Any, a: Any) -> Any:
 
 
 @intrinsic
-def add_four(_: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Add four numbers to the `index`th four of a contiguous float64 array, in one instruction."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        four = ir.VectorType(ir.DoubleType(), 4)
-        address = builder.bitcast(
-            _address(context, builder, signature, arguments), four.as_pointer()
-        )
-        vector = four(None)
-        for lane, number in enumerate(arguments[2:]):
-            vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
-        builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
-        return context.get_dummy_value()
-
-    return types.none(array, index, *[types.float64] * 4), lower
-
-
-@intrinsic
-def clear_four(_: Any, array: Any, index: Any) -> Any:
-    """Zero the four numbers to which `add_four` adds."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(_FLOATS(None), _address(context, builder, signature, arguments), align=8)
-        return context.get_dummy_value()
-
-    return types.none(array, index), lower
-
-
-@intrinsic
 def choose(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
     """One of two integers, without a branch, for a condition that no processor could foresee."""
 

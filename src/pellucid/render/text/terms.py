@@ -149,7 +149,8 @@ def term_lines(fitted: Fitted, form: Additive, terms: list[Learned], is_brief: b
         has_ranges |= said.is_range
     titles = [title for title in lines[0] if any(line.get(title) for line in lines)]
     cells = [[line.get(title, "") for title in titles] for line in lines]
-    notes = ["A row gets 0 from a rule that it does not meet, and from a bin that is not listed."]
+    unmet = "a rule that it does not meet, and from " if form.rule_terms else ""
+    notes = [f"A row gets 0 from {unmet}a bin that is not listed."]
     notes += ["A range only sums up a term, whose bins are in table()."] * has_ranges
     notes += legend(fitted.schema, conditions)
     return aligned([titles, *cells], [title in _RIGHT for title in titles]) + notes
