@@ -277,7 +277,8 @@ def from_rules(frame, X):
 
 def read_workbook(path):
     book = CalamineWorkbook.from_path(path)
-    return {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+    return {sheet.name: sheet.to_python() for sheet in sheets}
 
 
 def frame(cells):

@@ -4,6 +4,7 @@ import html
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -27,17 +28,17 @@ def read_workbook(stream: IO[bytes], file_format: str, options: ReadOptions) -> 
     """Cells become text, so that a sheet is understood just as its CSV would be."""
     book, archive = _opened(stream, file_format)
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = {name: book.get_sheet_by_name(name) for name in shown if options.sheet is None}
+    load = partial(book.get_sheet_by_name, load_merged_cells=file_format != "ods")
+    sheets = {name: load(name) for name in shown if options.sheet is None}
     used = [name for name, sheet in sheets.items() if sheet.start is not None]
     tables = [name for name in used if min(sheets[name].height, sheets[name].width) > 1] or used
     name = chosen_table(book.sheet_names, tables, options)
-    if (sheet := sheets.get(name) or book.get_sheet_by_name(name)).start is None:
+    if (sheet := sheets.get(name) or load(name)).start is None:
         raise DataError(f"sheet {name!r} is empty.")
     check_width(sheet.width)
     rows = sheet.to_python(skip_empty_area=False)
     ods = archive.read("content.xml") if archive and file_format == "ods" else b""
-    merged = _ods_merged(ods, name) if ods else sheet.merged_cell_ranges
-    for (top, left), (bottom, _) in merged or ():
+    for (top, left), (bottom, _) in _ods_merged(ods, name) if ods else sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:  # a merged cell belongs to every row it spans
             row[left : left + 1] = rows[top][left : left + 1]
     for line, column in _uncalculated(archive, name) if archive and file_format == "xlsx" else ():
@@ -59,7 +60,8 @@ def sheet_reader(stream: IO[bytes], file_format: str) -> tuple[list[str], Callab
         if name not in book.sheet_names:
             raise DataError(f"the sheet {name!r} is gone, or has another name.")
         with damage_reported(file_format):
-            return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            return sheet.to_python(skip_empty_area=False)
 
     return book.sheet_names, read
 
