@@ -105,7 +105,7 @@ def random_model(seed, kind, has_cycles=True):
         axes = [_axis(rng, at, features[at], columns[at][1]) for at in places]
         rule = Conjunction(schema, tuple(_condition(rng, axis) for axis in axes))
         terms.append(RuleTerm(rule, scores(2)))
-    own = np.random.default_rng([seed, 3])
+    own = np.random.default_rng(np.append(seed, 3))
     axes = tuple(_axis(own, at, features[at], columns[at][1]) for at in (2, 0, 4))
     terms.insert(7, Table(axes, scores(*(axis.n_bins for axis in axes), source=own)))
     terms += offsets_of(schema)

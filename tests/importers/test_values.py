@@ -64,6 +64,8 @@ def test_float32_and_float64_rows_each_go_the_peers_way(rng, make, tmp_path):
 def test_levels_of_any_type_and_their_gaps_score_as_in_the_peer(make, levels):
     codes = np.resize(np.arange(-1, len(LEVELS[levels])), 120)
     X = pd.DataFrame({"x": pd.Categorical.from_codes(codes, LEVELS[levels])})
+    if levels == "durations" and make is not ebm and np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+        pytest.skip("with this NumPy, scikit-learn's encoders cannot take a missing duration")
     peer = make().fit(X, codes**2 + codes / 2)
     assert_allclose(import_model(peer).predict(X), peer.predict(X), atol=1e-12)
 

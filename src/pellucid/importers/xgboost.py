@@ -194,7 +194,8 @@ def _trees(peer: Any, learner: Json, schema: Schema, mixing: Floats) -> tuple[Tr
         count = model["iteration_indptr"][int(best) + 1]
     if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in model["trees"]):
         raise refusal(peer, "its leaves hold a value for each class (multi_output_tree)")
-    scales = _singles(learner["gradient_booster"].get("weight_drop", np.ones(count)))
+    # Dropout's weights are in the model in newer releases, and beside it in older ones.
+    scales = _singles((learner["gradient_booster"] | model).get("weight_drop", np.ones(count)))
     counts_rows = learner["objective"]["name"] == "reg:squarederror"  # whose hessian is one
     trees = []
     for tree, group, scale in zip(model["trees"][:count], model["tree_info"], scales, strict=False):
