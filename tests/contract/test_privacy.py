@@ -196,3 +196,22 @@ def test_a_tariffs_cells_keep_their_territories(kind, bands, rng):
     if bands == 1 and kind is pellucid.EBMRegressor:
         pytest.skip("a level of one row cannot be both learned and held out")
     assert np.std(np.log(model.predict(X) / rate)) < 0.1
+
+
+def test_a_rounded_pairs_weights_do_not_give_its_counts_back(rng, tmp_path):
+    """A cell's exact mean of whole months would have its count for a denominator."""
+    counts = [2, 43, 61, 97, 38, 52]
+    X = pd.DataFrame(
+        {"a": np.repeat(list("ppqqss"), counts), "b": np.repeat(list("uvuvuv"), counts)}
+    )
+    X = X.assign(z=rng.normal(size=len(X)), months=rng.integers(1, 13, len(X)))
+    effect = X["a"].map({"p": 1.5, "q": 0, "s": -1.5})
+    y = rng.poisson(X["months"] * np.exp(effect * np.where(X["b"] == "u", -1, 1)))
+    ebm = pellucid.EBMRegressor(objective="poisson", exposure="months", interactions=[("a", "b")])
+    lines = ebm.fit(X, y).model_.table().query("term == 'a & b' and rows > 0")
+    means = (lines["weight"] / lines["rows"]).to_numpy(float)
+    steps = 32 * np.log2(means / means[0])
+    assert_allclose(steps, steps.round(), atol=1e-9)
+    assert_allclose(lines["weight"].sum(), X["months"].sum())
+    ebm.model_.report(page := tmp_path / "report.html")
+    assert "may be rounded to multiples of 5" in page.read_text(encoding="utf-8")

@@ -126,4 +126,5 @@ def test_an_engine_can_score_from_the_bounds_and_the_risk_table(tmp_path):
         ["range", 1, 2, "no", "no", 1],
         ["range", 2, "", "yes", "", 2],
     ]
-    assert_allclose(frame(sheets["Risk table"])["risk of 1"], 1 / (1 + 2.0 ** np.arange(-2, 3)))
+    risks = frame(sheets["Risk table"])["risk of y = 1"]
+    assert_allclose(risks, 1 / (1 + 2.0 ** np.arange(-2, 3)))

@@ -74,7 +74,7 @@ def test_tables_explanations_workbooks_and_files_have_the_same_bands(model, tria
     model.to_excel(tmp_path / "model.xlsx")
     titles, *lines = read_workbook(tmp_path / "model.xlsx")["Effects"]
     [own] = (one for one in lines if one[1] == 'arm = "b"')
-    assert own[titles.index("95% lower")] == pytest.approx(line["lower"])
+    assert own[titles.index("95% lower effect")] == pytest.approx(line["lower"])
     model.save(tmp_path / "model.json")
     pd.testing.assert_frame_equal(pellucid.load(tmp_path / "model.json").ratios(), model.ratios())
 

@@ -1,5 +1,6 @@
 """What a reader must not take at face value: weighted risks, edited evidence, withheld counts."""
 
+from collections.abc import Collection
 from typing import assert_never
 
 from pellucid.data.training import MIN_ROWS, TEACHING_ROWS
@@ -69,11 +70,24 @@ def density_text(term: Learned) -> str:
     return "no rows were counted" if term.evidence is None else "training data partly estimated"
 
 
-def withheld_text(fitted: Fitted) -> str:
-    fewest = fewest_rows(fitted.record)
-    text = f"A withheld bin had fewer than {fewest} training rows. They are counted in another bin."
-    has_triple = any(len(term.axes) > 2 for term in fitted.form.terms)
-    return text + f" A triple's counts may be rounded to multiples of {fewest}." * has_triple
+def privacy_notes(fitted: Fitted, terms: Collection[Learned]) -> list[str]:
+    """How these terms' counts differ from the true ones."""
+    fewest, notes = fewest_rows(fitted.record), []
+    marks = (term.evidence.withheld for term in terms if term.evidence)
+    if any(own is not None and own.any() for own in marks):
+        notes.append(
+            f"A withheld bin had fewer than {fewest} training rows. They are counted in another "
+            "bin."
+        )
+    if fewest > 1 and any(_is_rounded(term, fewest) for term in terms):
+        notes.append(f"Counts of a pair or triple may be rounded to multiples of {fewest}.")
+    return notes
+
+
+def _is_rounded(term: Learned, fewest: int) -> bool:
+    if len(term.axes) < 2 or (seen := term.evidence) is None or seen.rows is None:
+        return False
+    return seen.events is None and bool((seen.rows % fewest > 0).sum() <= 1)
 
 
 def fewest_rows(record: Record) -> int:

@@ -34,6 +34,7 @@ from pellucid.runtime.threads import single_threaded
 
 _MOST_INDICATORS = 1_000  # of rules and bins, for which subtraction is still ruled out
 _BATCH_ROWS = 4_096
+_WEIGHT_STEPS = 32  # for each doubling of a rounded cell's mean weight
 
 
 def withheld(form: Additive, least: int, columns: Sequence[Array] | None) -> Additive:
@@ -162,7 +163,10 @@ def _rounded(seen: Evidence, scores: Floats, least: int) -> Evidence:
     order = order[order != exact.argmax()]
     rows.flat[order] = np.diff(exact[order].cumsum() // least * least, prepend=0)
     rows.flat[exact.argmax()] = exact.sum() - rows.sum()
-    weight = seen.weight / seen.rows.clip(1) * np.where(seen.rows > 0, rows, 1)
+    # An exact mean of whole weights is a fraction, whose denominator is the count.
+    mean = seen.weight / seen.rows.clip(1) / (seen.weight.sum() / exact.sum())
+    steps = np.round(_WEIGHT_STEPS * np.log2(np.where(mean > 0, mean, 1)))
+    weight = (mean > 0) * np.exp2(steps / _WEIGHT_STEPS) * np.where(seen.rows > 0, rows, 1)
     return replace(seen, rows=rows, weight=weight * (seen.weight.sum() / weight.sum()))
 
 

@@ -38,17 +38,17 @@ from pellucid.forms.trees import Trees
 from pellucid.inspection.bands import bin_spread
 from pellucid.inspection.own_parameters import loss_parameters
 from pellucid.inspection.reason_codes import code_table
-from pellucid.inspection.risk_table import risk_table
+from pellucid.inspection.risk_table import risk_sign, risk_table
 from pellucid.inspection.rules import rules
 from pellucid.inspection.shown import as_shown, shown_evidence
 from pellucid.inspection.table import rebased
-from pellucid.inspection.term_statistics import is_withheld, slopes
+from pellucid.inspection.term_statistics import slopes
 from pellucid.losses.links import Link
 from pellucid.render.text.rules import source_text
 from pellucid.render.text.summary import UNEDITED, edit_lines, heading
 from pellucid.runtime.arrays import Array, Floats, exponential
 from pellucid.runtime.errors import ParameterError
-from pellucid.wording.caveats import withheld_text
+from pellucid.wording.caveats import privacy_notes
 from pellucid.wording.conditions import (
     clause_text,
     condition_text,
@@ -63,6 +63,7 @@ from pellucid.wording.names import (
     event_name,
     factor_title,
     scale_name,
+    side_text,
     table_noun,
     term_name,
 )
@@ -247,8 +248,7 @@ def _reading_notes(fitted: Fitted, content: _Content, has_lists: bool) -> list[s
     cells = (cell for sheet in content.sheets for line in sheet.lines for cell in line)
     if any(cell.style in DESCRIPTIVE for cell in cells):
         lines.append(f"Grey figures describe the {content.source}, and play no part in scoring.")
-    if any(is_withheld(term).any() for term in fitted.form.learned_terms.values()):
-        lines.append(withheld_text(fitted))
+    lines += privacy_notes(fitted, fitted.form.learned_terms.values())
     if fitted.output.points is None:
         lines.append("Cells hold more digits than they show. Use them all to match the model.")
     if has_lists:
@@ -342,7 +342,7 @@ def _risk_sheets(fitted: Fitted) -> list[Sheet]:
         for figure, (title, style) in _RISK_FIGURES.items()
         if figure in frame
     ]
-    columns[1] = replace(columns[1], title=f"risk of {level_text(fitted.output.positive_class)}")
+    columns[1] = replace(columns[1], title=f"risk of {side_text(fitted.output, risk_sign(fitted))}")
     return [_listing(_RISKS, [_lines(columns)])]
 
 
@@ -489,10 +489,12 @@ def _evidence(fitted: Fitted, term: Learned) -> list[_SheetColumn]:
 
 
 def _intervals(fitted: Fitted, term: Learned) -> list[_SheetColumn]:
+    """Their titles name what they bound, since they follow the observed rate."""
     margin, columns = normal_reach(LEVEL) * bin_spread(term), []
+    what = "points" if fitted.output.points else _factor(fitted) or "effect"
     for name, ends in ("lower", term.scores - margin), ("upper", term.scores + margin):
         ends = exponential(ends) if _factor(fitted) else ends
-        columns += _by_class(fitted, f"{LEVEL:.0%} {name}", ends, Style.FIGURE)
+        columns += _by_class(fitted, f"{LEVEL:.0%} {name} {what}", ends, Style.FIGURE)
     return columns
 
 

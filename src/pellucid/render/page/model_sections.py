@@ -25,7 +25,6 @@ from pellucid.inspection.shown import as_shown
 from pellucid.inspection.term_statistics import (
     effect_per_unit,
     is_straight,
-    is_withheld,
     term_importances,
 )
 from pellucid.render.charts.description import TRAINING_DATA, Drawing, bar_listing
@@ -41,7 +40,7 @@ from pellucid.render.text.risks import count_notes, risk_cells, risk_words
 from pellucid.render.text.rules import source_text
 from pellucid.render.text.summary import UNEDITED, edit_lines, heading
 from pellucid.render.text.terms import clipping_text, line_texts
-from pellucid.wording.caveats import withheld_text
+from pellucid.wording.caveats import privacy_notes
 from pellucid.wording.conditions import model_legend, quoted
 from pellucid.wording.names import class_columns, effect_title, factor_title, scale_name
 
@@ -192,9 +191,7 @@ def _terms(fitted: Fitted, form: Additive) -> Section:
         words += " Grey bars are the training data."
     if any(len(term.features) > 1 for term, _ in ranked):
         words += " In a heat map, red (+) raises and blue (-) lowers."
-    notes = [withheld_text(fitted)] * any(
-        is_withheld(term).any() for term in form.learned_terms.values()
-    )
+    notes = privacy_notes(fitted, form.learned_terms.values())
     return Section("terms", "Terms", [words, *model_legend(fitted), *notes], cards, has_tools=True)
 
 

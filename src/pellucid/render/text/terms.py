@@ -39,7 +39,7 @@ from pellucid.render.text.layout import (
     visible,
 )
 from pellucid.runtime.arrays import Array, Floats
-from pellucid.wording.caveats import withheld_text
+from pellucid.wording.caveats import privacy_notes
 from pellucid.wording.conditions import (
     bin_label,
     exceptions_text,
@@ -277,5 +277,5 @@ def term_text(fitted: Fitted, term: Learned) -> str:
     lines = [f"{term_name(schema, term)}: effect on the {scale_name(fitted)}"]
     lines += frame_text(frame.assign(**marks), level_text)
     lines += legend(schema, term_conditions(term))
-    lines += [withheld_text(fitted)] * ("withheld" in frame)
+    lines += privacy_notes(fitted, [term])
     return "\n".join(map(visible, lines))
