@@ -359,9 +359,9 @@ class Model:
               multiply. A line also has a ``relativity_per_unit``.
             - ``plus``: for a line or curve, a formula that a row adds to its bin's effect. The
               other figures describe the point where it is zero.
-            - ``withheld``: the bin had too few rows, which are counted in another bin. A pair
-              whose ``events`` are blank also has its ``rows`` rounded, so that no subtraction
-              gives those of a thin cell.
+            - ``withheld``: the bin had too few rows, which are counted in another bin. A pair or
+              triple whose ``events`` are blank also has its ``rows`` and ``weight`` rounded, to
+              blur what subtraction would tell of a thin cell.
             - ``edited`` and ``estimated``: an edit moved the effect, or left the counts an
               estimate.
             - ``in_full``: on a column of whole numbers, the exact condition behind a short one,
@@ -510,7 +510,8 @@ class Model:
         Returns
         -------
         DataFrame
-            ``total``, and the model's ``risk`` of `positive_class`. With counts, also ``rows``,
+            ``total``, and the model's ``risk`` of `positive_class` or, in a scorecard, of the class
+            that is not the good one. With counts, also ``rows``,
             ``weight``, ``events``, their ``observed`` share, ``lower`` and ``upper``. Totals of few
             rows are counted together: a line's figures are of the totals up to its ``counted_to``.
         """
@@ -667,16 +668,16 @@ class Model:
         pdo : float, default 20
             The points that double the odds.
         good : label, optional
-            The class that more points speak for. By default the one that is not `positive_class`.
-            Of grades, the lowest or, by default, the highest.
+            The class that more points speak for. By default the one that is not `positive_class`,
+            unless a label is "good" or "bad". Of grades, the lowest or, by default, the highest.
         note : str, optional
 
         Notes
         -----
         Zero points stand for a term's training mean. Neighbouring bins with equal points become
         one, and a term with no points is dropped. Later edits are in points, and so is the
-        direction of `MakeMonotone`. `evaluate` still speaks of `positive_class`. The record says
-        how far rounding moved any total or probability.
+        direction of `MakeMonotone`. `evaluate` approves the good class, though its metrics are
+        still of `positive_class`. The record says how far rounding moved any total or probability.
         """
         return Model(scorecard(self._fitted, points, odds, pdo, good, note))
 

@@ -170,8 +170,20 @@ def test_what_cannot_be_a_scorecard_is_told_the_way(additive, fitted, card):
 
 
 def test_points_for_the_rarer_class_are_not_given_without_a_word(loans):
-    X, y = loans[0][["utilisation"]], loans[1].map({"no": "good", "yes": "bad"})
+    X, y = loans[0][["utilisation"]], loans[1].map({"no": "repaid", "yes": "lost"})
     model = pellucid.EBMClassifier(max_bins=4).fit(X, y).model_
-    with pytest.warns(pellucid.PellucidWarning, match='speak for "bad".*good='):
+    with pytest.warns(pellucid.PellucidWarning, match='speak for "lost".*good='):
         model.scorecard()
-    assert model.scorecard(good="bad").record.edits[-1].call["good"] == "bad"
+    assert model.scorecard(good="lost").record.edits[-1].call["good"] == "lost"
+
+
+@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad"), ("ok", "bad"), ("good", "default")])
+def test_points_and_risks_follow_labels_that_say_which_is_good(loans, good, bad):
+    X, y = loans[0][["utilisation"]], loans[1].map({"no": good, "yes": bad})
+    card = pellucid.EBMClassifier(max_bins=4).fit(X, y).model_.scorecard()
+    assert card.positive_class == good == card.record.edits[-1].call["good"]
+    totals, lines = card.predict_score(X).ravel(), card.risk_table(X, y).dropna().set_index("total")
+    chance = card.predict_proba(X)[:, list(card.classes).index(bad)]
+    assert lines["risk"].is_monotonic_decreasing
+    assert lines["risk"].to_dict() == pytest.approx(dict(zip(totals, chance, strict=True)))
+    assert lines["observed"].to_dict() == pytest.approx((y == bad).groupby(totals).mean().to_dict())

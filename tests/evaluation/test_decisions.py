@@ -166,3 +166,16 @@ def test_mistakes_are_named(fitted):
     ]:
         with pytest.raises(ParameterError, match=message):
             call()
+
+
+@pytest.mark.parametrize("labels", [("good", "bad"), ("no", "yes")])
+def test_the_good_rows_are_approved_whichever_label_sorts_last(loans, labels):
+    (X, y), (good, bad) = loans, labels
+    y = y.map({"no": good, "yes": bad})
+    model = pellucid.TreeClassifier(max_depth=3).fit(X, y).model_
+    found, is_approved = model.evaluate(X, y, by="home_owner"), model.predict(X) == good
+    wanted = pd.Series(is_approved).groupby(X["home_owner"]).mean()
+    assert_allclose(sorted(found.fairness["approved"]), sorted(wanted))
+    wanted = (y == bad)[is_approved].groupby(X["home_owner"]).mean()
+    assert_allclose(sorted(found.fairness["bad_rate"]), sorted(wanted))
+    assert f'approved if "{good}" is predicted' in str(found)

@@ -75,7 +75,7 @@ def evaluate(
     with showing_progress("Evaluating"):
         from pellucid.cli.outputs import write_frames, write_picture
         from pellucid.io.reader import naming
-        from pellucid.render.text.evaluation import with_whole_thresholds
+        from pellucid.render.text.evaluation import approval_words, with_whole_thresholds
         from pellucid.render.text.layout import frame_text
 
         loaded = pellucid.load(model)
@@ -88,6 +88,8 @@ def evaluate(
             write_picture(partial(found.plot, show, column), plot)
         if show and table:
             write_frames([found._frame(show)], table)
+    for line in approval_words(found) * (show in ("cutoffs", "fairness", "swaps")):
+        note(line)
     if written := [str(one) for one in (table, plot) if one]:
         return say(f"Wrote {' and '.join(written)}")
     print(*frame_text(with_whole_thresholds(found._frame(show))) if show else [found], sep="\n")

@@ -10,7 +10,7 @@ from pellucid.editing.history import recorded
 from pellucid.editing.monotone import check_constraints, with_constraints_restored
 from pellucid.editing.rescoring import MOST_POINTS, as_scores
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, additive_form
+from pellucid.forms.fitted import Fitted, additive_form, positive_is_good
 from pellucid.forms.output import SIDES, Points
 from pellucid.runtime.errors import ParameterError, listing, warn
 from pellucid.wording.conditions import quoted
@@ -29,7 +29,8 @@ def scorecard(
     scale = points_scale(points, odds, pdo, _good_side(fitted, good))
     points, odds, pdo = float(points), float(odds), float(pdo)
     card, most_error = _rounded_card(fitted, form, scale)
-    if good is None and fitted.output.grades is None and _positive_is_commoner(form):
+    is_guessed = good is None and fitted.output.grades is None and card.output.sign < 0
+    if is_guessed and _positive_is_commoner(form):
         warn(
             f"More points speak for {quoted(card.output.good)}, though it is the rarer "
             "class. Name the class that they should speak for with good=, or --good."
@@ -50,7 +51,7 @@ def scorecard(
 def _good_side(fitted: Fitted, good: object) -> int:
     """1 for the second class or the upper grades, and else 0."""
     if (grades := fitted.output.grades) is None:
-        return 0 if good is None else find_class(fitted, good)
+        return int(positive_is_good(fitted)) if good is None else find_class(fitted, good)
     if good is not None and 0 < find_class(fitted, good) < len(grades) - 1:
         ends = listing(grades[[0, -1]].tolist())
         raise ParameterError(f"Points rise or fall with the grades, so good is one of {ends}.")

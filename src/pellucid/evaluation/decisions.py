@@ -13,7 +13,7 @@ import pandas as pd
 
 from pellucid.algorithms.bins import readable_cuts
 from pellucid.evaluation.ranking import Ranking, from_the_top
-from pellucid.forms.fitted import Fitted, is_checklist
+from pellucid.forms.fitted import Fitted, positive_is_good
 from pellucid.forms.output import Output
 from pellucid.losses.links import Link
 from pellucid.runtime.arrays import Array, Floats, Integers
@@ -42,9 +42,11 @@ def class_costs(output: Output, costs: Any) -> Floats | None:
     return found
 
 
-def approves_flagged(fitted: Fitted) -> bool:
-    """The positive class is the unwanted one, unless a scorecard was told that it is the good."""
-    return fitted.output.points is not None and fitted.output.sign > 0 and not is_checklist(fitted)
+def approved_class(fitted: Fitted) -> Any:
+    """Of two classes, the one that an approved row is predicted to have."""
+    if (classes := fitted.output.classes) is None or fitted.output.positive_class is None:
+        return None
+    return classes.tolist()[positive_is_good(fitted)]
 
 
 def _confusion(ranking: Ranking) -> tuple[Floats, Floats, Floats, Floats]:
@@ -114,7 +116,7 @@ def _cheapest(ranking: Ranking, costs: Floats) -> int:
 def cutoffs(fitted: Fitted, ranking: Ranking, listed: Floats, costs: Floats | None) -> pd.DataFrame:
     """`SetThreshold` with a line's threshold or points makes a model that has its figures."""
     caught, alarms, missed, cleared = _confusion(ranking)
-    bad, good = (alarms, caught) if approves_flagged(fitted) else (missed, cleared)
+    bad, good = (alarms, caught) if positive_is_good(fitted) else (missed, cleared)
     frame = pd.DataFrame(
         {
             **cutoff_scales(ranking, fitted.output),
@@ -151,7 +153,7 @@ def _points(ranking: Ranking, output: Output) -> Integers:
 def fairness(fitted: Fitted, subgroups: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
     """The decisions in each subgroup, at the model's own threshold."""
     flagged = estimates.query("metric == 'share flagged'")[["value", "lower", "upper"]].to_numpy()
-    is_reversed = approves_flagged(fitted)
+    is_reversed = positive_is_good(fitted)
     approved = flagged if is_reversed else 1 - flagged[:, [0, 2, 1]]
     ratios = np.empty_like(approved)
     for lines in subgroups.groupby("by").indices.values():

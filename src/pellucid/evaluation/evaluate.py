@@ -110,6 +110,7 @@ class Findings:
     brier: pd.DataFrame | None = None
     proportional_hazards: pd.DataFrame | None = None
     schoenfeld: pd.DataFrame | None = None
+    approved_class: Any = None
 
     def __post_init__(self) -> None:
         for frame in vars(self).values():  # so that a chart of one can say what its intervals are
@@ -239,7 +240,7 @@ def findings(fitted: Fitted, shown: Schema | None, read: RowReader, request: Req
     parts, subgroups = read(request)
     rows, schema = population(fitted, parts, request.level), shown or input_schema(fitted)
     unread, is_private = unread_columns(schema, rows.columns), shown is None
-    found = _blank(rows, _is_training(fitted, rows, unread))
+    found = _blank(fitted, rows, _is_training(fitted, rows, unread))
     hidden, fewest = (schema.unused, report_floor(fitted)) if is_private else (unread, 0)
     by_group = _subgroupings(rows, subgroups, fewest)
     if request.y is not None:
@@ -307,14 +308,18 @@ def evaluate_outcomes(fitted: Fitted, given: Training, outcomes: Outcomes) -> Fi
     columns = _columns(rows, schema.unused | _withholding(fitted))
     by_column = column_groupings(fitted, schema, columns, at_own_cuts=True)
     return _with_target_frames(
-        _blank(rows, False), fitted, rows, by_column, [], report_floor(fitted)
+        _blank(fitted, rows, False), fitted, rows, by_column, [], report_floor(fitted)
     )
 
 
-def _blank(rows: Population, is_training: bool) -> Findings:
-    positive, target = rows.output.positive_class, rows.output.target
+def _blank(fitted: Fitted, rows: Population, is_training: bool) -> Findings:
     return Findings(
-        rows.rows, is_training, positive_class=positive, target=target, level=rows.level
+        rows.rows,
+        is_training,
+        positive_class=rows.output.positive_class,
+        target=rows.output.target,
+        level=rows.level,
+        approved_class=decisions.approved_class(fitted),
     )
 
 

@@ -20,7 +20,7 @@ from pellucid.evaluation.metrics import (
 from pellucid.evaluation.outcomes import Outcomes, Population
 from pellucid.evaluation.ranking import Ranking
 from pellucid.evaluation.survival.metrics import HARRELL, OF_RISKS, UNO
-from pellucid.forms.fitted import Fitted
+from pellucid.forms.fitted import Fitted, positive_is_good
 from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
 
 ALL = "(all)"
@@ -269,7 +269,7 @@ def _swaps(
     fewest: int,
     thresholds: Floats | None,
 ) -> pd.DataFrame:
-    is_reversed = decisions.approves_flagged(fitted)
+    is_reversed = positive_is_good(fitted)
     before = _Cuts.of(old.outcomes, is_reversed, None)
     after = _Cuts.of(new, is_reversed, thresholds)
     scales = decisions.cutoff_scales(after.ranking, new.output)

@@ -173,6 +173,14 @@ def is_checklist(fitted: Fitted) -> bool:
     return fitted.output.points is not None and "max_points" in fitted.record.parameters
 
 
+def positive_is_good(fitted: Fitted) -> bool:
+    """The positive class is the unwanted one, unless a scorecard or its label says otherwise."""
+    output = fitted.output
+    if output.points is None or is_checklist(fitted):
+        return output.names_positive_good
+    return output.positive_class is not None and output.sign > 0
+
+
 def listed_form(fitted: Fitted, wanted: str) -> Rules | Trees:
     if is_listed(form := fitted.form):
         return form

@@ -95,6 +95,14 @@ class Output:
         return None if self.classes is None or self.classes[2:].size else self.classes.tolist()[1]
 
     @property
+    def names_positive_good(self) -> bool:
+        """Whether the labels themselves say so, as "bad" and "good" do in their sorted order."""
+        if self.classes is None or self.positive_class is None:
+            return False
+        other, positive = (str(label).casefold() for label in self.classes.tolist())
+        return positive == "good" or other == "bad"
+
+    @property
     def sign(self) -> int:
         """-1 for a scorecard whose points speak against the second class, and else 1."""
         return -1 if self.points is not None and self.points.factor < 0 else 1

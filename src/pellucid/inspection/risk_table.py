@@ -12,7 +12,7 @@ from pellucid.algorithms.finishing.totals import count_totals
 from pellucid.algorithms.intervals import LEVEL, check_level, wilson
 from pellucid.data.schema import Schema, level_text
 from pellucid.forms.additive import Additive
-from pellucid.forms.fitted import Fitted, Totals, additive_form
+from pellucid.forms.fitted import Fitted, Totals, additive_form, is_checklist, positive_is_good
 from pellucid.forms.terms import Learned, as_columns
 from pellucid.inspection.survival import checked_times, log_hazards
 from pellucid.runtime.arrays import Array, Floats
@@ -51,12 +51,19 @@ def risk_table(
         raise ParameterError("To count other rows, risk_table needs both their X and their y.")
     totals = np.union1d(_possible_totals(fitted.schema, form), counts.cuts if counts else [])
     output = fitted.output
-    risk = output.link.mean(output.linear(totals))
+    risk = output.link.mean(risk_sign(fitted) * output.linear(totals))
     frame = pd.DataFrame({"total": totals.astype(np.int64), "risk": risk})
     if output.grades is not None:
         names = [f"probability_{level_text(one)}" for one in output.grades.tolist()]
         frame[names] = output.mean(totals[:, None])
-    return frame if counts is None else frame.join(_figures(counts, totals, level))
+    if counts is None:
+        return frame
+    return frame.join(_figures(counts, totals, level, risk_sign(fitted)))
+
+
+def risk_sign(fitted: Fitted) -> int:
+    """1 if risks are of the positive class, and -1 if that is the one for which a card speaks."""
+    return -1 if positive_is_good(fitted) and not is_checklist(fitted) else 1
 
 
 def _risks_by(fitted: Fitted, totals: Floats, times: Floats) -> pd.DataFrame:
@@ -80,10 +87,12 @@ def check_points(fitted: Fitted) -> None:
         )
 
 
-def _figures(counts: Totals, totals: Floats, level: float) -> pd.DataFrame:
+def _figures(counts: Totals, totals: Floats, level: float, sign: int) -> pd.DataFrame:
     """Each band's, by the line of its first total."""
     firsts = np.append(0, totals.searchsorted(counts.cuts))
     events = np.array(counts.events or np.nan)
+    if sign < 0:
+        events = (counts.weight - events).clip(0)
     observed = events / counts.weight
     lower, upper = wilson(observed, np.array(counts.effective_rows), level)
     figures = {

@@ -26,7 +26,7 @@ from pellucid.render.charts.survival import brier_chart, schoenfeld_chart, survi
 from pellucid.render.page.blocks import Card, Section, table_of
 from pellucid.render.page.drawing import chart_card
 from pellucid.render.page.glossary import meaning
-from pellucid.render.text.evaluation import main_metrics, stability_caveats
+from pellucid.render.text.evaluation import approval_words, main_metrics, stability_caveats
 from pellucid.render.text.impact import swap_sets
 from pellucid.render.text.layout import counted, percent, rounded
 from pellucid.runtime.arrays import Array, Floats, Integers, quantile_positions
@@ -55,7 +55,7 @@ def evaluation_section(fitted: Fitted, found: Findings, badge: str, caveat: str)
             line = f"Actual and expected shares, lift, precision and recall are those of {whose}."
             if output.sign < 0:
                 line += f" More points speak against it, and for {quoted(output.good)}."
-            words.append(line)
+            words.append(" ".join([line, *approval_words(found)]))
             cards = [
                 replace(one, note=f"For {whose}{': ' * bool(one.note)}{one.note}") for one in cards
             ]

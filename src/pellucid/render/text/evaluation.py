@@ -108,6 +108,9 @@ class Evaluation(Findings):
         Whether these are exactly the rows that the model was fitted on.
     positive_class : label or None
         Of two classes, the one whose rate, precision, recall and lift these are.
+    approved_class : label or None
+        Of two classes, the one that an approved row is predicted to have. It is not the positive
+        class, unless a scorecard's points speak for that, or the labels are "good" and "bad".
     target : str or None
         The target's name.
 
@@ -192,20 +195,21 @@ class Evaluation(Findings):
         return [with_whole_thresholds(one) for one in frames if one is not None]
 
     @property
-    def _against(self) -> list[str]:
-        return [] if self.against is None else [visible(f"Against {self.against}")]
+    def _notes(self) -> list[str]:
+        decided = self.fairness, self.best_threshold, self.swaps
+        approval = approval_words(self) * any(one is not None for one in decided)
+        against = [] if self.against is None else [f"Against {self.against}"]
+        return list(map(visible, [*approval, *stability_caveats(self), *against]))
 
     def __repr__(self) -> str:
         tables, compared = (
             ["\n".join(frame_text(one)) for one in frames]
             for frames in (self._summary, impact_summary(self))
         )
-        return "\n\n".join(
-            [self._title, *tables, *stability_caveats(self), *self._against, *compared]
-        )
+        return "\n\n".join([self._title, *tables, *self._notes, *compared])
 
     def _repr_html_(self) -> str:
-        words = [self._title, *stability_caveats(self), *self._against]
+        words = [self._title, *self._notes]
         return html_view(words, *self._summary, *impact_summary(self))
 
 
@@ -217,6 +221,12 @@ def with_whole_thresholds(frame: pd.DataFrame) -> pd.DataFrame:
 def main_metrics(subgroups: pd.DataFrame) -> pd.DataFrame:
     """As many as fit across a page."""
     return subgroups.drop(columns=_LESSER, errors="ignore")
+
+
+def approval_words(found: Findings) -> list[str]:
+    if found.approved_class is None:
+        return []
+    return [f"A row is approved if {quoted(found.approved_class)} is predicted."]
 
 
 def stability_caveats(found: Findings) -> list[str]:

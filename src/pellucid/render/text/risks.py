@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from pellucid.forms.fitted import Fitted, is_checklist
-from pellucid.inspection.risk_table import risk_table
+from pellucid.inspection.risk_table import risk_sign, risk_table
 from pellucid.render.text.layout import aligned, percent, rounded
 from pellucid.wording.names import event_name, side_text
 
@@ -43,7 +43,7 @@ def _cells(line: Any, is_weighted: bool) -> dict[str, str]:
 def risk_words(fitted: Fitted, at: float | None = None) -> str:
     if at is not None:
         return f"Risks are of {event_name(fitted.output)}, by time {at:.10g}."
-    return f"Risks are of {side_text(fitted.output)}."
+    return f"Risks are of {side_text(fitted.output, risk_sign(fitted))}."
 
 
 def count_notes(fitted: Fitted) -> list[str]:

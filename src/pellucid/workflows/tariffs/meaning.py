@@ -141,6 +141,7 @@ class Meaning:
                 "in points=600, odds=50, pdo=20."
             )
         good = self.given.get("good", next(iter(self._labels("good")), None))
-        position = 0 if good is None else class_position(output.classes, good)
+        usual = int(output.names_positive_good)
+        position = usual if good is None else class_position(output.classes, good)
         points, odds, pdo = (self.given[name] for name in ("points", "odds", "pdo"))
         return replace(output, points=points_scale(points, odds, pdo, position))

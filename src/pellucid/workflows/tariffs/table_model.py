@@ -74,7 +74,8 @@ def table_model(
     points, odds, pdo : float, optional
         A scorecard's scale, as in `Model.scorecard`. Only a frame from `Model.table` knows its own.
     good : label, optional
-        The class that more points speak for. By default the table's ``points_for``, or the first.
+        The class that more points speak for. By default the table's ``points_for``, or as in
+        `Model.scorecard`.
     closed : {"left", "right"}, optional
         For bands that share an end, as 0-10 and 10-20 do: "left" puts 10 in the upper band, and
         "right" in the lower. Without it they are refused.
