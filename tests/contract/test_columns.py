@@ -201,6 +201,14 @@ def test_numbers_stored_as_text_are_never_silently_levels(learner, rng):
         learner.fit({"x": np.arange(400)}, np.arange(400) > 200).predict({"x": x})
 
 
+def test_amounts_that_a_blank_made_text_are_numbers(each_form, rng):
+    amount = np.append(rng.uniform(0, 900, 390).round(2), [np.nan] * 10)
+    X, y = {"amount": [" " if np.isnan(one) else str(one) for one in amount]}, amount > 450
+    found, wanted = each_form.fit(X, y), each_form.fit({"amount": amount}, y)
+    assert found.predict(X).tolist() == wanted.predict({"amount": amount}).tolist()
+    assert found.predict({"amount": " "}) == wanted.predict({"amount": np.nan})
+
+
 def test_columns_without_information_have_no_effect(learner, rng):
     x = rng.integers(4, size=300)
     X = pd.DataFrame({"x": x, "twin": x, "one": 7, "word": "same", "nan": np.nan, "none": None})

@@ -33,6 +33,7 @@ _FEW_NUMBERS = 10  # a target with no more whole numbers than this is taken for 
 _OTHER_NAMES = {"nominal": "categorical", "continuous": "numeric"}  # as interpret has them
 _MANY_LEVELS = 50
 _DATE, _NUMERAL = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\s*[-+.,\d]")  # as they start
+_PLAIN_NUMBER = re.compile(r"\s*(-?(0|[1-9][0-9]*)(\.[0-9]+)?)?\s*")  # or a blank
 
 
 @dataclass(frozen=True)
@@ -293,6 +294,8 @@ def infer_feature(name: str, series: pd.Series, declared: Any) -> tuple[Feature,
     kind, order = reading_of(name, series, declared)
     if kind.has_levels:
         found, distinct = values.levels(series, name)
+        if declared is None and _holds_amounts(series, distinct):
+            return infer_feature(name, series, Kind.NUMERIC.value)
         feature = level_feature(name, kind, order, distinct, declared)
         return feature, level_codes(feature, found, distinct)
     if kind is Kind.NUMERIC:
@@ -301,6 +304,16 @@ def infer_feature(name: str, series: pd.Series, declared: Any) -> tuple[Feature,
         return Feature(name, kind), column
     column, zoned = values.seconds(series, name, kind)
     return Feature(name, kind, zoned=bool(zoned)), column
+
+
+def _holds_amounts(series: pd.Series, distinct: list[Level]) -> bool:
+    """As text, which one blank cell makes of them. Codes would repeat, or have no decimals."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return False
+    if len(distinct) <= max(_MANY_LEVELS, len(series) / 2):
+        return False
+    texts = [str(level) for level in distinct]
+    return all(map(_PLAIN_NUMBER.fullmatch, texts)) and any("." in text for text in texts)
 
 
 def reading_of(name: str, series: pd.Series, declared: Any) -> tuple[Kind, list[Level] | None]:

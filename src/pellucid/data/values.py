@@ -50,7 +50,7 @@ def stored_kind(series: pd.Series, name: str) -> Kind | None:
 
 
 def numbers(series: pd.Series, name: str) -> Floats:
-    """float64 with NaN for gaps. Text is taken only if all of it spells numbers."""
+    """float64 with NaN for gaps. Text is taken only if all of it spells numbers, or is blank."""
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if (dtype := series.dtype).kind == "f" and dtype.itemsize == 4:
@@ -81,6 +81,8 @@ def exactly_widened(series: pd.Series) -> pd.Series:
 
 
 def _as_number(value: Any) -> float | None:
+    if isinstance(value, str) and not value.strip():
+        return np.nan
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
