@@ -154,6 +154,8 @@ def test_a_dropped_column_acts_through_no_pair_or_rule(fitted):
     terms = [set(one.importances()["term"]) for one in (model, model.edit(DropTerm(pair)))]
     assert terms[0] - terms[1] == {pair}
     assert f"still acts through '{pair}'" in words(model.edit(ScaleEffect("home_owner", 0)))
+    part = pellucid.SetEffect(Where("utilisation", at_least=0.55), 0)
+    assert f"still acts through '{pair}'." in words(model.edit(part))
 
 
 def test_an_edit_does_not_make_a_term_worth_keeping(coarse):

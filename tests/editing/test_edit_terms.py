@@ -347,7 +347,8 @@ def test_rule_terms_go_by_their_printed_numbers(additive, loans):
         (MoveRule(1, before=2), "no order"),
         (DropRule(1), "It has none"),
         (pellucid.CollapseNode(1), "does not suit an additive model"),
-        ([DropTerm("age")], "must be like DropTerm"),
+        ([DropTerm("age")], "one by one"),
+        ("age", "must be like DropTerm"),
     ],
 )
 def test_a_mistake_names_its_edit_and_its_cause(additive, edit, message):

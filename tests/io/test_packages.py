@@ -109,5 +109,5 @@ def test_arff(read):
 
 def test_an_absent_library_is_named_by_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(DataError, match=r"SPSS files need the extra pellucid\[formats\]"):
+    with pytest.raises(DataError, match=r"SPSS files need .*pip install .pellucid\[formats\]"):
         read_table(SAMPLES / "visits.sav")

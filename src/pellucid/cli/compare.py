@@ -56,6 +56,7 @@ def compare(
     standard error of the best. An item is one line that a reader has to apply.
     """
     destinations.check_outputs([report, out], [data])
+    destinations.check_page_name(report)
     with showing_progress("Reading"):
         with importing():
             from pellucid.cli.inputs import TrainingFile, client_at

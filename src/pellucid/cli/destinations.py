@@ -50,3 +50,8 @@ def check_table_name(out: Path | None) -> None:
 def check_picture_name(out: Path | None) -> None:
     if out and out.suffix.lower() not in _PICTURES:
         raise ParameterError(f"--plot writes {', '.join(_PICTURES)} files, not {out.name!r}.")
+
+
+def check_page_name(out: Path | None) -> None:
+    if out and out.suffix.lower() in (*_PICTURES, ".docx", ".xlsx"):
+        raise ParameterError(f"A report is an HTML page, so it cannot be {out.name!r}.")

@@ -45,5 +45,16 @@ def estimator_of(
             f"--model {family} learns classes. Pass --task classification if {target!r} holds "
             "classes, or choose a model for quantities, such as tree."
         )
-    options.check_settings(parameters, kind().get_params(), f"{kind.__name__} has no parameter")
+    known, complaint = kind().get_params(), f"{kind.__name__} has no parameter"
+    for name in parameters:
+        if name not in known and (others := _families_with(name, classify)):
+            raise ParameterError(f"{complaint} {name!r}. It is for --model {listing(others)}.")
+    options.check_settings(parameters, known, complaint)
     return kind(**parameters)
+
+
+def _families_with(parameter: str, classify: bool) -> list[str]:
+    from pellucid.estimators.families import FAMILIES
+
+    kinds = {name: one.classifier if classify else one.regressor for name, one in FAMILIES.items()}
+    return [name for name, kind in kinds.items() if kind and parameter in kind().get_params()]

@@ -45,6 +45,7 @@ def fit(
     needs no --target, and --set gives the arguments of pellucid.table_model.
     """
     destinations.check_outputs([out, report], [data, eval_set])
+    destinations.check_page_name(report)
     if model == "table":
         for_rows = options.given(**roles._asdict(), eval_set=eval_set, scheduler=scheduler)
         parameters = options.parse_settings(settings, None) | options.given(target=target)

@@ -46,6 +46,7 @@ def report(
     page holds no rows, unless --show-rows asks for them.
     """
     destinations.check_outputs([out], [model, data, reference, model_file(against)])
+    destinations.check_page_name(out)
     with showing_progress("Writing"):
         from pellucid.io.reader import naming
 

@@ -21,7 +21,7 @@ _READABLE_BINS = 50
 def show(
     model: options.ModelFile,
     term: Annotated[
-        str | None, flag("NAME", "Print every bin of a column, or of a pair: 'a & b'.")
+        str | None, flag("NAME", "Print every bin of a column, or of a pair or triple: 'a & b'.")
     ] = None,
     whole: Annotated[bool, typer.Option("--all", help="List every term, leaf or rule.")] = False,
     risks: Annotated[

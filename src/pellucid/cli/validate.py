@@ -26,6 +26,7 @@ def validate(
 ) -> None:
     """Repeat a whole fit, for figures corrected for optimism and the model's stability."""
     destinations.check_outputs([report, out], [data])
+    destinations.check_page_name(report)
     with showing_progress("Reading"):
         from pellucid.cli.inputs import TrainingFile
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pellucid.data.encoding import encode_column
-from pellucid.data.schema import Feature, Kind
+from pellucid.data.schema import Feature, Kind, level_text
 from pellucid.data.training import Hints
 from pellucid.runtime.errors import DataError, ParameterError, suggestion
 from pellucid.runtime.limits import MAX_BINS, MAX_SPECIAL_VALUES
@@ -117,6 +117,10 @@ def encoded_values(feature: Feature, given: Any, title: str) -> tuple[float, ...
         raise ParameterError(f"{title} does not suit the column. {error}") from None
     valid = encoded < feature.missing_code if feature.kind.has_levels else np.isfinite(encoded)
     if not valid.all():
-        wanted = "levels of that column" if feature.kind.has_levels else "finite"
-        raise ParameterError(f"{title} for {feature.name!r} must be {wanted}, not {listed!r}.")
+        wanted, advice = "finite", ""
+        if feature.kind.has_levels:
+            known = map(level_text, feature.levels)
+            wanted, advice = "levels of that column", suggestion(listed[valid.argmin()], known)
+        message = f"{title} for {feature.name!r} must be {wanted}, not {listed!r}. {advice}"
+        raise ParameterError(message.rstrip())
     return tuple(encoded.tolist())

@@ -47,7 +47,10 @@ def find_classes(y: pd.Series, rows: int | None = None) -> Array:
             "at least two."
         )
     if len(classes) > MAX_CLASSES:
-        raise DataError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES}.")
+        advice = f" {USE_A_REGRESSOR}" if kind is Kind.NUMERIC else ""
+        raise DataError(
+            f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES}.{advice}"
+        )
     return classes
 
 
@@ -141,7 +144,10 @@ def _class_positions(y: pd.Series, classes: Array) -> Floats:
     found, distinct = y.array.factorize()
     position = {label: at for at, label in enumerate(classes.tolist())}
     if unknown := [label for label in distinct.tolist() if label not in position]:
-        raise DataError(f"The target has labels that training lacks: {listing(unknown)}.")
+        raise DataError(
+            f"The target has labels that training lacks: {listing(map(values.as_level, unknown))}. "
+            f"The classes are {listing(classes.tolist())}."
+        )
     return np.array([position[label] for label in distinct.tolist()], np.float64).take(found)
 
 

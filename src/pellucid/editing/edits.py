@@ -278,6 +278,8 @@ def _plain(value: Any) -> Any:
 
 
 def from_json(given: Any) -> Edit:
+    if isinstance(given, list):
+        raise ParameterError("It is a list. Give the edits one by one, as in edit(*edits).")
     if not isinstance(given, dict) or not isinstance(name := given.get("type"), str):
         raise ParameterError(
             """It must be like DropTerm("age") or, as JSON, {"type": "DropTerm", "term": "age"}."""

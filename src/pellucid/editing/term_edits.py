@@ -176,9 +176,10 @@ def _change_effect(fitted: Fitted, edit: EffectEdit) -> tuple[Fitted, str]:
             factor, added = _finite("by", edit.by), 0.0
             selection.require_term()
             words = f"Scaled {what} by {number_text(factor)}."
-    if factor == 0 and not selection.sides and len(term.features) == 1:
-        # Making a column's whole shape flat does not remove the column.
-        others = [one for one in terms_using(fitted, term.features[0]) if one is not term]
+    if factor == 0 and len(term.features) == 1:
+        # Making a column's shape flat does not stop the column from acting there.
+        using = terms_using(fitted, term.features[0])
+        others = [one for one in using if one is not selection.original]
         if names := [term_name(fitted.schema, one) for one in others]:
             words += f" The column still acts through {listing(names)}."
     new = transformed(fitted, term, factor, added, _cells(term, selection.sides), outputs)

@@ -145,7 +145,7 @@ def _named_term(item: Any, training: Training) -> tuple[int, ...]:
     if not is_list(item) or len(item) < 2:
         raise ParameterError(
             f"interactions lists {item!r}, which is not a pair like ['age', 'income'], nor three "
-            "columns, nor 'auto'."
+            "columns, nor 'auto'. Even a single term goes inside a list: [['age', 'income']]."
         )
     if len(item) > MAX_TERM_COLUMNS:
         raise ParameterError(

@@ -88,7 +88,8 @@ def damage_reported(file_format: str, subject: str = "this") -> Iterator[None]:
     except (PellucidError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except ModuleNotFoundError as error:
-        raise DataError(f"{file_format} files need the extra pellucid[formats].") from error
+        remedy = "pip install 'pellucid[formats]'"
+        raise DataError(f"{file_format} files need extra packages: {remedy}") from error
     except BaseException as error:
         cause = " ".join(str(error).split())[:160]
         raise DataError(f"{subject} is damaged, or no {file_format} file ({cause}).") from error

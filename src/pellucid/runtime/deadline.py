@@ -20,7 +20,7 @@ class Stopwatch(event.Listener):
     def on_start(self, _: object) -> None:
         if self._depth == 0:
             self._paused = time.monotonic()
-            report(COMPILING, "only the first time on this machine")
+            report(COMPILING, "only the first time for each kind of model")
         self._depth += 1
 
     def on_end(self, _: object) -> None:

@@ -98,6 +98,9 @@ def listing(values: Iterable[object], most: int = 5) -> str:
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists some."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
+    parts = str(name).casefold().split(",")
+    if parts[1:] and all(part.strip() in by_folded for part in parts):
+        return "Give each name by itself, not joined by commas."
     close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if close:
         return f"Did you mean {by_folded[close[0]]!r}?"

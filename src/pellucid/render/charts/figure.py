@@ -341,7 +341,7 @@ def _set_axis(ax: Axes, name: Literal["x", "y"], axis: ChartAxis) -> None:
         ax.set(**{f"{name}lim": np.add(axis.limits, origin)})
     if axis.is_reversed:
         own.set_inverted(True)
-    own.set_label_text(axis.title)
+    own.set_label_text(axis.title, wrap=name == "x")  # long names can leave it little room
 
 
 def _draw_guides(ax: Axes, name: Literal["x", "y"], places: Sequence[float]) -> None:

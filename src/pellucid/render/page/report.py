@@ -61,6 +61,8 @@ def write_report(
     workbench: Workbench,
 ) -> None:
     """The arguments are those of `Model.report`."""
+    if not isinstance(path, str | os.PathLike):
+        raise ParameterError('The file to write comes first, as in report("report.html", X, y).')
     of_rows = request.y, request.by, request.reference, request.against, request.at
     if request.X is None and any(one is not None for one in of_rows):
         raise ParameterError("y, by, reference, against and at need the X that they belong to.")
