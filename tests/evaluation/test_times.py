@@ -19,7 +19,7 @@ from tests.cli.conftest import run  # noqa: F401
 ROWS = cohort()
 X, Y = ROWS[["age", "dose", "site", "entry"]], ROWS[["time", "event"]]
 LINEAR = LassoRegressor(objective="cox", strata="site", entry="entry", alpha=0)
-ENTRY = ROWS["entry"].where(ROWS["entry"] > 0, -np.inf).to_numpy()
+ENTRY = np.where(ROWS["entry"] > 0, ROWS["entry"], -np.inf)
 FOLLOW_UP = FollowUp(Y["time"].to_numpy(), Y["event"].to_numpy() == 1, ENTRY, np.zeros(400, int))
 
 
