@@ -1,5 +1,6 @@
 """How long the command line takes, from an empty compilation cache."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import pellucid
 from benchmarks.report import print_table
 
 _EXAMPLE = str((Path(__file__).parent.parent / "examples" / "synthetic_loans.csv").resolve())
@@ -23,6 +25,7 @@ _REPEATED = {
 
 def startup_seconds() -> dict[str, float]:
     """Wall-clock seconds for each command. The short ones take five turns, for a median."""
+    compileall.compile_dir(pellucid.__path__[0], quiet=1)  # as pip does, but not for a checkout
     with tempfile.TemporaryDirectory() as folder:
         seconds = {"first `pellucid fit` of 5,000 rows": _seconds(_FIT, folder)}
         turns = [{name: _seconds(one, folder) for name, one in _REPEATED.items()} for _ in range(5)]
