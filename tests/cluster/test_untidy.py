@@ -18,6 +18,17 @@ def test_an_id_is_left_out(policies, parted):
     assert fitted.model_.table()["term"].unique()[1:].tolist() == ["age"]
 
 
+def test_amounts_that_a_blank_made_text_are_numbers(parted, rng):
+    amount = np.append(rng.uniform(0, 900, 990).round(2), [np.nan] * 10)
+    numbers = pd.DataFrame({"amount": amount, "y": rng.normal(np.nan_to_num(amount) / 300)})
+    text = numbers.assign(amount=[" " if np.isnan(one) else str(one) for one in amount])
+    found, wanted = (
+        pellucid.GAMRegressor().fit(frame[["amount"]], frame["y"]).predict(numbers[["amount"]])
+        for frame in (parted(text), parted(numbers))
+    )
+    assert_allclose(found, wanted)
+
+
 @pytest.mark.filterwarnings("ignore::pellucid.IdColumnWarning")
 @pytest.mark.parametrize("family", ["EBM", "GAM"])
 def test_copies_are_one_row_and_rare_names_are_not_kept(family, parted, rng, tmp_path):

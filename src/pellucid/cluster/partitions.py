@@ -17,7 +17,13 @@ from pellucid.cluster.blocks import Blocks, unique_name
 from pellucid.data import targets, values
 from pellucid.data.encoding import column_positions
 from pellucid.data.frames import Frame, as_frame
-from pellucid.data.preparation import infer_feature, level_feature, reading_of
+from pellucid.data.preparation import (
+    holds_amounts,
+    infer_feature,
+    level_feature,
+    reading_of,
+    rows_of_text,
+)
 from pellucid.data.schema import Feature, Kind, Level, Schema
 from pellucid.data.screening import MAX_GATHERED_VALUES
 from pellucid.data.values import stored_kind
@@ -215,6 +221,7 @@ class Census:
     order: list[Level] | None
     zoned: bool
     levels: dict[str, Level]  # by their repr, which tells True from 1
+    text_rows: int = 0
 
     def __post_init__(self) -> None:
         if len(self.levels) > MAX_GATHERED_VALUES:
@@ -231,7 +238,8 @@ class Census:
         elif self.zoned != other.zoned:
             fault = "in a time zone in only some partitions"
         else:
-            return replace(self, levels=self.levels | other.levels)
+            levels, text_rows = self.levels | other.levels, self.text_rows + other.text_rows
+            return replace(self, levels=levels, text_rows=text_rows)
         raise DataError(
             f"Column {self.name!r} is {fault}. Give it one type, or declare it in feature_types."
         )
@@ -240,6 +248,8 @@ class Census:
         if not self.kind.has_levels:
             return Feature(self.name, self.kind, zoned=self.zoned)
         distinct = [self.levels[key] for key in sorted(self.levels)]
+        if declared is None and holds_amounts(distinct, self.text_rows):
+            return Feature(self.name, Kind.NUMERIC)
         return level_feature(self.name, self.kind, self.order, distinct, declared)
 
 
@@ -251,7 +261,7 @@ def census_of(name: str, series: pd.Series, declared: Any) -> Census | None:
     if not kind.has_levels:
         return Census(name, kind, None, infer_feature(name, series, declared)[0].zoned, {})
     levels = {repr(level): level for level in values.levels(series, name)[1]}
-    return Census(name, kind, order, False, levels)
+    return Census(name, kind, order, False, levels, rows_of_text(series))
 
 
 def whole_feature(name: str, census: Census | None, empty: pd.Series, declared: Any) -> Feature:

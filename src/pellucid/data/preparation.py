@@ -294,7 +294,7 @@ def infer_feature(name: str, series: pd.Series, declared: Any) -> tuple[Feature,
     kind, order = reading_of(name, series, declared)
     if kind.has_levels:
         found, distinct = values.levels(series, name)
-        if declared is None and _holds_amounts(series, distinct):
+        if declared is None and holds_amounts(distinct, rows_of_text(series)):
             return infer_feature(name, series, Kind.NUMERIC.value)
         feature = level_feature(name, kind, order, distinct, declared)
         return feature, level_codes(feature, found, distinct)
@@ -306,11 +306,14 @@ def infer_feature(name: str, series: pd.Series, declared: Any) -> tuple[Feature,
     return Feature(name, kind, zoned=bool(zoned)), column
 
 
-def _holds_amounts(series: pd.Series, distinct: list[Level]) -> bool:
+def rows_of_text(series: pd.Series) -> int:
+    """Of a column of levels; none if its type says that they are meant as categories."""
+    return 0 if isinstance(series.dtype, pd.CategoricalDtype) else len(series)
+
+
+def holds_amounts(distinct: list[Level], text_rows: int) -> bool:
     """As text, which one blank cell makes of them. Codes would repeat, or have no decimals."""
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return False
-    if len(distinct) <= max(_MANY_LEVELS, len(series) / 2):
+    if not text_rows or len(distinct) <= max(_MANY_LEVELS, text_rows / 2):
         return False
     texts = [str(level) for level in distinct]
     return all(map(_PLAIN_NUMBER.fullmatch, texts)) and any("." in text for text in texts)
