@@ -41,7 +41,7 @@ def photograph(report: Path) -> None:
     """The summary with the first terms, for the README; and What if."""
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1180})
+        page = browser.new_page(viewport={"width": 1200, "height": 1198})
         page.goto(report.resolve().as_uri())
         save(page.locator("#what-if").screenshot(), DOCS / "pictures/what-if.png")
         page.add_style_tag(content="nav, #keys, section:not(#summary, #terms) { display: none }")

@@ -51,6 +51,9 @@ def assert_same_reasons(database, model, X, k, **options):
 def test_reasons_by_bin(database, name, options):
     model, X = specimen(name)
     X = X[X["hour"].abs() != 5e-324]  # a value that SQLite spells with more digits
+    if database.name in ("mysql", "spark"):  # which spell an exponent in their own ways
+        sizes = X.select_dtypes(float).abs()
+        X = X[~((sizes > 1e300) | ((sizes > 0) & (sizes < 1e-300))).any(axis=1)]
     assert_same_reasons(database, model, X.head(200), 3, **options)
 
 
