@@ -7,6 +7,7 @@ import sys
 
 import pandas as pd
 import pytest
+import sklearn.utils.fixes
 
 from pellucid.cli import imports
 
@@ -40,7 +41,10 @@ def test_fit_and_predict_import_only_what_they_need(run, rng):
     table.to_csv("rows.csv", index=False)
     fit = "fit", "rows.csv", "--target", "y"
     assert run(*fit).status == 0  # which fills the kernels' cache
-    assert imported(*fit) & {"sklearn", *NOT_FOR_FITTING} == {"sklearn"}
+    ours = imported(*fit)
+    if hasattr(sklearn.utils.fixes, "line_search_wolfe1"):  # an old release imports it itself
+        ours.remove("scipy.optimize")
+    assert ours & {"sklearn", *NOT_FOR_FITTING} == {"sklearn"}
     scoring = imported("predict", "model.json", "rows.csv")
     assert scoring & {"pandas", *NOT_FOR_FITTING, *NOT_FOR_SCORING} == {"pandas"}
 
