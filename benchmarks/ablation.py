@@ -1,4 +1,13 @@
-"""What each of the EBM's mechanisms is worth: the fit without it, against the full one."""
+"""What each of the EBM's mechanisms is worth: the fit without it, against the full one.
+
+A mechanism stays if, without it, a test of a documented promise fails or any of these holds:
+
+- test loss rises by 0.1% in the mean, or by 2% on one table;
+- the error on the known truths rises by 2% in the mean, or by 10% on one;
+- passes or CPU time rise by 10%, bins by 5%, or terms of noise by a tenth.
+
+The rule leans toward keeping, since the smallest tables move by 2% by chance.
+"""
 
 import argparse
 import sys
