@@ -13,12 +13,8 @@ from benchmarks import learners, tables
 from benchmarks.measure import in_own_process, measure, with_peak
 from benchmarks.report import print_table
 from pellucid import EBMClassifier, EBMRegressor
-from pellucid.algorithms.ebm.sweeps import NOTHING, Rows, Sweeper
-from pellucid.algorithms.ebm.tables import Terms
-from pellucid.runtime import lanes
-from pellucid.runtime.threads import BLOCK_ROWS, Workers
 
-_PARTS = ("latency", "sweep", "shapes", "rows")
+_PARTS = ("latency", "shapes", "rows")
 
 
 def main() -> None:
@@ -30,9 +26,6 @@ def main() -> None:
         header = ["table", "columns", "terms", "predict", "explain", "reasons", "predict, a frame"]
         lines = (_latency(options.data, name) for name in ("california_housing", "adult", "ames"))
         print_table("Microseconds for one row, from a dict / an array", header, lines)
-    if "sweep" in options.parts:
-        header = ["rows", "sweep", "sweep with no update to apply", "update alone", "plain pass"]
-        print_table("Nanoseconds a row", header, map(_sweep, (10_000, BLOCK_ROWS * 64)))
     if "shapes" in options.parts:
         loads = {
             "wide": wide_split,
@@ -68,26 +61,6 @@ def _latency(folder: Path, name: str) -> list[str]:
     times = [" / ".join(micros(method, row) for row in rows) for method in methods]
     sizes = map(str, (frame.shape[1], model.complexity().terms))
     return [name, *sizes, *times, micros(model.predict, frame)]
-
-
-def _sweep(count: int) -> list[str]:
-    """The plain pass rewrites the residuals, and adds up each other array that a sweep reads."""
-    rng = np.random.default_rng(0)
-    cells = rng.integers(256, size=(2, count), dtype=np.uint16)
-    fold, hessian = rng.integers(8, size=count, dtype=np.uint8), np.ones(count, np.float32)
-    rows = Rows(cells, lanes.zeros(count), hessian, fold, lanes.zeros(9))
-    layout = np.array([(line, 0, line, 256, 1, 0, 0, 0) for line in range(2)])
-    terms = Terms(layout, *[lanes.zeros(257)] * (len(Terms._fields) - 1))
-    sweeper = Sweeper(count, 256, Workers())
-
-    def plain() -> None:
-        np.negative(rows.residual, out=rows.residual)
-        for array in (cells, fold, hessian):
-            array.view(np.int64).sum()
-
-    passes = [partial(sweeper.sweep, rows, terms, 0, last) for last in (1, NOTHING)]
-    passes += [partial(sweeper.apply, rows, terms, np.array([1])), plain]
-    return [f"{count:,}", *(f"{1e9 * _least_seconds(one, 2) / count:.1f}" for one in passes)]
 
 
 def wide_split(rows: int = 2_000, columns: int = 1_000) -> tuple[tables.Table, tables.Table]:
