@@ -1,4 +1,8 @@
-"""Measures the GAM beside mgcv's `bam` and pyGAM's grid search, on one thread."""
+"""Measures the GAM beside mgcv's `bam` and pyGAM's grid search, on one thread.
+
+It needs R with mgcv, and pyGAM. That pins an older SciPy, so install it apart:
+`pip install --no-deps pygam progressbar2 python-utils`.
+"""
 
 import argparse
 import os
