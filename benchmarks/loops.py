@@ -1,13 +1,12 @@
 """Each hot loop beside a plain pass over the same bytes, on synthetic rows."""
 
-import timeit
-from collections.abc import Callable
 from functools import partial
 from unittest import mock
 
 import numpy as np
 
 from benchmarks import tables
+from benchmarks.measure import least_seconds
 from benchmarks.report import print_table
 from pellucid import RipperClassifier, TreeClassifier
 from pellucid.algorithms.ebm.sweeps import Rows, Sweeper
@@ -32,14 +31,10 @@ def main() -> None:
     print_table("Nanoseconds a row", ["", "loop", "plain pass"], lines)
 
 
-def _least_seconds(work: Callable) -> float:
-    return min(timeit.repeat(work, number=1, repeat=20))
-
-
 def _plain_seconds(*arrays: np.ndarray) -> float:
     """Of adding up their bytes, eight at a time."""
     words = [np.frombuffer(one.tobytes(), np.int64, one.nbytes // 8) for one in arrays]
-    return _least_seconds(lambda: [one.sum() for one in words])
+    return least_seconds(lambda: [one.sum() for one in words])
 
 
 def _sweep(count: int) -> tuple[float, float]:
@@ -50,8 +45,8 @@ def _sweep(count: int) -> tuple[float, float]:
     rows = Rows(cells, lanes.zeros(count), hessian, fold, lanes.zeros(9))
     layout = np.array([(line, 0, line, 256, 1, 0, 0, 0) for line in range(2)])
     terms = Terms(layout, *[lanes.zeros(257)] * (len(Terms._fields) - 1))
-    loop = _least_seconds(partial(Sweeper(count, 256, Workers()).sweep, rows, terms, 0, 1))
-    rewriting = _least_seconds(partial(np.negative, rows.residual, out=rows.residual))
+    loop = least_seconds(partial(Sweeper(count, 256, Workers()).sweep, rows, terms, 0, 1))
+    rewriting = least_seconds(partial(np.negative, rows.residual, out=rows.residual))
     return loop / count, (rewriting + _plain_seconds(cells, fold, hessian)) / count
 
 
@@ -60,7 +55,7 @@ def _level(table: tables.Table) -> tuple[float, float]:
     with mock.patch.object(grower.TreeGrower, "grow", autospec=True, side_effect=grow) as spy:
         tree.fit(table.X, table.y)
     last = spy.call_args
-    loop = _least_seconds(partial(grow, *last.args, **last.kwargs)) / _DEPTH
+    loop = least_seconds(partial(grow, *last.args, **last.kwargs)) / _DEPTH
     own, used, weight, target = last.args[:4]
     return loop / len(used), _plain_seconds(own.columns.ranks.codes, weight, target) / len(used)
 
@@ -70,7 +65,7 @@ def _bands(table: tables.Table) -> tuple[float, float]:
     with mock.patch.object(search, "_add_to_bands", side_effect=search._add_to_bands) as spy:
         RipperClassifier(n_jobs=1).fit(table.X, table.y)
     rows, given, of_row, *_ = arguments = spy.call_args_list[0].args
-    loop = _least_seconds(partial(search._add_to_bands, *arguments))
+    loop = least_seconds(partial(search._add_to_bands, *arguments))
     return loop / len(rows), _plain_seconds(rows, given, of_row[rows]) / len(rows)
 
 

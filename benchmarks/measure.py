@@ -6,6 +6,7 @@ import multiprocessing
 import re
 import statistics
 import time
+import timeit
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -63,6 +64,11 @@ def with_peak(work: Callable) -> tuple[object, float]:
     gc.collect()
     before = _reset_peak()
     return work(), _status("VmHWM") - before
+
+
+def least_seconds(work: Callable, number: int = 1) -> float:
+    """For one call of something quick, in the best of twenty runs of `number` calls."""
+    return min(timeit.repeat(work, number=number, repeat=20)) / number
 
 
 def _measure(fit: Callable, load: Callable, warm_up: bool, loss_of: Callable) -> Measurement:

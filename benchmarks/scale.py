@@ -2,7 +2,6 @@
 
 import argparse
 import time
-import timeit
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import learners, tables
-from benchmarks.measure import in_own_process, measure, with_peak
+from benchmarks.measure import in_own_process, least_seconds, measure, with_peak
 from benchmarks.report import print_table
 from pellucid import EBMClassifier, EBMRegressor
 
@@ -44,10 +43,6 @@ def main() -> None:
         print_table("Many rows", ["rows", "threads", "seconds", "MB beyond the input"], lines)
 
 
-def _least_seconds(work, number: int) -> float:
-    return min(timeit.repeat(work, number=number, repeat=20)) / number
-
-
 def _latency(folder: Path, name: str) -> list[str]:
     train, _ = tables.first_split(folder, name)
     estimator = EBMClassifier() if train.is_classification else EBMRegressor()
@@ -55,7 +50,7 @@ def _latency(folder: Path, name: str) -> list[str]:
     rows = frame.to_dict("records")[0], frame.to_numpy()
 
     def micros(method, row) -> str:
-        return f"{1e6 * _least_seconds(lambda: method(row), 50):,.0f}"
+        return f"{1e6 * least_seconds(lambda: method(row), 50):,.0f}"
 
     methods = model.predict, model.explain, model.reasons
     times = [" / ".join(micros(method, row) for row in rows) for method in methods]
