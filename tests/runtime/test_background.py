@@ -28,12 +28,12 @@ def test_tasks_run_in_turn_until_the_block_ends(processes, tmp_path, capfd):
         "writes": (tmp_path / "done").touch,
         "lasts": partial(time.sleep, 600),
     }
-    done, threads = queue.Queue(), threading.active_count()
+    done, threads = queue.Queue(), set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt), in_background(tasks, done.put):
         assert [done.get(timeout=60) for _ in range(3)] == ["prints", "fails", "writes"]
         raise KeyboardInterrupt
     assert (tmp_path / "done").exists() and done.empty()
-    assert processes[0].returncode is not None and threading.active_count() == threads
+    assert processes[0].returncode is not None and set(threading.enumerate()) <= threads
     assert capfd.readouterr() == ("", "")
 
 
