@@ -77,12 +77,12 @@ def test_blocks_cover_the_rows_once(rows):
 
 
 def test_workers_run_side_by_side_keep_the_order_and_leave_no_thread():
-    before, meeting = threading.active_count(), threading.Barrier(3, timeout=30)
+    before, meeting = set(threading.enumerate()), threading.Barrier(3, timeout=30)
     with Workers(3) as workers:
         assert workers.map(lambda item: (meeting.wait(), item)[1], range(9)) == list(range(9))
         with pytest.raises(ZeroDivisionError):
             workers.map(lambda item: 1 / item, [3, 2, 1, 0])
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_stage_gets_its_share_of_the_time_that_is_left():
